@@ -1,0 +1,23 @@
+// Copies between views: every change of layout or type goes through here.
+#pragma once
+
+#include "core/view.h"
+
+namespace convkit::detail {
+
+class Engine;
+
+/// Copies `from` to `to`, which have one shape and do not overlap, converting as `Tensor::cast`
+/// does. Blocked, vectorised and, when large, split over threads.
+void copy(Engine& engine, const View& to, const View& from);
+/// The same on this thread alone, so that a task may call it.
+void copy_here(const Engine& engine, const View& to, const View& from) noexcept;
+
+/// Sets every element to `value`.
+void fill(Engine& engine, const View& to, double value);
+void fill_here(const Engine& engine, const View& to, double value) noexcept;
+
+/// A new row-major tensor of `dtype` with the elements of `from`.
+Tensor copy_of(Engine& engine, const View& from, DType dtype);
+
+}  // namespace convkit::detail

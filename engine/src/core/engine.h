@@ -1,0 +1,96 @@
+// The inside of a `Context`: kernels, threads and scratch memory. Also the entry of public calls.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <mutex>
+#include <type_traits>
+#include <vector>
+
+#include "convkit/context.h"
+#include "core/access.h"
+#include "core/buffer.h"
+#include "core/fail.h"
+#include "core/function_ref.h"
+#include "core/platform.h"
+#include "kernels/table.h"
+
+namespace convkit::detail {
+
+class Engine {
+ public:
+  explicit Engine(const ContextOptions& options);
+
+  [[nodiscard]] Info info() const { return {simd_, static_cast<int>(workers_.size())}; }
+  [[nodiscard]] Backend* backend() const { return runtime_.backend.get(); }
+  /// This context's build of a table of kernels.
+  template <class Table>
+  [[nodiscard]] const Table& kernels() const {
+    return table_in_slot<Table>(slot_);
+  }
+
+  /// How many threads a job of about `cycles` processor cycles deserves.
+  [[nodiscard]] int threads_for(double cycles) const;
+
+  /// Runs `task(i, scratch)` for each `i` below `count`, on up to `threads` threads. `scratch` is
+  /// the thread's own `scratch_bytes`, on a cache line. Tasks neither throw, allocate nor call
+  /// this.
+  void parallel(Index count, int threads, Index scratch_bytes,
+                FunctionRef<void(Index, std::byte*)> task);
+  /// Runs `task(begin, end)` over pieces of `[0, count)`, whose bounds depend on the threads.
+  void parallel_ranges(Index count, double cycles_each, FunctionRef<void(Index, Index)> task);
+
+ private:
+  friend class Temporary;
+  friend void run_entry(const char* name, const Context& context, FunctionRef<void(Engine&)> body);
+
+  struct Worker {
+    Buffer scratch;
+    std::atomic<std::ptrdiff_t> next = 0;
+    std::ptrdiff_t end = 0;
+    std::array<char, kCacheLine> apart = {};  // Keeps the counters on separate cache lines.
+  };
+
+  int slot_ = 0;
+  Simd simd_ = Simd::automatic;
+  platform::Runtime runtime_;
+  ThreadPool* pool_ = nullptr;
+  std::vector<Worker> workers_;
+  std::array<Buffer, 12> spares_;
+  std::size_t spares_taken_ = 0;
+  std::recursive_mutex turn_;
+};
+
+/// Memory for the length of a block. The engine keeps up to 12 MB of it for later calls, so that a
+/// repeated call allocates nothing. Temporaries end in the reverse order of their making.
+class Temporary {
+ public:
+  Temporary(Engine& engine, Index bytes);
+  Temporary(const Temporary&) = delete;
+  Temporary& operator=(const Temporary&) = delete;
+  ~Temporary();
+
+  [[nodiscard]] std::byte* data() const { return buffer_.data(); }
+
+ private:
+  Engine& engine_;
+  Buffer buffer_;
+};
+
+void run_entry(const char* name, const Context& context, FunctionRef<void(Engine&)> body);
+
+/// The body of every public call: takes the context's turn and runs as `run_named` does. Calls may
+/// nest. `name` is the JavaScript spelling, since both languages give the same messages.
+template <class Body>
+auto entry(const char* name, const Context& context, const Body& body) {
+  using Result = std::invoke_result_t<const Body&, Engine&>;
+  if constexpr (std::is_void_v<Result>) {
+    run_entry(name, context, body);
+  } else {
+    Result result{};
+    run_entry(name, context, [&](Engine& engine) { result = body(engine); });
+    return result;
+  }
+}
+
+}  // namespace convkit::detail

@@ -1,0 +1,26 @@
+// Whole-number arithmetic for sizes.
+#pragma once
+
+#include <cstdint>
+
+#include "convkit/dims.h"
+
+namespace convkit::detail {
+
+using Index = std::int64_t;
+
+/// For `a` of either sign and a positive `b`.
+constexpr Index floor_div(Index a, Index b) { return a / b - (a % b < 0 ? 1 : 0); }
+constexpr Index ceil_div(Index a, Index b) { return a / b + (a % b > 0 ? 1 : 0); }
+constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
+
+/// These throw `out_of_memory` where the result overflows.
+Index checked_add(Index a, Index b);
+Index checked_mul(Index a, Index b);
+/// The product of `shape`. A negative size is `invalid_argument`.
+Index element_count(const Shape& shape);
+
+/// `axis` in `[0, rank)`, where a negative one counts from the end.
+std::size_t resolve_axis(Index axis, std::size_t rank);
+
+}  // namespace convkit::detail
