@@ -1,0 +1,15 @@
+// Batched products of matrices.
+#pragma once
+
+#include "core/view.h"
+
+namespace convkit::detail {
+
+class Engine;
+
+/// `y[…, M, N] = a[…, M, K] × b[…, K, N]`, for any types. All have rank 2 or more, and the leading
+/// axes of `a` and `b` broadcast to those of `y`. `b` is packed on each call: for constant weights,
+/// a prepared 1×1 convolution saves that.
+void multiply_matrices(Engine& engine, const View& y, const View& a, const View& b);
+
+}  // namespace convkit::detail

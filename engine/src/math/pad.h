@@ -1,0 +1,20 @@
+// Padding and cropping of any axes of a view.
+#pragma once
+
+#include "convkit/spatial.h"
+#include "core/view.h"
+
+namespace convkit::detail {
+
+class Engine;
+
+/// Puts `x` into `y`, which has its type and rank, `before[i]` elements in along axis `i`, and
+/// fills the rest by `mode`; padding may be longer than the axis. A negative amount at either end
+/// crops first. Unless the mode is constant, what is left of `x` is empty only if `y` is.
+void pad_into(Engine& engine, const View& y, const View& x, const Dims& before, PadMode mode,
+              double value);
+
+/// The adjoint: sums `dy`, which it overwrites, into `dx`.
+void pad_adjoint(Engine& engine, const View& dx, const View& dy, const Dims& before, PadMode mode);
+
+}  // namespace convkit::detail
