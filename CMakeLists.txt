@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.21)
+project(convkit VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Convolution and pooling in 1D, 2D and 3D, and networks built on them")
+
+option(CONVKIT_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
+option(CONVKIT_BUILD_EXAMPLES "Build the examples" OFF)
+option(CONVKIT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(CONVKIT_WARNINGS_AS_ERRORS "Stop at a compiler's warning" OFF)
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+add_subdirectory(engine)
+if(EMSCRIPTEN)
+  add_subdirectory(wasm)
+else()
+  add_subdirectory(native)
+endif()
+
+if(CONVKIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()
+if(CONVKIT_BUILD_EXAMPLES)
+  add_subdirectory(examples/cpp)
+endif()
+if(CONVKIT_BUILD_BENCHMARKS)
+  add_subdirectory(tests/benchmarks)
+endif()

@@ -1,0 +1,69 @@
+# The portable engine. It makes no target of its own: native/ and wasm/ each build a library with
+# the two functions here, and add their platform's sources to it.
+
+find_path(CONVKIT_PROTOZERO_DIR protozero/pbf_reader.hpp NO_CMAKE_FIND_ROOT_PATH
+          PATHS /usr/include /usr/local/include "${PROJECT_SOURCE_DIR}/node_modules/protozero/include"
+          DOC "The folder that holds protozero/pbf_reader.hpp")
+if(NOT CONVKIT_PROTOZERO_DIR)
+  message(FATAL_ERROR "convkit needs protozero's headers: install libprotozero-dev (Debian), "
+                      "or set CONVKIT_PROTOZERO_DIR")
+endif()
+# A copy, because a cross compiler must not see the rest of /usr/include.
+file(COPY "${CONVKIT_PROTOZERO_DIR}/protozero" DESTINATION "${CMAKE_CURRENT_BINARY_DIR}/outside")
+
+# The standard and the warnings of all of the project's C++.
+add_library(convkit_style INTERFACE)
+target_compile_features(convkit_style INTERFACE cxx_std_20)
+target_compile_options(convkit_style INTERFACE -Wall -Wextra -Wno-missing-field-initializers
+                       -Wno-psabi $<$<BOOL:${CONVKIT_WARNINGS_AS_ERRORS}>:-Werror>)
+
+# What code needs to include the engine's private headers.
+add_library(convkit_internals INTERFACE)
+target_link_libraries(convkit_internals INTERFACE convkit_style)
+target_include_directories(convkit_internals INTERFACE include src)
+target_include_directories(convkit_internals SYSTEM INTERFACE "${CMAKE_CURRENT_BINARY_DIR}/outside")
+
+function(convkit_compile_as_engine target slots)
+  # Copied rather than linked, so that an installed library depends on neither interface.
+  foreach(property COMPILE_FEATURES COMPILE_OPTIONS)
+    get_target_property(value convkit_style INTERFACE_${property})
+    set_property(TARGET ${target} APPEND PROPERTY ${property} ${value})
+  endforeach()
+  get_target_property(outside convkit_internals INTERFACE_SYSTEM_INCLUDE_DIRECTORIES)
+  set(engine "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
+  target_include_directories(${target} PRIVATE "${engine}/include" "${engine}/src")
+  target_include_directories(${target} SYSTEM PRIVATE ${outside})
+  target_compile_definitions(${target} PRIVATE CONVKIT_SLOTS=${slots})
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno)
+  set_target_properties(${target} PROPERTIES CONVKIT_SLOTS ${slots} CXX_VISIBILITY_PRESET hidden
+                        VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+# Adds all but the kernels to the library `target`, which will hold `slots` builds of the kernels.
+function(convkit_add_engine target slots)
+  set(engine "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${engine}/src/*.cc")
+  file(GLOB_RECURSE kernels "${engine}/src/kernels/*.cc")
+  list(REMOVE_ITEM sources ${kernels})
+  target_sources(${target} PRIVATE ${sources})
+  convkit_compile_as_engine(${target} ${slots})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${engine}/include>")
+endfunction()
+
+# Adds one build of the kernels to `target`, through the object library `<target>_kernels<slot>`.
+# `vector_dir` holds the platform's vector_isa.h, and further arguments are compiler flags.
+function(convkit_add_kernels target slot vector_dir)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/src/kernels/*.cc")
+  if(NOT sources)
+    return()
+  endif()
+  set(kernels ${target}_kernels${slot})
+  add_library(${kernels} OBJECT ${sources})
+  get_target_property(slots ${target} CONVKIT_SLOTS)
+  convkit_compile_as_engine(${kernels} ${slots})
+  target_include_directories(${kernels} PRIVATE "${vector_dir}")
+  target_compile_definitions(${kernels} PRIVATE CONVKIT_SLOT=${slot})
+  target_compile_options(${kernels} PRIVATE ${ARGN})
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:${kernels}>)
+endfunction()

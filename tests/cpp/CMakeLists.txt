@@ -1,0 +1,57 @@
+# Each folder here becomes the program `test_<folder>`, linked with support/ and GoogleTest.
+
+if(BUILD_SHARED_LIBS)
+  message(FATAL_ERROR "The tests reach into the engine, so they need BUILD_SHARED_LIBS=OFF")
+endif()
+
+if(CMAKE_CROSSCOMPILING)
+  find_path(CONVKIT_GTEST_DIR src/gtest-all.cc PATHS /usr/src/googletest/googletest
+            NO_CMAKE_FIND_ROOT_PATH REQUIRED DOC "GoogleTest's sources (Debian's googletest)")
+  add_library(convkit_gtest STATIC "${CONVKIT_GTEST_DIR}/src/gtest-all.cc"
+              "${CONVKIT_GTEST_DIR}/src/gtest_main.cc")
+  target_include_directories(convkit_gtest SYSTEM PUBLIC "${CONVKIT_GTEST_DIR}/include"
+                             PRIVATE "${CONVKIT_GTEST_DIR}")
+  target_compile_features(convkit_gtest PUBLIC cxx_std_20)
+  target_compile_options(convkit_gtest PRIVATE -O0)
+  target_link_libraries(convkit_gtest PRIVATE convkit)
+  set(gtest convkit_gtest)
+else()
+  find_package(GTest REQUIRED)
+  set(gtest GTest::gtest_main)
+endif()
+
+add_library(convkit_testing INTERFACE)
+get_target_property(slots convkit CONVKIT_SLOTS)
+target_link_libraries(convkit_testing INTERFACE convkit convkit_internals ${gtest})
+target_include_directories(convkit_testing INTERFACE .)
+target_compile_definitions(convkit_testing INTERFACE CONVKIT_SLOTS=${slots})
+# Tests take longer to compile than to run.
+target_compile_options(convkit_testing INTERFACE -O0)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cc)
+if(support)
+  add_library(convkit_test_support STATIC ${support})
+  target_link_libraries(convkit_test_support PUBLIC convkit_testing)
+  set(support convkit_test_support)
+endif()
+
+file(GLOB suites CONFIGURE_DEPENDS */*.cc)
+list(TRANSFORM suites REPLACE "^.*/([^/]+)/[^/]+$" "\\1")
+list(REMOVE_DUPLICATES suites)
+list(REMOVE_ITEM suites support)
+if(EMSCRIPTEN)
+  list(REMOVE_ITEM suites native)
+endif()
+foreach(suite IN LISTS suites)
+  file(GLOB sources ${suite}/*.cc)
+  add_executable(test_${suite} ${sources})
+  target_link_libraries(test_${suite} PRIVATE ${support} convkit_testing)
+  if(EMSCRIPTEN)
+    target_link_options(test_${suite} PRIVATE -O1 -sPROXY_TO_PTHREAD -sEXIT_RUNTIME -sNODERAWFS
+                        -sSTACK_SIZE=1MB -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
+                        -Wno-pthreads-mem-growth)
+  endif()
+  # Tests name their files from the repository's root.
+  add_test(NAME ${suite} COMMAND test_${suite} --gtest_brief=1
+           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+endforeach()
