@@ -48,10 +48,9 @@ enum class ElementOp : std::uint8_t {
   elu,           // c * (a > 0 ? a : b * (exp(a) - 1)); also Selu.
 
   // For gradients.
+  add_product,      // a + b * c
   gate,             // b > 0 ? a : a * c
-  inside,           // b <= a && a <= c
-  silu_slope,       // The derivatives at a.
-  gelu_slope,       //
+  gelu_slope,       // The derivatives at a.
   gelu_tanh_slope,  //
 };
 
