@@ -1,0 +1,56 @@
+# The engine in WebAssembly. Only the kernels are compiled twice, for SIMD128 and relaxed SIMD.
+
+set(abi_flags -pthread -fwasm-exceptions)
+add_compile_options(${abi_flags} -msimd128 -Oz)
+
+add_library(convkit_engine OBJECT)
+convkit_add_engine(convkit_engine 1)
+# The code that runs once for each tile, or on each call however small, is built for speed.
+set(engine "${PROJECT_SOURCE_DIR}/engine/src")
+file(GLOB hot_sources "${engine}/conv/*.cc" "${engine}/window/*.cc" "${engine}/core/copy*.cc"
+     "${engine}/core/engine*.cc" "${engine}/core/view*.cc" "${engine}/core/worker_pool.cc")
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -Os)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cc)
+add_library(convkit_bindings OBJECT ${binding_sources})
+convkit_compile_as_engine(convkit_bindings 1)
+
+# A library for one instruction set; further arguments are its compiler flags.
+function(convkit_add_wasm_library target)
+  add_library(${target} STATIC src/platform.cc $<TARGET_OBJECTS:convkit_engine>)
+  convkit_compile_as_engine(${target} 1)
+  convkit_add_kernels(${target} 0 "${CMAKE_CURRENT_SOURCE_DIR}/src" -O3 ${ARGN})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} INTERFACE "${PROJECT_SOURCE_DIR}/engine/include")
+  target_compile_options(${target} PRIVATE ${ARGN} INTERFACE ${abi_flags})
+  # conda-forge's Emscripten runs with a newer Binaryen than it names.
+  target_link_options(${target} INTERFACE ${abi_flags} -Wno-version-check -Wno-pthreads-mem-growth)
+endfunction()
+
+convkit_add_wasm_library(convkit)
+convkit_add_wasm_library(convkit_relaxed -mrelaxed-simd)
+add_library(convkit::convkit ALIAS convkit)
+
+# Links <target>/engine.wasm and its glue. js/src/loader.ts gives the glue its binary, memory and
+# workers, so one glue serves every host and holds nothing that a bundler would trip over.
+function(convkit_add_module target library)
+  set(glue "${CMAKE_CURRENT_SOURCE_DIR}/glue")
+  add_executable(${target} EXCLUDE_FROM_ALL $<TARGET_OBJECTS:convkit_bindings>)
+  target_link_libraries(${target} PRIVATE ${library} embind)
+  target_link_options(
+    ${target} PRIVATE ${ARGN} --no-entry -sMODULARIZE -sEXPORT_NAME=createEngine
+    -sENVIRONMENT=web,worker -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=16MB -sMAXIMUM_MEMORY=4GB
+    -sSTACK_SIZE=1MB -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sPTHREAD_POOL_SIZE=Module.workers
+    -sINCOMING_MODULE_JS_API=instantiateWasm,wasmMemory
+    -sEXPORTED_RUNTIME_METHODS=stackSave,stackRestore "--js-library=${glue}/library.js"
+    "--pre-js=${glue}/host.js" "--extern-post-js=${glue}/export.js")
+  set_target_properties(
+    ${target} PROPERTIES OUTPUT_NAME engine RUNTIME_OUTPUT_DIRECTORY ${target}
+    LINK_DEPENDS "${glue}/library.js;${glue}/host.js;${glue}/export.js")
+endfunction()
+
+convkit_add_module(simd128 convkit -Os)
+convkit_add_module(relaxed convkit_relaxed -Os)
+# For development: these skip Binaryen, which is most of a link's time, and keep function names.
+convkit_add_module(simd128_quick convkit -O1 -sASSERTIONS=0 --profiling-funcs)
+convkit_add_module(relaxed_quick convkit_relaxed -O1 -sASSERTIONS=0 --profiling-funcs)

@@ -1,0 +1,229 @@
+// How each C++ type crosses to and from JavaScript: `Convert<T>` has `read`, `write`, or both.
+// The macros at the end declare a project's own enums, structs and handle classes.
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "convkit/tensor.h"
+#include "value.h"
+
+namespace convkit::wasm {
+
+template <class T>
+struct Convert;
+
+template <class T>
+T from_js(const Value& value, Name name) {
+  T object{};
+  Convert<T>::read(value, name, object);
+  return object;
+}
+
+template <class T>
+Value to_js(const T& object) {
+  return Convert<T>::write(object);
+}
+
+template <class T>
+Target target(T& object) {
+  return {&object, [](const Value& value, Name name, void* into) {
+            Convert<T>::read(value, name, *static_cast<T*>(into));
+          }};
+}
+
+/// A value passed as it is.
+template <>
+struct Convert<Value> {
+  static void read(const Value& value, Name /*name*/, Value& into) { into = value; }
+  static Value write(const Value& value) { return value; }
+};
+
+template <>
+struct Convert<bool> {
+  static void read(const Value& value, Name name, bool& into) { into = read_boolean(value, name); }
+  static Value write(bool value) { return Value(value); }
+};
+
+/// Numbers of every C++ type are JavaScript numbers, never bigints.
+template <class T>
+  requires std::is_arithmetic_v<T>
+struct Convert<T> {
+  static void read(const Value& value, Name name, T& into) {
+    if constexpr (std::is_integral_v<T>) {
+      constexpr double kBound = 0x1p62;  // Exact as a double, unlike the ends of 64-bit types.
+      constexpr auto kLeast = std::max(static_cast<double>(std::numeric_limits<T>::min()), -kBound);
+      constexpr auto kMost = std::min(static_cast<double>(std::numeric_limits<T>::max()), kBound);
+      into = static_cast<T>(read_integer(value, name, kLeast, kMost));
+    } else {
+      into = static_cast<T>(read_number(value, name));
+    }
+  }
+  static Value write(T number) { return Value(static_cast<double>(number)); }
+};
+
+template <>
+struct Convert<std::string> {
+  static void read(const Value& value, Name name, std::string& into) {
+    into = read_text(value, name);
+  }
+  static Value write(const std::string& text) { return new_text(text); }
+};
+
+/// `undefined` and `null` are `Tensor{}`. Each tensor written is a new JavaScript handle.
+template <>
+struct Convert<Tensor> {
+  static void read(const Value& value, Name name, Tensor& into);
+  static Value write(const Tensor& tensor);
+};
+
+template <>
+struct Convert<Dims> {
+  static void read(const Value& value, Name name, Dims& into);
+  static Value write(const Dims& dims);
+};
+
+template <class T>
+struct Convert<std::optional<T>> {
+  static void read(const Value& value, Name name, std::optional<T>& into) {
+    if (kind_of(value) != Kind::absent) Convert<T>::read(value, name, into.emplace());
+  }
+  static Value write(const std::optional<T>& object) { return object ? to_js(*object) : Value(); }
+};
+
+/// An array, or for a vector of bytes a `Uint8Array`.
+template <class T>
+struct Convert<std::vector<T>> {
+  static constexpr bool kBytes = std::same_as<T, std::uint8_t> || std::same_as<T, std::byte>;
+
+  static void read(const Value& value, Name name, std::vector<T>& into) {
+    into.clear();
+    if constexpr (kBytes) {
+      read_bytes(value, name, [&](std::size_t size) -> void* {
+        into.resize(size);
+        return into.data();
+      });
+    } else {
+      read_items(value, name,
+                 [&](const Value& each) { Convert<T>::read(each, name, into.emplace_back()); });
+    }
+  }
+  static Value write(const std::vector<T>& items) {
+    if constexpr (kBytes) {
+      return Value::take_ownership(convkit_new_bytes(items.data(), items.size()));
+    } else {
+      Value array = Value::array();
+      for (const T& each : items) append(array, to_js(each));
+      return array;
+    }
+  }
+};
+
+/// A plain object.
+template <class T, class Less>
+struct Convert<std::map<std::string, T, Less>> {
+  static void read(const Value& value, Name name, std::map<std::string, T, Less>& into) {
+    read_entries(value, name, [&](std::string& key, const Value& each, Name label) {
+      Convert<T>::read(each, label, into[std::move(key)]);
+    });
+  }
+  static Value write(const std::map<std::string, T, Less>& named) {
+    const Value keys = Value::array();
+    const Value values = Value::array();
+    for (const auto& [key, each] : named) {
+      append(keys, new_text(key));
+      append(values, to_js(each));
+    }
+    return new_object(keys, values);
+  }
+};
+
+/// A user's function. It may throw, and may call convkit.
+template <class Result, class... Args>
+struct Convert<std::function<Result(Args...)>> {
+  static void read(const Value& value, Name name, std::function<Result(Args...)>& into) {
+    into = [function = read_function(value, name)](Args... arguments) {
+      [[maybe_unused]] const Value result = call_back(function, {to_js(arguments)...});
+      if constexpr (!std::is_void_v<Result>) return from_js<Result>(result, {"its result"});
+    };
+  }
+};
+
+template <class Enum>
+struct ConvertEnum {
+  static void read(const Value& value, Name name, Enum& into) {
+    into = static_cast<Enum>(read_choice(value, name, Convert<Enum>::kChoices));
+  }
+  static Value write(Enum choice) {
+    return new_choice(Convert<Enum>::kChoices, static_cast<int>(choice));
+  }
+};
+
+template <class Struct>
+struct ConvertStruct {
+  static void read(const Value& value, Name name, Struct& into) {
+    Convert<Struct>::visit(into, [&](auto&... fields) {
+      read_fields(value, name, Convert<Struct>::kFields, {target(fields)...});
+    });
+  }
+  static Value write(const Struct& object) {
+    return Convert<Struct>::visit(object, [](const auto&... fields) {
+      return new_object(Convert<Struct>::kFields, {to_js(fields)...});
+    });
+  }
+};
+
+/// A call works on its own copy of the C++ handle, so a callback may dispose of JavaScript's.
+template <class Class>
+struct ConvertHandle {
+  static constexpr HandleType kType = {
+      [](void* pointer) noexcept { delete static_cast<Class*>(pointer); }};
+
+  static void read(const Value& value, Name name, Class& into) {
+    into = *static_cast<Class*>(read_handle(value, name, kType, Convert<Class>::kExpected));
+  }
+  static Value write(const Class& handle) {
+    return Value::take_ownership(convkit_new_resource(&kType, new Class(handle)));
+  }
+};
+
+/// Spells an enum's values in order: `CONVKIT_ENUM(Activation, ", relu, relu6")`. An empty name is
+/// a default that JavaScript gets by leaving the option out.
+#define CONVKIT_ENUM(Enum, choices)                    \
+  template <>                                          \
+  struct Convert<Enum> : ConvertEnum<Enum> {           \
+    static constexpr const char* kChoices = (choices); \
+  }
+
+/// Lists all of a struct's fields in order, for options or a result. A field that is left out does
+/// not compile, and tests/js/parity.test.js holds the names against the public headers.
+#define CONVKIT_STRUCT(Struct, ...)                        \
+  template <>                                              \
+  struct Convert<Struct> : ConvertStruct<Struct> {         \
+    static constexpr const char* kFields = #__VA_ARGS__;   \
+    static auto visit(auto& object, const auto& visitor) { \
+      auto& [__VA_ARGS__] = object;                        \
+      return visitor(__VA_ARGS__);                         \
+    }                                                      \
+  }
+
+/// A copyable class that JavaScript holds in a `Handle`: `CONVKIT_HANDLE(Model, "a Model")`.
+#define CONVKIT_HANDLE(Class, expected)                  \
+  template <>                                            \
+  struct Convert<Class> : ConvertHandle<Class> {         \
+    static constexpr const char* kExpected = (expected); \
+  }
+
+CONVKIT_ENUM(DType, "float32, float64, float16, bfloat16, uint8, int32, int64, bool");
+
+}  // namespace convkit::wasm

@@ -1,0 +1,73 @@
+// Reads JavaScript values into C++ and makes new ones. All checks of a value's type are here, out
+// of line, so that the templates of convert.h stay a few instructions each.
+#pragma once
+
+#include <emscripten/val.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "core/function_ref.h"
+#include "imports.h"
+
+namespace convkit::wasm {
+
+using Value = emscripten::val;
+
+/// An argument's or option's name, as a place in a list; spelled out only for a message.
+struct Name {
+  const char* list;
+  int index = 0;
+};
+
+/// Thrown where JavaScript already holds the error that the running call is to end with.
+struct Pending {};
+
+Kind kind_of(const Value& value);
+/// Throws `invalid_argument`: "<name> must be <expected>, got <value>".
+[[noreturn]] void mismatch(const Value& value, Name name, std::string_view expected);
+
+bool read_boolean(const Value& value, Name name);
+double read_number(const Value& value, Name name);
+std::int64_t read_integer(const Value& value, Name name, double least, double most);
+std::string read_text(const Value& value, Name name);
+/// The place of a string in `choices`.
+int read_choice(const Value& value, Name name, const char* choices);
+/// Copies a `Uint8Array` or an `ArrayBuffer` to where `reserve(size)` says.
+void read_bytes(const Value& value, Name name, detail::FunctionRef<void*(std::size_t)> reserve);
+void read_items(const Value& array, Name name, detail::FunctionRef<void(const Value&)> each);
+/// Visits a plain object; `each` gets a key and the value.
+void read_entries(const Value& object, Name name,
+                  detail::FunctionRef<void(std::string&, const Value&, Name)> each);
+/// What a handle of `type` owns. `expected` is such as "a Tensor".
+void* read_handle(const Value& value, Name name, const HandleType& type, const char* expected);
+/// Checks that `value` is a function.
+const Value& read_function(const Value& value, Name name);
+
+/// A C++ object of any type, with the function that fills it.
+struct Target {
+  void* object;
+  void (*read)(const Value& value, Name name, void* object);
+};
+
+/// Fills the `fields` that the options object gives, and refuses a key that is not in `names`.
+void read_fields(const Value& options, Name name, const char* names,
+                 std::initializer_list<Target> fields);
+
+Value item(const Value& array, int index);
+Value new_text(std::string_view text);
+Value new_choice(const char* choices, int index);
+Value new_array(std::initializer_list<Value> items);
+void append(const Value& array, const Value& item);
+/// A plain object of these `names`, less those whose value is undefined.
+Value new_object(const char* names, std::initializer_list<Value> values);
+/// The same from an array of keys and one of values.
+Value new_object(const Value& keys, const Value& values);
+
+/// Calls a user's function. What it throws comes out of the running call, by way of `Pending`.
+Value call_back(const Value& function, std::initializer_list<Value> arguments);
+
+}  // namespace convkit::wasm

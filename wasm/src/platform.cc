@@ -1,0 +1,28 @@
+// WebAssembly's answers to core/platform.h. Compiled once for each binary.
+#include "core/platform.h"
+
+#include <emscripten/threading.h>
+
+#include "core/worker_pool.h"
+
+namespace convkit::detail::platform {
+
+int cores() { return emscripten_num_logical_cores(); }
+
+Simd simd_in_slot(int /*slot*/) {
+#if defined(__wasm_relaxed_simd__)
+  return Simd::relaxed;
+#else
+  return Simd::simd128;
+#endif
+}
+
+Runtime start(int threads) {
+  return {.pool = threads > 1 ? make_worker_pool(threads) : nullptr, .backend = nullptr};
+}
+
+// WebAssembly has one floating-point mode.
+FloatMode::FloatMode(bool /*flush*/) noexcept {}
+FloatMode::~FloatMode() = default;
+
+}  // namespace convkit::detail::platform
