@@ -1,0 +1,32 @@
+// What differs between Node and a browser. The build resolves `#host` to node.ts or web.ts.
+
+export type Simd = 'simd128' | 'relaxed';
+
+/** A worker, from the side that started it. */
+export interface Spawned {
+  post(message: unknown, transfer?: ArrayBuffer[]): void;
+  terminate(): void;
+  /** Whether the worker keeps Node from exiting. It does at first. */
+  keepAlive(alive: boolean): void;
+}
+
+export interface Listener {
+  message(data: unknown): void;
+  /** The worker did not start, threw, or ended unasked. */
+  failure(reason: string): void;
+}
+
+export interface Host {
+  /** The cores that this process may use. */
+  cores(): number;
+  /** Why memory cannot be shared with workers, or undefined if it can. */
+  whyNoThreads(): string | undefined;
+  /** The package's own binary. */
+  binaryUrl(simd: Simd): URL;
+  /** A URL, relative to the page, or in Node a path, relative to the working directory. */
+  locate(source: string | URL): URL;
+  /** Reads a `file:` URL; undefined for any other, and where there is no file system. */
+  readFile(url: URL): Promise<Uint8Array<ArrayBuffer>> | undefined;
+  /** Starts a worker for one of the engine's threads. May throw. */
+  spawnThread(listener: Listener): Spawned;
+}

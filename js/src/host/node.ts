@@ -1,0 +1,33 @@
+// Node, and its worker threads. URLs are relative to the built module, in dist/node.
+import { readFile } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import { pathToFileURL } from 'node:url';
+import { Worker } from 'node:worker_threads';
+import { messageOf } from '../runtime/messages.js';
+import type { Host, Listener, Spawned } from './host.js';
+
+function spawn(url: URL, listener: Listener): Spawned {
+  // Flags such as --input-type would otherwise be inherited, and stop the worker.
+  const worker = new Worker(url, { execArgv: [] });
+  const onExit = (code: number) => listener.failure(`it ended with exit code ${code}`);
+  worker.on('message', (data) => listener.message(data));
+  worker.on('error', (error) => listener.failure(messageOf(error)));
+  worker.on('exit', onExit);
+  return {
+    post: (message, transfer) => worker.postMessage(message, transfer),
+    terminate: () => void worker.off('exit', onExit).terminate(),
+    keepAlive: (alive) => (alive ? worker.ref() : worker.unref()),
+  };
+}
+
+export const host: Host = {
+  cores: availableParallelism,
+  whyNoThreads: () => undefined,
+  binaryUrl: (simd) => new URL(`../${simd}.wasm`, import.meta.url),
+  locate: (source) =>
+    typeof source === 'string' && !/^(https?|file|data|blob):/i.test(source)
+      ? pathToFileURL(source)
+      : new URL(source),
+  readFile: (url) => (url.protocol === 'file:' ? readFile(url) : undefined),
+  spawnThread: (listener) => spawn(new URL('./thread.js', import.meta.url), listener),
+};

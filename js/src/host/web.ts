@@ -1,0 +1,60 @@
+// Pages and web workers. Bundlers find files by the exact forms `new URL('…', import.meta.url)` and
+// `new Worker(new URL(…), {…})`, which are relative to the built module.
+import type { Host, Listener, Simd, Spawned } from './host.js';
+
+function binaryUrl(simd: Simd): URL {
+  return simd === 'relaxed'
+    ? new URL('./relaxed.wasm', import.meta.url)
+    : new URL('./simd128.wasm', import.meta.url);
+}
+
+/**
+ * A worker's script must be of the page's origin. When the package comes from another, as from a
+ * CDN, the script is a blob that imports `file`.
+ */
+function spawn(file: string, name: string, local: () => Worker, listener: Listener): Spawned {
+  const url = new URL(file, binaryUrl('simd128'));
+  let worker: Worker;
+  if (url.origin === self.origin) {
+    worker = local();
+  } else {
+    const script = new Blob([`import ${JSON.stringify(url)};`], { type: 'text/javascript' });
+    const scriptUrl = URL.createObjectURL(script);
+    worker = new Worker(scriptUrl, { type: 'module', name });
+    worker.addEventListener('message', () => URL.revokeObjectURL(scriptUrl), { once: true });
+  }
+  worker.onmessage = (event) => listener.message(event.data);
+  worker.onmessageerror = () => listener.failure('a message could not be read');
+  worker.onerror = (event) => {
+    event.preventDefault();
+    listener.failure(event.message || 'its script is missing, or the page forbids it');
+  };
+  return {
+    post: (message, transfer = []) => worker.postMessage(message, transfer),
+    terminate: () => worker.terminate(),
+    keepAlive: () => undefined,
+  };
+}
+
+export const host: Host = {
+  cores: () => globalThis.navigator?.hardwareConcurrency || 1,
+  whyNoThreads() {
+    if (typeof Worker === 'undefined') return 'this host cannot start workers';
+    if (globalThis.crossOriginIsolated) return undefined;
+    return (
+      'the page is not cross-origin isolated; serve it with the headers ' +
+      'Cross-Origin-Opener-Policy: same-origin and Cross-Origin-Embedder-Policy: require-corp'
+    );
+  },
+  binaryUrl,
+  locate: (source) => new URL(source, globalThis.document?.baseURI ?? globalThis.location?.href),
+  readFile: () => undefined,
+  spawnThread: (listener) =>
+    spawn(
+      'thread.js',
+      'em-pthread',
+      () =>
+        new Worker(new URL('./thread.js', import.meta.url), { type: 'module', name: 'em-pthread' }),
+      listener,
+    ),
+};

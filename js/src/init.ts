@@ -1,0 +1,131 @@
+import { host } from '#host';
+import { ConvkitError } from './error.js';
+import type { Simd } from './host/host.js';
+import { call, engine, setEngine } from './runtime/engine.js';
+import { hasRelaxedSimd, load } from './runtime/loader.js';
+import { checkOptions, describe, mismatch } from './runtime/messages.js';
+
+export type { Simd };
+
+export interface InitOptions {
+  /** 1 to 1024, the caller's included. Default: the cores that the process may use, at most 8. */
+  threads?: number;
+  /** The binary to load. Default: `'relaxed'` where the host can run it, else `'simd128'`. */
+  simd?: Simd;
+  /**
+   * Where the package's `.wasm` files are, if they were moved: a folder, ending in `/`, that holds
+   * both, or one of the files. In Node it may be a path.
+   */
+  wasmUrl?: string | URL;
+}
+
+export interface Info {
+  /** The binary in use. */
+  simd: Simd;
+  /** The threads in use, the caller's included. */
+  threads: number;
+  /** Why fewer threads run than could, such as a page that is not cross-origin isolated. */
+  note?: string;
+}
+
+export interface Memory {
+  /** Live tensors; a tensor and its views count once. */
+  tensors: number;
+  /** Their bytes. */
+  bytes: number;
+  /** The size of the WebAssembly heap, which never shrinks. */
+  heapBytes: number;
+}
+
+/** @internal */
+export const INIT_OPTIONS = ['threads', 'simd', 'wasmUrl'] as const;
+
+interface Started {
+  /** The options that it began with, defaults filled in. */
+  options: InitOptions;
+  note?: string;
+}
+
+let starting: Promise<void> | undefined;
+let started: Started | undefined;
+
+/** @internal */
+export function checkInitOptions(name: string, { threads, simd, wasmUrl }: InitOptions): void {
+  if (threads !== undefined && !(Number.isInteger(threads) && threads >= 1 && threads <= 1024)) {
+    throw mismatch(name, 'threads', 'a whole number from 1 to 1024', threads);
+  }
+  if (simd !== undefined && simd !== 'simd128' && simd !== 'relaxed') {
+    throw mismatch(name, 'simd', "'simd128' or 'relaxed'", simd);
+  }
+  if (wasmUrl !== undefined && typeof wasmUrl !== 'string' && !(wasmUrl instanceof URL)) {
+    throw mismatch(name, 'wasmUrl', 'a string or a URL', wasmUrl);
+  }
+}
+
+function chooseSimd(asked: Simd | undefined): Simd {
+  if (typeof WebAssembly === 'undefined') {
+    throw new ConvkitError('unsupported', 'init: this host has no WebAssembly');
+  }
+  if (asked === 'simd128' || hasRelaxedSimd()) return asked ?? 'relaxed';
+  if (asked === undefined) return 'simd128';
+  const message = "init: this host has no relaxed SIMD (Node has it from 22 on); use 'simd128'";
+  throw new ConvkitError('unsupported', message);
+}
+
+async function start(options: InitOptions): Promise<void> {
+  const { threads = Math.min(host.cores(), 8), wasmUrl } = options;
+  const simd = chooseSimd(options.simd);
+  let source = wasmUrl ?? host.binaryUrl(simd);
+  if (/[/\\]$/.test(String(source))) source = `${String(source)}${simd}.wasm`;
+
+  const obstacle = threads > 1 ? host.whyNoThreads() : undefined;
+  const loaded = await load(source, obstacle ? 0 : threads - 1);
+  const note = obstacle ?? loaded.note;
+  try {
+    setEngine(loaded.engine);
+    const found = call<Info>('info').simd;
+    if (found !== (options.simd ?? found)) {
+      const message = `init: simd is '${simd}', but wasmUrl leads to the '${found}' binary`;
+      throw new ConvkitError('invalid-argument', message);
+    }
+    call('init', note ? 1 : threads);
+    started = { options: { threads, simd: found, wasmUrl }, note };
+  } catch (error) {
+    setEngine(undefined);
+    loaded.abandon();
+    throw error;
+  }
+}
+
+/**
+ * Loads the best build that the host can run. Call it once before anything else. A second call
+ * with no or the same options does nothing, and one that failed can be tried again.
+ */
+export async function init(options: InitOptions = {}): Promise<void> {
+  checkOptions('init', options, INIT_OPTIONS);
+  checkInitOptions('init', options);
+  while (starting) await starting.catch(() => undefined);
+  if (!started) {
+    starting = start(options).finally(() => (starting = undefined));
+    return starting;
+  }
+  for (const key of INIT_OPTIONS) {
+    const [asked, used] = [options[key], started.options[key]];
+    if (asked !== undefined && String(asked) !== String(used)) {
+      const message = `init: already started with ${key} ${describe(used)}, which cannot change`;
+      throw new ConvkitError('invalid-argument', message);
+    }
+  }
+}
+
+/** The binary and the threads in use. */
+export function info(): Info {
+  const inUse = call<Info>('info');
+  return started?.note ? { ...inUse, note: started.note } : inUse;
+}
+
+/** Live tensors, their bytes, and the size of the heap. */
+export function memory(): Memory {
+  const tensors = call<Omit<Memory, 'heapBytes'>>('memory');
+  return { ...tensors, heapBytes: engine('memory').memory.buffer.byteLength };
+}

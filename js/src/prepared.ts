@@ -1,0 +1,68 @@
+// Convolutions whose weights are packed once, for many runs.
+import type {
+  ConvOptions,
+  ConvTransposeOptions,
+  DepthwiseConvOptions,
+  SeparableConvOptions,
+} from './conv.js';
+import type { Algorithm } from './options.js';
+import { call, checked, engine } from './runtime/engine.js';
+import { Handle, pointerOf } from './runtime/handle.js';
+import { Tensor } from './tensor.js';
+
+function livePointer(tensor: unknown): number {
+  return tensor instanceof Tensor ? pointerOf(tensor) : 0;
+}
+
+/** A convolution with its own packed copy of the weights. No `scope` frees it. */
+export class Operator extends Handle {
+  /** Runs on an input of any size. On a repeated size with `out`, it allocates nothing. */
+  run(x: Tensor, out?: Tensor): Tensor {
+    const [prepared, from, to] = [pointerOf(this), livePointer(x), livePointer(out)];
+    // The general path words the error.
+    if (!prepared || !from || (!to && out !== undefined && out !== null)) {
+      return call('Operator.run', this, x, out);
+    }
+    const made = checked(engine('run').bindings.runPrepared(prepared, from, to));
+    return out ?? (made as Tensor);
+  }
+
+  /** The algorithm that `run` uses for an input of this shape. */
+  algorithmFor(shape: readonly number[]): Exclude<Algorithm, 'auto'> {
+    return call('Operator.algorithmFor', this, shape);
+  }
+
+  get [Symbol.toStringTag](): string {
+    return 'Operator';
+  }
+}
+
+/** Copies and packs the weights of a `conv`. */
+export function prepareConv(weight: Tensor, options?: Omit<ConvOptions, 'out'>): Operator {
+  return new Operator(call('prepareConv', weight, options));
+}
+
+/** Copies and packs the weights of a `convTranspose`. */
+export function prepareConvTranspose(
+  weight: Tensor,
+  options?: Omit<ConvTransposeOptions, 'out'>,
+): Operator {
+  return new Operator(call('prepareConvTranspose', weight, options));
+}
+
+/** Copies and packs the weights of a `depthwiseConv`. */
+export function prepareDepthwiseConv(
+  weight: Tensor,
+  options?: Omit<DepthwiseConvOptions, 'out'>,
+): Operator {
+  return new Operator(call('prepareDepthwiseConv', weight, options));
+}
+
+/** Copies and packs the weights of a `separableConv`. */
+export function prepareSeparableConv(
+  depthwise: Tensor,
+  pointwise: Tensor | null,
+  options?: Omit<SeparableConvOptions, 'out'>,
+): Operator {
+  return new Operator(call('prepareSeparableConv', depthwise, pointwise, options));
+}

@@ -1,0 +1,98 @@
+// What the bindings call in JavaScript, through wasm/glue/library.js.
+import type { DType } from '../dtype.js';
+import { Tensor } from '../tensor.js';
+import { classOf, DATA_CLASSES } from './arrays.js';
+import { define, fail, failWith } from './engine.js';
+import { Handle, type Resource } from './handle.js';
+import { describe, quote, tagOf, unknownOption } from './messages.js';
+
+/** wasm/bindings/imports.h has the same order. */
+enum Kind {
+  Absent,
+  Boolean,
+  Number,
+  String,
+  Array,
+  Bytes,
+  Object,
+  Function,
+  Other,
+}
+
+const DTYPES = Object.keys(DATA_CLASSES) as DType[];
+
+function kindOf(value: unknown): Kind {
+  if (value === undefined || value === null) return Kind.Absent;
+  switch (typeof value) {
+    case 'boolean':
+      return Kind.Boolean;
+    case 'number':
+      return Kind.Number;
+    case 'bigint':
+      return Number.isSafeInteger(Number(value)) ? Kind.Number : Kind.Other;
+    case 'string':
+      return Kind.String;
+    case 'function':
+      return Kind.Function;
+  }
+  if (Array.isArray(value)) return Kind.Array;
+  if (value instanceof Handle) return Kind.Other;
+  const tag = tagOf(value);
+  if (tag === 'Uint8Array' || tag.endsWith('ArrayBuffer')) return Kind.Bytes;
+  if (classOf(value)) return Kind.Array;
+  return tag === 'Object' ? Kind.Object : Kind.Other;
+}
+
+/** Alternately the index and the value of each option given, or else the first unknown key. */
+function fields(options: Record<string, unknown>, known: string[]): unknown[] | string {
+  const given: unknown[] = [];
+  for (const key in options) {
+    const value = options[key];
+    const index = known.indexOf(key);
+    if (index < 0 && value !== undefined) return key;
+    if (value !== undefined && value !== null) given.push(index, value);
+  }
+  return given;
+}
+
+function bytes(source: string | Uint8Array | ArrayBuffer): Uint8Array {
+  if (typeof source === 'string') return new TextEncoder().encode(source);
+  return ArrayBuffer.isView(source) ? source : new Uint8Array(source);
+}
+
+/** The result in an array, or undefined if the function threw. */
+function callBack(fn: (...args: unknown[]) => unknown, args: unknown[]): [unknown] | undefined {
+  try {
+    return [fn(...args)];
+  } catch (error) {
+    failWith(error);
+    return undefined;
+  }
+}
+
+export const bridge = {
+  define,
+  fail,
+  kindOf,
+  quote,
+  unknownOption,
+  fields,
+  bytes,
+  callBack,
+  describe: (value: unknown) => describe(value),
+  keys: Object.keys,
+  values: Object.values,
+  text: (utf8: Uint8Array) => new TextDecoder('utf-8', { ignoreBOM: true }).decode(utf8),
+  append: (array: unknown[], item: unknown) => void array.push(item),
+  // `fromEntries` keeps a key such as "__proto__" from a user's file an ordinary one.
+  zip: (keys: string[], values: unknown[]) =>
+    Object.fromEntries(
+      keys.flatMap((key, i) => (values[i] === undefined ? [] : [[key, values[i]]])),
+    ),
+  pointerOf(value: unknown, type: number): number {
+    const resource = Handle.resourceOf(value);
+    return resource?.type === type ? resource.pointer || type : 0;
+  },
+  newTensor: (resource: Resource, dtype: number, shape: number[]) =>
+    new Tensor(resource, DTYPES[dtype], shape),
+};

@@ -1,0 +1,28 @@
+// Reads what a URL, or in Node a path, leads to.
+import { host } from '#host';
+import { ConvkitError } from '../error.js';
+import { messageOf } from './messages.js';
+
+/** Runs `work`, and turns its failure into `load-failed`, with `what` before the cause. */
+export async function loading<Result>(what: string, work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (cause) {
+    if (cause instanceof ConvkitError) throw cause;
+    throw new ConvkitError('load-failed', `${what}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export async function fetchOk(url: URL): Promise<Response> {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`the server answered ${response.status}`);
+  return response;
+}
+
+/** The bytes at `source`, or `load-failed` in the name of `call`. */
+export function readBytes(call: string, source: string | URL): Promise<Uint8Array<ArrayBuffer>> {
+  return loading(`${call}: cannot read ${String(source)}`, async () => {
+    const url = host.locate(source);
+    return host.readFile(url) ?? new Uint8Array(await (await fetchOk(url)).arrayBuffer());
+  });
+}

@@ -1,0 +1,75 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+// The lifetime of what JavaScript holds in the module's heap.
+import { engine } from './engine.js';
+
+// Some browsers lack the symbol; compilers that lower `using` look for this one in its place.
+(Symbol as { dispose?: symbol }).dispose ??= Symbol.for('Symbol.dispose');
+
+/** A C++ object. `pointer` is 0 once it is freed. */
+export interface Resource {
+  readonly type: number;
+  pointer: number;
+}
+
+function release(resource: Resource): void {
+  const { type, pointer } = resource;
+  resource.pointer = 0;
+  engine('dispose').bindings.release(type, pointer);
+}
+
+const collector = new FinalizationRegistry(release);
+
+/** @internal */
+export type Owner = Set<Handle> | undefined;
+
+/** Owns memory in the WebAssembly heap. One that is dropped is freed after garbage collection. */
+export abstract class Handle implements Disposable {
+  readonly #resource: Resource;
+  /** The scope that will free it, or else the garbage collector will. */
+  #owner: Owner;
+
+  /** @internal */
+  constructor(resource: Resource, owner?: Owner) {
+    this.#resource = resource;
+    this.#join(owner);
+  }
+
+  /** Frees its memory now. A second call does nothing. */
+  dispose(): void {
+    if (this.#resource.pointer === 0) return;
+    this.#leave();
+    release(this.#resource);
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  #join(owner: Owner): void {
+    this.#owner = owner;
+    if (owner) owner.add(this);
+    else collector.register(this, this.#resource, this.#resource);
+  }
+
+  #leave(): void {
+    if (this.#owner) this.#owner.delete(this);
+    else collector.unregister(this.#resource);
+  }
+
+  /** @internal Its resource, or undefined for any other value. */
+  static resourceOf(value: unknown): Resource | undefined {
+    return typeof value === 'object' && value && #resource in value ? value.#resource : undefined;
+  }
+
+  /** @internal */
+  static move(handle: Handle, owner: Owner): void {
+    if (handle.#resource.pointer === 0) return;
+    handle.#leave();
+    handle.#join(owner);
+  }
+}
+
+/** @internal The address of a live handle's C++ object, else 0. */
+export function pointerOf(value: unknown): number {
+  return Handle.resourceOf(value)?.pointer ?? 0;
+}

@@ -1,0 +1,168 @@
+import type { DType, ElementArray, TensorData } from './dtype.js';
+import { ConvkitError } from './error.js';
+import { classOf, DATA_CLASSES, type Elements, elementsOf, isHalf } from './runtime/arrays.js';
+import { call, checked, engine } from './runtime/engine.js';
+import { Handle, pointerOf, type Resource } from './runtime/handle.js';
+import { describe, mismatch, quote } from './runtime/messages.js';
+import { currentScope } from './scope.js';
+
+/** An array of rank 0 to 8 in the WebAssembly heap, made by `tensor`, `zeros` or an operator. */
+export class Tensor extends Handle {
+  readonly shape: readonly number[];
+  readonly dtype: DType;
+  /** The number of elements. */
+  readonly size: number;
+
+  /** @internal */
+  constructor(resource: Resource, dtype: DType, shape: number[]) {
+    if (typeof resource?.pointer !== 'number') {
+      throw new ConvkitError('invalid-argument', 'Tensor: make one with tensor(data, shape)');
+    }
+    super(resource, currentScope());
+    this.size = shape.reduce((size, length) => size * length, 1);
+    this.shape = Object.freeze(shape);
+    this.dtype = dtype;
+  }
+
+  /** A row-major copy of the elements, valid for ever. */
+  data(): TensorData;
+  /** Copies the elements, row-major, into an array of this tensor's type and size. */
+  data<Into extends TensorData | Uint8ClampedArray>(into: Into): Into;
+  data(into?: TensorData | Uint8ClampedArray): TensorData | Uint8ClampedArray {
+    const { name } = DATA_CLASSES[this.dtype];
+    if (into !== undefined) {
+      if (classOf(into)?.replace('Clamped', '') !== name || into.length !== this.size) {
+        const length = classOf(into) ? ` of ${into.length}` : '';
+        const message = `data: into must be a ${name} of ${this.size} elements, got ${describe(into)}${length}`;
+        throw new ConvkitError('invalid-argument', message);
+      }
+    }
+    checkAlive('data', this);
+    const elements = isHalf(this.dtype) ? undefined : inHeap('data', this);
+    if (elements) return copyOut(elements, into);
+    const dense = isHalf(this.dtype) ? this.cast('float32') : this.clone();
+    try {
+      return dense.data(into as TensorData);
+    } finally {
+      dense.dispose();
+    }
+  }
+
+  /**
+   * Overwrites the elements, from a row-major array or from a tensor of the same shape, which may
+   * overlap this one. Converts the type as `cast` does.
+   */
+  write(source: ElementArray | Tensor): void {
+    if (source instanceof Tensor) return call('Tensor.write', this, source);
+    const elements = elementsOf('write', 'source', source, this.dtype);
+    if (elements.holder === this.dtype && source.length === this.size) {
+      const target = inHeap('write', this);
+      if (target) return target.set(elements.values as never);
+    }
+    const staged = stage('stage.write', elements, this.shape);
+    try {
+      call('Tensor.write', this, staged);
+    } finally {
+      staged.dispose();
+    }
+  }
+
+  /** In place, `this += scale * other`, for float tensors of one shape and type. */
+  addScaled(other: Tensor, scale: number): void {
+    call('Tensor.addScaled', this, other, scale);
+  }
+
+  /** A view where the strides allow one, else a copy. One size may be -1. */
+  reshape(shape: readonly number[]): Tensor {
+    return call('Tensor.reshape', this, shape);
+  }
+
+  /** A view whose axis `i` is this tensor's `axes[i]`. */
+  permute(axes: readonly number[]): Tensor {
+    return call('Tensor.permute', this, axes);
+  }
+
+  /** A view, as NumPy's `start:stop:step` on `axis`, with a positive step. */
+  slice(axis: number, start: number, stop: number, step?: number): Tensor {
+    return call('Tensor.slice', this, axis, start, stop, step);
+  }
+
+  /** A row-major copy. */
+  clone(): Tensor {
+    return call('Tensor.clone', this);
+  }
+
+  /** A copy of another type. A cast to an integer type truncates and saturates. */
+  cast(dtype: DType): Tensor {
+    return call('Tensor.cast', this, dtype);
+  }
+
+  /** Shares the elements if they are row-major without gaps, else copies them. */
+  contiguous(): Tensor {
+    return call('Tensor.contiguous', this);
+  }
+
+  get [Symbol.toStringTag](): string {
+    return 'Tensor';
+  }
+}
+
+function checkAlive(name: string, tensor: Tensor): number {
+  const pointer = pointerOf(tensor);
+  if (pointer === 0) throw new ConvkitError('disposed', `${name}: the tensor has been disposed`);
+  return pointer;
+}
+
+/** The elements where they lie in the heap, if they are row-major without gaps. */
+function inHeap(name: 'data' | 'write', tensor: Tensor): TensorData | undefined {
+  const { bindings, memory } = engine(name);
+  const address = checked(bindings.denseAddress(checkAlive(name, tensor), name === 'write'));
+  if (address === 0 && tensor.size > 0) return undefined;
+  return new DATA_CLASSES[tensor.dtype](memory.buffer, address, tensor.size);
+}
+
+function copyOut(
+  elements: TensorData,
+  into?: TensorData | Uint8ClampedArray,
+): TensorData | Uint8ClampedArray {
+  if (into) {
+    into.set(elements as never);
+    return into;
+  }
+  try {
+    return elements.slice();
+  } catch (cause) {
+    const message = `data: the host has no room for an array of ${elements.byteLength} bytes`;
+    throw new ConvkitError('out-of-memory', message, { cause });
+  }
+}
+
+/** A new tensor with the elements, in the type that holds them. */
+function stage(binding: string, { values, holder }: Elements, shape: readonly number[]): Tensor {
+  const staged = call<Tensor>(binding, values.length, shape, holder);
+  inHeap('write', staged)?.set(values as never);
+  return staged;
+}
+
+/**
+ * Copies a row-major array. Without `dtype`, a typed array gives its own type and a plain array
+ * `float32`; a typed array with no tensor type, such as `Int16Array`, needs one.
+ */
+export function tensor(data: ElementArray, shape: readonly number[], dtype?: DType): Tensor {
+  if (dtype !== undefined && !Object.hasOwn(DATA_CLASSES, dtype)) {
+    throw mismatch('tensor', 'dtype', quote(Object.keys(DATA_CLASSES)), dtype);
+  }
+  const elements = elementsOf('tensor', 'data', data, dtype);
+  const staged = stage('stage.tensor', elements, shape);
+  if (elements.holder === elements.dtype) return staged;
+  try {
+    return staged.cast(elements.dtype);
+  } finally {
+    staged.dispose();
+  }
+}
+
+/** A tensor of zeros, `float32` by default. */
+export function zeros(shape: readonly number[], dtype?: DType): Tensor {
+  return call('zeros', shape, dtype);
+}

@@ -1,0 +1,75 @@
+// The other operators that slide a window over 1, 2 or 3 spatial axes, and their gradients.
+import type { Backward, LayoutOption, OutOption, WindowOptions, WrtOption } from './options.js';
+import { call } from './runtime/engine.js';
+import type { Tensor } from './tensor.js';
+
+export interface UpsampleOptions extends LayoutOption, OutOption {
+  /** A whole factor for each spatial axis. Its length is the number of those axes. */
+  scale: readonly number[];
+}
+
+export interface DilateOptions extends WindowOptions, OutOption {}
+
+export interface UnfoldOptions extends WindowOptions, OutOption {
+  /** The window's size on each spatial axis. Its length is the number of those axes. */
+  window: readonly number[];
+}
+
+export interface FoldOptions extends WindowOptions, OutOption {
+  /** The result's spatial size. Its length is the number of spatial axes. */
+  size: readonly number[];
+}
+
+/** Each gradient has its tensor's shape. One that was not computed is absent. */
+export interface DilateGradients {
+  input?: Tensor;
+  kernel?: Tensor;
+}
+
+export type UpsampleBackwardOptions = Backward<UpsampleOptions>;
+export type DilateBackwardOptions = Backward<DilateOptions> & WrtOption<DilateGradients>;
+
+/** Repeats each element `scale[i]` times along spatial axis `i`. */
+export function upsample(x: Tensor, options: UpsampleOptions): Tensor {
+  return call('upsample', x, options);
+}
+
+/**
+ * Grey-scale morphology: `max(x + kernel)` over each window, padding ignored. `kernel` is
+ * `[k…, C]`, or `[C, k…]` when channels come first.
+ */
+export function dilate(x: Tensor, kernel: Tensor, options?: DilateOptions): Tensor {
+  return call('dilate', x, kernel, options);
+}
+
+/**
+ * im2col and vol2col: `[N, o…, k…, C]`, or `[N, C, k…, o…]` when channels come first. Padding reads
+ * as 0.
+ */
+export function unfold(x: Tensor, options: UnfoldOptions): Tensor {
+  return call('unfold', x, options);
+}
+
+/** col2im and col2vol, the adjoint of `unfold`. The window is read from `columns`. */
+export function fold(columns: Tensor, options: FoldOptions): Tensor {
+  return call('fold', columns, options);
+}
+
+/** The gradient of `upsample`. */
+export function upsampleBackward(
+  gradOutput: Tensor,
+  x: Tensor,
+  options: UpsampleBackwardOptions,
+): Tensor {
+  return call('upsampleBackward', gradOutput, x, options);
+}
+
+/** The gradients of `dilate`. */
+export function dilateBackward(
+  gradOutput: Tensor,
+  x: Tensor,
+  kernel: Tensor,
+  options?: DilateBackwardOptions,
+): DilateGradients {
+  return call('dilateBackward', gradOutput, x, kernel, options);
+}
