@@ -1,0 +1,93 @@
+// Builds the package into dist/: the binaries, the JavaScript for browsers and Node, and the types.
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { installNpmPackages } from './packages.js';
+import { root, run, say, Stop } from './shell.js';
+import { buildWasm, wasmFolder } from './wasm.js';
+
+export const BINARIES = ['simd128', 'relaxed'];
+const SIZE_LIMIT = 300_000;
+
+const dist = join(root, 'dist');
+const sources = join(root, 'js/src');
+
+/** For each host, the files of its folder in dist/ and their sources. */
+const ENTRIES = {
+  web: { index: 'index.ts', thread: 'host/web-thread.ts' },
+  node: { index: 'index.ts', thread: 'host/node-thread.ts' },
+};
+
+async function bundle(host, glue) {
+  const { build } = await import('esbuild');
+  await build({
+    absWorkingDir: sources,
+    entryPoints: ENTRIES[host],
+    outdir: host === 'web' ? dist : join(dist, host),
+    platform: host === 'web' ? 'browser' : 'node',
+    alias: { '#host': join(sources, `host/${host}.ts`), '#glue': glue },
+    tsconfigRaw: {},
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    target: 'es2022',
+    charset: 'utf8',
+    keepNames: host === 'node',
+    minify: host === 'web',
+    logLevel: 'warning',
+  });
+}
+
+function modified(path) {
+  return statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+}
+
+function emitTypes() {
+  const inputs = readdirSync(sources, { recursive: true }).map((file) => join(sources, file));
+  const newest = Math.max(...[sources, ...inputs, join(root, 'tsconfig.json')].map(modified));
+  if (modified(join(dist, 'types/index.d.ts')) > newest) return;
+  rmSync(join(dist, 'types'), { recursive: true, force: true });
+  run(process.execPath, ['node_modules/typescript/bin/tsc', '--noEmitOnError']);
+}
+
+/** Prints the most that a page downloads, one binary and all the JavaScript, and gives it. */
+function printSize() {
+  const sizes = (ending) =>
+    readdirSync(dist)
+      .filter((file) => file.endsWith(ending))
+      .map((file) => gzipSync(readFileSync(join(dist, file))).length);
+  const wasm = Math.max(...sizes('.wasm'));
+  const js = sizes('.js').reduce((sum, size) => sum + size);
+  const kb = (bytes) => `${(bytes / 1000).toFixed(1)} KB`;
+  say(`a page downloads ${kb(wasm + js)} gzipped: wasm ${kb(wasm)}, JavaScript ${kb(js)}`);
+  return wasm + js;
+}
+
+/**
+ * Brings dist/ up to date, and gives the size of the download. `quick` skips the optimiser and the
+ * types, and gives no size.
+ */
+export async function buildPackage({ binaries = BINARIES, quick = false } = {}) {
+  installNpmPackages();
+  const targets = binaries.map((name) => (quick ? `${name}_quick` : name));
+  buildWasm(targets);
+  const built = (file) => targets.map((target) => join(wasmFolder, 'wasm', target, file));
+  if (new Set(built('engine.js').map((glue) => readFileSync(glue, 'utf8'))).size > 1) {
+    throw new Stop('the two binaries need different glue, but the package has one for both');
+  }
+
+  mkdirSync(dist, { recursive: true });
+  for (const file of readdirSync(dist).filter((each) => each !== 'types')) {
+    rmSync(join(dist, file), { recursive: true });
+  }
+  built('engine.wasm').forEach((file, i) => copyFileSync(file, join(dist, `${binaries[i]}.wasm`)));
+  for (const host of Object.keys(ENTRIES)) await bundle(host, built('engine.js')[0]);
+  if (quick) return undefined;
+  emitTypes();
+  return printSize();
+}
+
+export function checkSize(bytes) {
+  if (bytes > SIZE_LIMIT)
+    throw new Stop(`the download is over its limit of ${SIZE_LIMIT / 1000} KB`);
+}
