@@ -127,7 +127,7 @@ void* read_handle(const Value& value, Name name, const HandleType& type, const c
   return pointer;
 }
 
-const Value& read_function(const Value& value, Name name) {
+Value read_function(const Value& value, Name name) {
   if (kind_of(value) != Kind::function) mismatch(value, name, "a function");
   return value;
 }

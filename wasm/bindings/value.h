@@ -45,7 +45,7 @@ void read_entries(const Value& object, Name name,
 /// What a handle of `type` owns. `expected` is such as "a Tensor".
 void* read_handle(const Value& value, Name name, const HandleType& type, const char* expected);
 /// Checks that `value` is a function.
-const Value& read_function(const Value& value, Name name);
+Value read_function(const Value& value, Name name);
 
 /// A C++ object of any type, with the function that fills it.
 struct Target {

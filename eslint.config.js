@@ -1,0 +1,28 @@
+import js from '@eslint/js';
+import globals from 'globals';
+import ts from 'typescript-eslint';
+
+const emscriptenGlobals =
+  'addToLibrary createEngine Emval HEAPF64 HEAPU8 Module nameLists namesAt UTF8ToString';
+
+export default ts.config(
+  { ignores: ['**/build', '**/dist', '**/node_modules', '**/out', '**/.cache'] },
+  js.configs.recommended,
+  {
+    languageOptions: { globals: { ...globals.nodeBuiltin, ...globals.browser } },
+    rules: { eqeqeq: 'error', 'prefer-const': 'error' },
+  },
+  {
+    files: ['js/src/**/*.ts'],
+    extends: [ts.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+  },
+  { files: ['**/*.ts'], ignores: ['js/src/**'], extends: [ts.configs.recommended] },
+  {
+    files: ['wasm/glue/*.js'],
+    languageOptions: {
+      globals: Object.fromEntries(emscriptenGlobals.split(' ').map((name) => [name, 'readonly'])),
+    },
+    rules: { 'no-redeclare': 'off' },
+  },
+);

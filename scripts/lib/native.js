@@ -1,0 +1,22 @@
+// Builds and tests the native library, through CMake's presets.
+import { run } from './shell.js';
+import { withBuildTools } from './toolchain.js';
+import { parallel } from './wasm.js';
+
+/** What the library and its tests need from Debian. */
+export const NATIVE_PACKAGES = [
+  'g++',
+  'googletest',
+  'libgtest-dev',
+  'libprotozero-dev',
+  'libpthreadpool-dev',
+  'libxnnpack-dev',
+  'nlohmann-json3-dev',
+];
+
+export function testPreset(preset) {
+  const env = withBuildTools();
+  run('cmake', ['--preset', preset, '--log-level=WARNING'], { env });
+  run('cmake', ['--build', '--preset', preset, ...parallel], { env });
+  run('ctest', ['--preset', preset, '--no-tests=error', ...parallel], { env });
+}

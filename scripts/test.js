@@ -1,0 +1,55 @@
+// `npm test [-- suite…]`: sets up what the suites need, and runs them.
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { buildPackage, checkSize } from './lib/dist.js';
+import { NATIVE_PACKAGES, testPreset } from './lib/native.js';
+import { installDebianPackages, installNpmPackages } from './lib/packages.js';
+import { main, root, run, say, Stop } from './lib/shell.js';
+import { recentNode } from './lib/toolchain.js';
+import { buildWasm, parallel, wasmFolder } from './lib/wasm.js';
+
+function runTests(folder, { node = process.execPath, ...variables } = {}) {
+  const files = readdirSync(join(root, folder)).filter((file) => file.endsWith('.test.js'));
+  const args = ['--test', '--test-reporter=spec', ...files.map((file) => join(folder, file))];
+  run(node, args, { stdio: 'inherit', env: { ...process.env, ...variables } });
+}
+
+/** `usesDist` suites test the built package. `extra` ones run only when they are named. */
+const SUITES = {
+  native: { packages: NATIVE_PACKAGES, run: () => testPreset('release') },
+  wasm: {
+    packages: ['googletest', 'nlohmann-json3-dev'],
+    run() {
+      const env = buildWasm(['tests/cpp/all'], ['CONVKIT_BUILD_TESTS=ON']);
+      const args = ['--test-dir', wasmFolder, '--output-on-failure', '--no-tests=error'];
+      run('ctest', [...args, ...parallel], { env });
+    },
+  },
+  js: {
+    usesDist: true,
+    run() {
+      runTests('tests/js', { CONVKIT_SIMD: 'simd128', CONVKIT_THREADS: '1' });
+      runTests('tests/js', { node: recentNode(), CONVKIT_SIMD: 'relaxed', CONVKIT_THREADS: '3' });
+    },
+  },
+  browser: { usesDist: true, packages: ['chromium'], run: () => runTests('tests/browser') },
+  asan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('asan') },
+  tsan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('tsan') },
+};
+
+await main(async () => {
+  const all = Object.keys(SUITES);
+  const asked = process.argv.slice(2);
+  if (!asked.every((name) => all.includes(name)))
+    throw new Stop(`the suites are ${all.join(', ')}`);
+  const names = asked.length > 0 ? asked : all.filter((name) => !SUITES[name].extra);
+
+  installNpmPackages();
+  installDebianPackages([...new Set(names.flatMap((name) => SUITES[name].packages ?? []))]);
+  if (names.some((name) => SUITES[name].usesDist)) checkSize(await buildPackage());
+  for (const name of names) {
+    const start = performance.now();
+    SUITES[name].run();
+    say(`${name}: passed in ${((performance.now() - start) / 1000).toFixed(0)} s`);
+  }
+});

@@ -1,0 +1,26 @@
+// The package, loaded with the binary and the threads that the test run asks for.
+import assert from 'node:assert/strict';
+import * as ck from 'convkit';
+
+const { CONVKIT_SIMD: simd, CONVKIT_THREADS: threads } = process.env;
+await ck.init({ simd, threads: threads ? Number(threads) : undefined });
+
+export { ck };
+
+/** Asserts that `fn` throws a `ConvkitError` with this code and a message that matches. */
+export function assertFails(fn, code, message = /./) {
+  assert.throws(fn, { name: 'ConvkitError', code, message });
+}
+
+/** Asserts that `fn` leaves the live tensors and their bytes as they were. */
+export function assertNoLeak(fn) {
+  const live = () => ({ ...ck.memory(), heapBytes: undefined });
+  const before = live();
+  fn();
+  assert.deepEqual(live(), before);
+}
+
+/** A tensor's elements as a plain array. */
+export function values(tensor) {
+  return Array.from(tensor.data());
+}
