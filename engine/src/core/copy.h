@@ -17,6 +17,10 @@ void copy_here(const Engine& engine, const View& to, const View& from) noexcept;
 void fill(Engine& engine, const View& to, double value);
 void fill_here(const Engine& engine, const View& to, double value) noexcept;
 
+/// `to += scale * from`, for float views of one shape and type that are the same or do not overlap.
+void add_scaled(Engine& engine, const View& to, const View& from, double scale);
+void add_scaled_here(const Engine& engine, const View& to, const View& from, double scale) noexcept;
+
 /// A new row-major tensor of `dtype` with the elements of `from`.
 Tensor copy_of(Engine& engine, const View& from, DType dtype);
 

@@ -15,7 +15,7 @@ namespace convkit::detail {
 /// The memory that a tensor and its views share.
 struct Storage {
   /// `owned` is empty for wrapped memory.
-  Storage(Buffer owned, bool read_only);
+  Storage(Buffer owned, bool is_read_only);
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage();
@@ -32,6 +32,10 @@ struct TensorState {
   std::shared_ptr<Storage> storage;
   std::atomic<int> handles = 1;
 };
+
+Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage);
+/// Refuses a number that was cast to `DType` and names no type.
+void check_dtype(DType dtype);
 
 /// A new row-major tensor with uninitialised elements.
 Tensor allocate(const Shape& shape, DType dtype);

@@ -1,0 +1,66 @@
+#include "convkit/dims.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/index.h"
+
+namespace convkit {
+
+Dims::Dims(std::initializer_list<std::int64_t> values) : Dims(std::span(values)) {}
+
+Dims::Dims(const std::vector<std::int64_t>& values) : Dims(std::span(values)) {}
+
+Dims::Dims(std::span<const std::int64_t> values) {
+  for (const std::int64_t value : values) push_back(value);
+}
+
+void Dims::push_back(std::int64_t value) {
+  if (size_ == kCapacity) detail::fail("at most {} axes are supported", {kCapacity});
+  values_[size_++] = value;
+}
+
+bool Dims::operator==(const Dims& other) const noexcept {
+  return std::equal(begin(), end(), other.begin(), other.end());
+}
+
+namespace detail {
+
+Index checked_add(Index a, Index b) {
+  Index sum = 0;
+  if (__builtin_add_overflow(a, b, &sum)) {
+    fail(ErrorCode::out_of_memory, "a size overflows: {} + {}", {a, b});
+  }
+  return sum;
+}
+
+Index checked_mul(Index a, Index b) {
+  Index product = 0;
+  if (__builtin_mul_overflow(a, b, &product)) {
+    fail(ErrorCode::out_of_memory, "a size overflows: {} * {}", {a, b});
+  }
+  return product;
+}
+
+Index element_count(const Shape& shape) {
+  // An empty tensor's other sizes still make its strides, so their product must fit too.
+  Index product = 1;
+  bool empty = false;
+  for (const Index size : shape) {
+    if (size < 0) fail("shape {} has a negative size", {shape});
+    empty = empty || size == 0;
+    if (__builtin_mul_overflow(product, std::max<Index>(size, 1), &product)) {
+      fail(ErrorCode::out_of_memory, "shape {} has too many elements", {shape});
+    }
+  }
+  return empty ? 0 : product;
+}
+
+std::size_t resolve_axis(Index axis, std::size_t rank) {
+  const auto count = static_cast<Index>(rank);
+  if (axis < -count || axis >= count) fail("axis {} is out of range for rank {}", {axis, rank});
+  return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
+}
+
+}  // namespace detail
+}  // namespace convkit

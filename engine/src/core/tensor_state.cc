@@ -1,0 +1,91 @@
+#include "core/tensor_state.h"
+
+#include <utility>
+
+#include "core/fail.h"
+
+namespace convkit {
+namespace {
+
+std::atomic<std::size_t> live_tensors = 0;
+std::atomic<std::size_t> live_bytes = 0;
+
+}  // namespace
+
+Memory memory() noexcept { return {live_tensors.load(), live_bytes.load()}; }
+
+Tensor::Tensor(const Tensor& other) noexcept : state_(other.state_) {
+  if (state_ != nullptr) state_->handles.fetch_add(1, std::memory_order_relaxed);
+}
+
+Tensor& Tensor::operator=(const Tensor& other) noexcept {
+  if (this != &other) *this = Tensor(other);
+  return *this;
+}
+
+Tensor& Tensor::operator=(Tensor&& other) noexcept {
+  Tensor taken(std::move(other));
+  std::swap(state_, taken.state_);
+  return *this;
+}
+
+Tensor::~Tensor() {
+  if (state_ != nullptr && state_->handles.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    delete state_;
+  }
+}
+
+namespace detail {
+
+Storage::Storage(Buffer owned, bool is_read_only)
+    : buffer(std::move(owned)), read_only(is_read_only) {
+  ++live_tensors;
+  live_bytes += static_cast<std::size_t>(buffer.size());
+}
+
+Storage::~Storage() {
+  --live_tensors;
+  live_bytes -= static_cast<std::size_t>(buffer.size());
+}
+
+Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage) {
+  Tensor tensor;
+  Access::state(tensor) = new TensorState{view, std::move(storage)};
+  return tensor;
+}
+
+void check_dtype(DType dtype) {
+  if (dtype < DType::float32 || dtype > DType::boolean) {
+    fail("dtype {} is not a type", {static_cast<int>(dtype)});
+  }
+}
+
+Tensor allocate(const Shape& shape, DType dtype) {
+  check_dtype(dtype);
+  Buffer buffer(checked_mul(element_count(shape), element_size(dtype)));
+  const View view = View::dense(buffer.data(), dtype, shape);
+  return make_tensor(view, std::make_shared<Storage>(std::move(buffer), false));
+}
+
+Tensor alias(const Tensor& base, const View& view) {
+  return make_tensor(view, state_of(base).storage);
+}
+
+TensorState& state_of(const Tensor& tensor, const char* name) {
+  if (!tensor) fail("{} is missing: expected a tensor", {name});
+  return *Access::state(tensor);
+}
+
+const View& writable_view(const Tensor& tensor, const char* name) {
+  const TensorState& state = state_of(tensor, name);
+  if (state.storage->read_only) fail("{} is read-only: it wraps a const pointer", {name});
+  if (overlaps_itself(state.view)) {
+    fail("{} cannot be written: with shape {} and strides {} its elements may overlap",
+         {name, state.view.shape, state.view.strides});
+  }
+  state.storage->version.fetch_add(1, std::memory_order_relaxed);
+  return state.view;
+}
+
+}  // namespace detail
+}  // namespace convkit

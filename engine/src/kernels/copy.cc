@@ -1,0 +1,219 @@
+#include "kernels/copy.h"
+
+#include "kernels/convert.h"
+#include "kernels/vec.h"
+
+namespace convkit::detail {
+namespace {
+
+using Bytes = Vec<std::uint8_t>;
+constexpr Offset kStep = isa::kVectorBytes;
+
+CONVKIT_INLINE void copy_bytes(std::byte* to, const std::byte* from, Offset count) {
+  if (count < kStep) {
+    copy_few<kStep / 2>(to, from, count);
+  } else if (count >= 1024) {
+    __builtin_memcpy(to, from, static_cast<std::size_t>(count));
+  } else {
+    // In wasm, `memcpy` is a call out of the module. The last vector overlaps the one before.
+    for (Offset i = 0; i < count; i += kStep) {
+      const Offset at = lesser(i, count - kStep);
+      __builtin_memcpy(to + at, from + at, kStep);
+    }
+  }
+}
+
+/// Any strides. The inner loop takes the longer axis, in blocks that stay in cache.
+template <int Size>
+void move_elements(std::byte* to, const std::byte* from, Line rows, Line columns) {
+  const bool swap = columns.count < 16 && columns.count < rows.count;
+  const Line outer = swap ? columns : rows;
+  const Line inner = swap ? rows : columns;
+  constexpr Offset kBlock = 256;
+  for (Offset first = 0; first < inner.count; first += kBlock) {
+    for (Offset o = 0; o < outer.count; ++o) {
+      Offset target = (o * outer.to + first * inner.to) * Size;
+      Offset source = (o * outer.from + first * inner.from) * Size;
+      for (Offset i = lesser(kBlock, inner.count - first); i > 0; --i) {
+        __builtin_memcpy(to + target, from + source, Size);
+        target += inner.to * Size;
+        source += inner.from * Size;
+      }
+    }
+  }
+}
+
+/// `to[r][c] = from[c][r]` for 4-byte elements and at least 4 × 4 of them, a cache line of each at
+/// a time. The last block of four overlaps the one before.
+void transpose(float* to, const float* from, Line rows, Line columns) {
+  using V = Vec<float, 4>;
+  constexpr Offset kBlock = 16;
+  for (Offset r0 = 0; r0 < rows.count; r0 += kBlock) {
+    const Offset r_end = lesser(r0 + kBlock, rows.count);
+    for (Offset c0 = 0; c0 < columns.count; c0 += 4) {
+      const Offset c = lesser(c0, columns.count - 4);
+      for (Offset r1 = r0; r1 < r_end; r1 += 4) {
+        const Offset r = lesser(r1, rows.count - 4);
+        const float* in = from + c * columns.from + r;
+        float* out = to + r * rows.to + c;
+        const V v0 = load<V>(in);
+        const V v1 = load<V>(in + columns.from);
+        const V v2 = load<V>(in + 2 * columns.from);
+        const V v3 = load<V>(in + 3 * columns.from);
+        const V low01 = __builtin_shufflevector(v0, v1, 0, 4, 1, 5);
+        const V high01 = __builtin_shufflevector(v0, v1, 2, 6, 3, 7);
+        const V low23 = __builtin_shufflevector(v2, v3, 0, 4, 1, 5);
+        const V high23 = __builtin_shufflevector(v2, v3, 2, 6, 3, 7);
+        store<V>(out, __builtin_shufflevector(low01, low23, 0, 1, 4, 5));
+        store<V>(out + rows.to, __builtin_shufflevector(low01, low23, 2, 3, 6, 7));
+        store<V>(out + 2 * rows.to, __builtin_shufflevector(high01, high23, 0, 1, 4, 5));
+        store<V>(out + 3 * rows.to, __builtin_shufflevector(high01, high23, 2, 3, 6, 7));
+      }
+    }
+  }
+}
+
+/// Rows that each repeat one element of `size` bytes.
+void fill_rows(std::byte* to, const std::byte* from, Line rows, Offset row_bytes, Offset size) {
+  std::uint8_t pattern[kStep];
+  for (Offset r = 0; r < rows.count; ++r) {
+    if (r == 0 || rows.from != 0) {
+      for (Offset i = 0; i < kStep; ++i) {
+        pattern[i] = static_cast<std::uint8_t>(from[r * rows.from * size + (i & (size - 1))]);
+      }
+    }
+    const auto repeated = load<Bytes>(pattern);
+    auto* row = reinterpret_cast<std::uint8_t*>(to + r * rows.to * size);
+    for (Offset i = 0; i < row_bytes; i += kStep)
+      store(row + lesser(i, row_bytes - kStep), repeated);
+  }
+}
+
+/// A copy without conversion.
+void move(std::byte* to, const std::byte* from, Line rows, Line columns, Offset size) {
+  const Offset row_bytes = columns.count * size;
+  if (columns.to == 1 && columns.from == 1) {
+    for (Offset r = 0; r < rows.count; ++r) {
+      copy_bytes(to + r * rows.to * size, from + r * rows.from * size, row_bytes);
+    }
+  } else if (columns.to == 1 && columns.from == 0 &&
+             row_bytes >= (rows.from == 0 ? 1 : 4) * kStep) {
+    fill_rows(to, from, rows, row_bytes, size);
+  } else if (size == 4 && columns.to == 1 && rows.from == 1 && rows.count >= 4 &&
+             columns.count >= 4) {
+    transpose(reinterpret_cast<float*>(to), reinterpret_cast<const float*>(from), rows, columns);
+  } else if (size == 4) {
+    move_elements<4>(to, from, rows, columns);
+  } else if (size == 8) {
+    move_elements<8>(to, from, rows, columns);
+  } else if (size == 2) {
+    move_elements<2>(to, from, rows, columns);
+  } else {
+    move_elements<1>(to, from, rows, columns);
+  }
+}
+
+/// A part of a plane with at most `kConvertRun` elements, which passes through runs in row-major
+/// order.
+struct Block {
+  std::byte* to;
+  const std::byte* from;
+  Line rows;
+  Line columns;
+
+  [[nodiscard]] Offset count() const { return rows.count * columns.count; }
+
+  /// One side's elements as `goal`.
+  const std::byte* read(const std::byte* side, Offset row_stride, Offset stride, DType type,
+                        DType goal, Run (&spare)[2]) const {
+    if (stride != 1 || rows.count > 1) {
+      move(spare[0].bytes, side, {rows.count, columns.count, row_stride},
+           {columns.count, 1, stride}, size_of(type));
+      side = spare[0].bytes;
+    }
+    return convert_run(side, count(), type, goal, spare);
+  }
+
+  void write(const std::byte* run, DType type) const {
+    move(to, run, {rows.count, rows.to, columns.count}, {columns.count, columns.to, 1},
+         size_of(type));
+  }
+};
+
+template <class Visit>
+void for_each_block(const Plane& plane, Visit visit) {
+  const Line& rows = plane.rows;
+  const Line& columns = plane.columns;
+  const Offset width =
+      lesser(columns.count, columns.from == 1 || rows.count == 1 ? kConvertRun : 16);
+  const Offset height = kConvertRun / width;
+  for (Offset r = 0; r < rows.count; r += height) {
+    for (Offset c = 0; c < columns.count; c += width) {
+      visit(Block{plane.to + (r * rows.to + c * columns.to) * size_of(plane.to_type),
+                  plane.from + (r * rows.from + c * columns.from) * size_of(plane.from_type),
+                  {lesser(height, rows.count - r), rows.to, rows.from},
+                  {lesser(width, columns.count - c), columns.to, columns.from}});
+    }
+  }
+}
+
+void copy_plane(const Plane& plane) {
+  if (plane.to_type == plane.from_type) {
+    move(plane.to, plane.from, plane.rows, plane.columns, size_of(plane.to_type));
+    return;
+  }
+  Run spare[2];
+  for_each_block(plane, [&](const Block& block) {
+    block.write(block.read(block.from, block.rows.from, block.columns.from, plane.from_type,
+                           plane.to_type, spare),
+                plane.to_type);
+  });
+}
+
+template <class T>
+void add_scaled_run(std::byte* sum_bytes, const std::byte* a_bytes, const std::byte* b_bytes,
+                    Offset count, double scale) {
+  using V = Vec<T>;
+  auto* sum = reinterpret_cast<T*>(sum_bytes);
+  const auto* a = reinterpret_cast<const T*>(a_bytes);
+  const auto* b = reinterpret_cast<const T*>(b_bytes);
+  const V factor = splat<V>(static_cast<T>(scale));
+  Offset i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>)
+    store(sum + i, mul_add(load<V>(b + i), factor, load<V>(a + i)));
+  if (const Offset rest = count - i; rest > 0) {
+    store_first(sum + i, mul_add(load_first<V>(b + i, rest), factor, load_first<V>(a + i, rest)),
+                rest);
+  }
+}
+
+void add_scaled_plane(const Plane& plane, double scale) {
+  const DType type = plane.to_type;
+  const DType wide = type == DType::float64 ? DType::float64 : DType::float32;
+  const auto add = wide == DType::float64 ? add_scaled_run<double> : add_scaled_run<float>;
+  if (type == wide && plane.columns.to == 1 && plane.columns.from == 1) {
+    for (Offset r = 0; r < plane.rows.count; ++r) {
+      std::byte* to = plane.to + r * plane.rows.to * size_of(type);
+      add(to, to, plane.from + r * plane.rows.from * size_of(type), plane.columns.count, scale);
+    }
+    return;
+  }
+  Run sum;
+  Run spare[2][2];
+  for_each_block(plane, [&](const Block& block) {
+    add(sum.bytes, block.read(block.to, block.rows.to, block.columns.to, type, wide, spare[0]),
+        block.read(block.from, block.rows.from, block.columns.from, type, wide, spare[1]),
+        block.count(), scale);
+    block.write(convert_run(sum.bytes, block.count(), wide, type, spare[0]), type);
+  });
+}
+
+}  // namespace
+
+template <>
+const CopyKernels& kernel_table<CopyKernels, CONVKIT_SLOT>() {
+  static constexpr CopyKernels kTable = {copy_plane, add_scaled_plane};
+  return kTable;
+}
+
+}  // namespace convkit::detail
