@@ -43,6 +43,9 @@ constexpr int kTileRows = 5;
 constexpr int kTileVectors = 2;
 #endif
 
+/// The rows of a tile of one vector, each of which takes a general register.
+constexpr int kNarrowTileRows = 8;
+
 using F32x4 [[gnu::vector_size(16)]] = float;
 using F64x2 [[gnu::vector_size(16)]] = double;
 using F32x8 [[gnu::vector_size(32)]] = float;

@@ -14,6 +14,9 @@ constexpr int kVectorBytes = 16;
 constexpr int kTileVectors = 2;
 constexpr int kTileRows = 5;
 
+/// The rows of a tile of one vector, each of which takes a general register.
+constexpr int kNarrowTileRows = 6;
+
 using F32x4 [[gnu::vector_size(16)]] = float;
 using F64x2 [[gnu::vector_size(16)]] = double;
 

@@ -14,6 +14,11 @@
 #define CONVKIT_INLINE [[gnu::always_inline]] inline
 /// Unrolls the loop that follows, so that an array of vectors lives in registers.
 #define CONVKIT_UNROLL _Pragma("GCC unroll 16")
+#if defined(__clang__)
+#define CONVKIT_NO_UNROLL _Pragma("clang loop unroll(disable)")
+#else
+#define CONVKIT_NO_UNROLL
+#endif
 
 #include "vector_isa.h"
 
