@@ -1,0 +1,56 @@
+// Installs the peers and builds convkit, each only where a run needs it.
+import { join } from 'node:path';
+import { buildPackage } from '../../../scripts/lib/dist.js';
+import { NATIVE_PACKAGES } from '../../../scripts/lib/native.js';
+import { installDebianPackages, installNpmPackages } from '../../../scripts/lib/packages.js';
+import { Stop, attempt, root, run } from '../../../scripts/lib/shell.js';
+import { cache, fromConda, withBuildTools } from '../../../scripts/lib/toolchain.js';
+import { parallel } from '../../../scripts/lib/wasm.js';
+
+export const BENCHMARKS = join(root, 'tests/benchmarks');
+export const PYTHON = join(cache, 'peers/bin/python');
+/** The other checks against Python libraries share this prefix. */
+const PYTHON_PACKAGES = [
+  'pytorch-cpu',
+  'torchvision',
+  'onnx',
+  'onnxruntime',
+  'onnxscript',
+  'safetensors',
+];
+
+export const nativeProgram = (library, preset) =>
+  join(root, 'build', preset, 'tests/benchmarks', `bench_${library}`);
+
+function requireConda(name, program, packages) {
+  const prefix = fromConda(name, program, packages);
+  if (!prefix) throw new Stop(`could not get ${packages[0]} from conda-forge; install micromamba`);
+  return prefix;
+}
+
+/** Installs oneDNN, and gives the arguments with which CMake configures the native contenders. */
+export function cmakeSettings() {
+  const prefix = requireConda('onednn', '../include/dnnl.h', ['onednn=3']);
+  return ['-DCONVKIT_BUILD_BENCHMARKS=ON', `-DONEDNN_PREFIX=${prefix}`];
+}
+
+function buildNative(preset) {
+  installDebianPackages(NATIVE_PACKAGES);
+  const env = withBuildTools();
+  run('cmake', ['--preset', preset, '--log-level=WARNING', ...cmakeSettings()], { env });
+  run('cmake', ['--build', '--preset', preset, ...parallel, '--target', 'benchmarks'], { env });
+}
+
+function installJavaScriptPeers() {
+  installNpmPackages();
+  if (attempt('npm', ['ls'], { cwd: BENCHMARKS, stdio: 'ignore' })) return;
+  run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund'], { cwd: BENCHMARKS });
+}
+
+export async function setUp(suite, { libraries, preset }) {
+  if (libraries.includes('pytorch')) requireConda('peers', 'python', PYTHON_PACKAGES);
+  if (suite === 'native') return buildNative(preset);
+  installJavaScriptPeers();
+  if (suite === 'chromium') installDebianPackages(['chromium']);
+  if (libraries.includes('convkit')) await buildPackage();
+}
