@@ -37,7 +37,7 @@ message(STATUS "convkit: kernels for ${sets}")
 # Hosts link the static library into plug-ins too.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-add_library(convkit src/float_mode.cc src/processor.cc src/runtime.cc)
+add_library(convkit src/float_mode.cc src/model_file.cc src/processor.cc src/runtime.cc)
 add_library(convkit::convkit ALIAS convkit)
 list(LENGTH sets slots)
 convkit_add_engine(convkit ${slots})

@@ -4,6 +4,8 @@ export type * from './dtype.js';
 export * from './error.js';
 export { info, init, memory } from './init.js';
 export type { Info, InitOptions, Memory, Simd } from './init.js';
+export { loadModel, Model } from './model.js';
+export type { LoadOptions, ModelSource, Progress, RunOptions, TensorInfo } from './model.js';
 export type { Activation, Algorithm, Layout, Padding, PerAxis, WeightLayout } from './options.js';
 export * from './pool.js';
 export * from './prepared.js';

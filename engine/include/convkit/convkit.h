@@ -7,6 +7,7 @@
 #include "convkit/conv.h"
 #include "convkit/elementwise.h"
 #include "convkit/error.h"
+#include "convkit/model.h"
 #include "convkit/normalization.h"
 #include "convkit/options.h"
 #include "convkit/pool.h"

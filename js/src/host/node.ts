@@ -1,5 +1,5 @@
 // Node, and its worker threads. URLs are relative to the built module, in dist/node.
-import { readFile } from 'node:fs/promises';
+import { readFile, realpath } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { pathToFileURL } from 'node:url';
 import { Worker } from 'node:worker_threads';
@@ -29,5 +29,6 @@ export const host: Host = {
       ? pathToFileURL(source)
       : new URL(source),
   readFile: (url) => (url.protocol === 'file:' ? readFile(url) : undefined),
+  followLinks: async (url) => (url.protocol === 'file:' ? pathToFileURL(await realpath(url)) : url),
   spawnThread: (listener) => spawn(new URL('./thread.js', import.meta.url), listener),
 };

@@ -49,6 +49,7 @@ export const host: Host = {
   binaryUrl,
   locate: (source) => new URL(source, globalThis.document?.baseURI ?? globalThis.location?.href),
   readFile: () => undefined,
+  followLinks: (url) => Promise.resolve(url),
   spawnThread: (listener) =>
     spawn(
       'thread.js',

@@ -1,0 +1,92 @@
+// Networks from ONNX files.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "convkit/autodiff.h"
+#include "convkit/context.h"
+#include "convkit/tensor.h"
+
+namespace convkit {
+
+/// An input or output of a model, as its file declares it.
+struct TensorInfo {
+  struct Axis {
+    /// -1 for a dynamic axis.
+    std::int64_t size = -1;
+    /// A dynamic axis's name, or "?" where the file gives none.
+    std::string name = {};
+  };
+
+  std::string name = {};
+  DType dtype = DType::float32;
+  std::vector<Axis> shape = {};
+  /// False where the file does not even give the rank.
+  bool has_shape = false;
+};
+
+struct LoadOptions {
+  /// The contents of external data files, under the names that the model uses for them. They are
+  /// copied, and take the place of files beside the model.
+  std::map<std::string, std::span<const std::uint8_t>> external_data = {};
+};
+
+/// A layer is one step of a model's plan: a node of the file and those that were fused into it.
+struct Progress {
+  /// The layers that have finished, and all of them.
+  std::size_t done = 0;
+  std::size_t total = 0;
+  /// The name of the one that has just finished, valid during the callback.
+  std::string_view layer = {};
+};
+
+struct RunOptions {
+  /// Called on the caller's thread after each layer. What it throws ends the run.
+  std::function<void(const Progress&)> on_progress = {};
+  /// Read before each layer. Once any thread has set it, the run ends with `aborted`.
+  const std::atomic<bool>* cancel = nullptr;
+};
+
+namespace detail::graph {
+class Network;
+}
+
+/// A handle: copies share the weights and the plans.
+class CONVKIT_API Model {
+ public:
+  Model() = default;
+
+  [[nodiscard]] const std::vector<TensorInfo>& inputs() const;
+  [[nodiscard]] const std::vector<TensorInfo>& outputs() const;
+
+  /// Takes and returns tensors in the file's own layout and types; a 16-bit float input may also be
+  /// given as float32. The first run at each input size plans the work. It is safe from several
+  /// threads at once, and without `context` uses the one that the model was loaded on.
+  NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
+  NamedTensors run(const NamedTensors& inputs, const RunOptions& options, Context& context) const;
+
+ private:
+  friend struct detail::Access;
+  std::shared_ptr<detail::graph::Network> state_;
+};
+
+/// Reads an ONNX file's bytes, which it does not keep. A damaged file is `bad_model`, and one with
+/// operators, attributes or types that convkit lacks is `unsupported`, with a list of them all.
+CONVKIT_API Model load_model(std::span<const std::uint8_t> bytes, const LoadOptions& options = {},
+                             Context& context = default_context());
+
+/// Reads the file at `path`, which is UTF-8, and its external data from that file's folder. A file
+/// that cannot be read is `load_failed`.
+CONVKIT_API Model load_model(const std::string& path, const LoadOptions& options = {},
+                             Context& context = default_context());
+
+}  // namespace convkit

@@ -1,0 +1,73 @@
+// Adds values to a program, checks their shapes, and folds those whose operands are constant.
+#pragma once
+
+#include <limits>
+
+#include "graph/program.h"
+#include "math/reduce.h"
+
+namespace convkit::detail::graph {
+
+/// Thrown where a trial, which must stay quick and small, cannot go on.
+struct TrialOver {};
+
+/// A method returns its argument where there is nothing to do. Mistakes are `invalid_argument`.
+class Builder {
+ public:
+  static constexpr Index kUnlimited = std::numeric_limits<Index>::max();
+
+  /// Folding may read and write `budget` elements in all, before it throws `TrialOver`.
+  Builder(const Machine& machine, Program& program, Index budget = kUnlimited)
+      : machine_(machine), program_(program), budget_(budget) {}
+
+  [[nodiscard]] const Machine& machine() const { return machine_; }
+  [[nodiscard]] Program& program() const { return program_; }
+  const Value& operator[](Id id) const { return program_[id]; }
+  [[nodiscard]] const Shape& shape(Id id) const { return program_[id].shape; }
+  [[nodiscard]] bool is_constant(Id id) const { return program_[id].kind == Kind::constant; }
+  /// The node that new values come from.
+  void set_node(Id node) { node_ = node; }
+  void spend(Index elements);
+
+  /// A value of `kind` that reads `x`, with the shape and type of `x`, to be completed and added.
+  [[nodiscard]] Value from(Kind kind, Id x) const;
+  Id add(Value value);
+
+  Id constant(Tensor tensor);
+  /// `number` in every element.
+  Id filled(double number, DType dtype, const Shape& shape);
+  /// A constant's elements in row-major order.
+  std::vector<Index> integers(Id id);
+  std::vector<double> reals(Id id);
+
+  /// `axes` holds each axis once.
+  Id permute(Id x, const Dims& axes);
+  /// The elements must exist.
+  Id slice(Id x, std::size_t axis, Index start, Index count, Index step = 1);
+  Id broadcast(Id x, const Shape& shape);
+  Id reshape(Id x, const Shape& shape);
+  Id cast(Id x, DType dtype);
+  /// `op(a, b, c)` with broadcasting. The result has the type of `a`, but for the comparisons and
+  /// `where`.
+  Id map(ElementOp op, Id a, Argument b = {}, Argument c = {});
+  /// Over the axes whose bits are set in `axes`, which keep size 1.
+  Id reduce(Reduction reduction, Id x, unsigned axes);
+
+ private:
+  void read(Id id, DType dtype, FunctionRef<void*(std::size_t)> make_room);
+
+  Machine machine_;
+  Program& program_;
+  Index budget_;
+  Id node_ = kNone;
+};
+
+/// `count` times `value`.
+Dims repeated(std::size_t count, Index value);
+/// The entries of `dims` from `begin` up to `end`.
+Dims part(const Dims& dims, std::size_t begin, std::size_t end = Dims::kCapacity);
+Dims joined(Dims first, const Dims& second);
+/// 0, 1, 2 and so on.
+Dims identity_axes(std::size_t rank);
+
+}  // namespace convkit::detail::graph

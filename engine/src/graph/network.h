@@ -1,0 +1,69 @@
+// What a `Model` handle points to: the file, and the plans for the input sizes that it has seen.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "core/buffer.h"
+#include "graph/plan.h"
+#include "graph/trace.h"
+
+namespace convkit::detail::graph {
+
+/// Called before each layer of a plan with its place, and after the last with their number.
+using Watch = FunctionRef<void(const Plan&, std::size_t)>;
+
+class Network {
+ public:
+  /// `file` has all its data. A trial lowering refuses now what would fail on every run.
+  Network(const Machine& machine, File file);
+
+  [[nodiscard]] const File& file() const { return file_; }
+  [[nodiscard]] Context& context() { return context_; }
+
+  /// `named` in the file's order. An error names what the model expects.
+  [[nodiscard]] std::vector<Tensor> checked_inputs(const NamedTensors& named) const;
+  /// The file's inputs as `trace` takes them. Those that decide a shape are copied to constants.
+  [[nodiscard]] std::vector<Given> given(Engine& engine, std::span<const Tensor> inputs) const;
+  /// The program as it is lowered, before any rule. Only one thread at a time may call this.
+  Program lower(const Machine& machine, std::span<const Given> given,
+                Index budget = Builder::kUnlimited);
+
+  NamedTensors run(const Machine& machine, const NamedTensors& named, Watch watch);
+
+  /// A layer's name, and its operators with "+" between them.
+  [[nodiscard]] std::string_view name_of(const Value& layer) const;
+  [[nodiscard]] std::string operators_of(const Value& layer) const;
+
+ private:
+  struct Planned {
+    std::vector<Given> given;
+    std::shared_ptr<const Plan> plan;
+  };
+
+  void try_lowering(const Machine& machine);
+  std::shared_ptr<const Plan> plan_for(const Machine& machine, std::span<const Tensor> inputs);
+
+  File file_;
+  Context context_;
+  /// Whether the file leaves any size open, so that a misfit may be the caller's.
+  bool dynamic_ = false;
+
+  std::mutex mutex_;  // Guards the rest.
+  std::vector<Tensor> fixed_;
+  Filters filters_;
+  std::vector<Planned> plans_;  // The last used is last.
+  Buffer arena_;
+};
+
+/// Runs as the public call `run`.
+NamedTensors run_model(const Model& model, const NamedTensors& inputs, Context& context,
+                       Watch watch);
+
+/// The two halves of `load_model`, between which the caller attaches the external data that it can
+/// find. The first attaches what `options` holds, and the second fails if any is still missing.
+File begin_loading(std::span<const std::uint8_t> bytes, const LoadOptions& options,
+                   Context& context);
+Model finish_loading(File file, Context& context);
+
+}  // namespace convkit::detail::graph

@@ -1,0 +1,214 @@
+#include "graph/operators/definition.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace convkit::detail::graph {
+namespace {
+
+/// Takes the text up to `separator` off the front of `list`.
+std::string_view take(std::string_view& list, char separator) {
+  const std::size_t end = std::min(list.find(separator), list.size());
+  const std::string_view first = list.substr(0, end);
+  list.remove_prefix(std::min(end + 1, list.size()));
+  return first;
+}
+
+[[noreturn]] void fail_node(const Node& node, const char* pattern, Args args) {
+  fail(ErrorCode::bad_model, "node '{}' ({}) {}",
+       {printable(node.name), node.definition->name, format(pattern, args)});
+}
+
+Attribute::Type stored_type(std::string_view type) {
+  using Type = Attribute::Type;
+  if (type.size() > 1) return Type::text;
+  if (type == "I" || type == "A") return Type::integers;
+  if (type == "F") return Type::reals;
+  if (type == "t") return Type::tensor;
+  return type == "f" ? Type::real : Type::integer;
+}
+
+void check_attribute(const Node& node, Attribute& attribute, std::string_view type,
+                     Refusals& refusals) {
+  const auto refuse = [&](Arg value) {
+    refusals.add(format("{} with {} = {}", {node.definition->name, attribute.name, value}));
+  };
+  if (attribute.type != stored_type(type) || (type == "t" && attribute.integers.size() != 1)) {
+    fail_node(node, "has an attribute {} of the wrong type", {attribute.name});
+  }
+  if (attribute.type == Attribute::Type::text) {
+    for (Index place = 0; !type.empty(); ++place) {
+      if (take(type, '|') == attribute.text) attribute.integers.push_back(place);
+    }
+    if (attribute.integers.empty()) refuse(printable(attribute.text));
+  } else if (type == "A" && attribute.integers.size() > kAxes) {
+    refusals.add(format("{} over more than 3 axes", {node.definition->name}));
+  } else if (attribute.type == Attribute::Type::integer) {
+    Index& value = attribute.integers[0];
+    if (type == "T") value = static_cast<Index>(type_of(value, refusals).value_or(DType{}));
+    const bool allowed = (value == 0 && type != "1") || (value == 1 && type != "0");
+    if (!allowed && type != "i" && type != "T") refuse(value);
+  }
+}
+
+void check_attributes(Node& node, Refusals& refusals) {
+  const auto each_rule = [&](FunctionRef<void(std::string_view, std::string_view, bool)> visit) {
+    for (std::string_view rules = node.definition->attributes; !rules.empty();) {
+      std::string_view rule = take(rules, ' ');
+      const bool required = rule.ends_with('!');
+      const std::string_view name = take(rule, ':');
+      visit(name, take(rule, '!'), required);
+    }
+  };
+  for (Attribute& attribute : node.attributes) {
+    bool known = false;
+    each_rule([&](std::string_view name, std::string_view type, bool) {
+      if (name != attribute.name) return;
+      known = true;
+      if (node.attribute(name) != &attribute) fail_node(node, "has the attribute {} twice", {name});
+      check_attribute(node, attribute, type, refusals);
+    });
+    if (known) continue;
+    refusals.add(
+        format("the attribute {} of {}", {printable(attribute.name), node.definition->name}));
+  }
+  each_rule([&](std::string_view name, std::string_view, bool required) {
+    if (required && node.attribute(name) == nullptr) {
+      fail_node(node, "lacks the attribute {}", {name});
+    }
+  });
+}
+
+/// The letter for the input at `place`, or 0 if there can be none.
+char input_letter(std::string_view inputs, std::size_t place) {
+  if (inputs.ends_with('*')) return inputs[std::min(place, inputs.size() - 2)];
+  return place < inputs.size() ? inputs[place] : '\0';
+}
+
+}  // namespace
+
+Role OperatorDefinition::role(std::size_t place) const {
+  return static_cast<Role>(input_letter(inputs, place) | ('a' - 'A'));
+}
+
+const OperatorDefinition* find_operator(std::string_view name) {
+  for (const auto table :
+       {window_operators(), arithmetic_operators(), axis_operators(), shape_operators()}) {
+    for (const OperatorDefinition& definition : table) {
+      if (name == definition.name) return &definition;
+    }
+  }
+  return nullptr;
+}
+
+void check_node(Node& node, Refusals& refusals) {
+  const OperatorDefinition& definition = *node.definition;
+  const std::string_view letters = definition.inputs;
+  const std::size_t listed = std::min(letters.size(), letters.find('*'));
+  for (std::size_t place = 0; place < std::max(listed, node.inputs.size()); ++place) {
+    const bool given = place < node.inputs.size() && node.inputs[place] != kNone;
+    const char letter = input_letter(letters, place);
+    if (given && letter == 0) fail_node(node, "has {} inputs, too many", {node.inputs.size()});
+    if (!given && letter >= 'a') fail_node(node, "lacks input {}", {place});
+  }
+  while (!node.outputs.empty() && node.outputs.back() == kNone) node.outputs.pop_back();
+  if (node.outputs.empty()) fail_node(node, "has no output", {});
+  if (definition.outputs != 0 && node.outputs.size() > definition.outputs) {
+    refusals.add(format("{} with {} outputs", {definition.name, node.outputs.size()}));
+  }
+  check_attributes(node, refusals);
+}
+
+Call::Call(Builder& builder, const File& file, const Node& node, std::vector<Id>& values)
+    : b(builder), file(file), node(node), values_(values) {
+  std::optional<DType> common;
+  for (std::size_t place = 0; place < inputs(); ++place) {
+    const Role role = node.definition->role(place);
+    const bool real = role == Role::real || role == Role::statistic;
+    if ((*this)[place] == kNone || (!real && role != Role::typed)) continue;
+    if (real && !is_float(dtype(place))) fail("input {} is {}, not a float", {place, dtype(place)});
+    if (common && common != dtype(place)) fail("inputs are {} and {}", {*common, dtype(place)});
+    common = dtype(place);
+  }
+}
+
+Id Call::operator[](std::size_t place) const {
+  return place < inputs() && node.inputs[place] != kNone ? values_[node.inputs[place]] : kNone;
+}
+
+Index Call::channels() const {
+  if (rank() < 2) fail("input {} has no channel axis", {shape()});
+  return shape()[1];
+}
+
+bool Call::wants(std::size_t output) const {
+  return output < node.outputs.size() && node.outputs[output] != kNone;
+}
+
+void Call::give(std::size_t output, Id value) {
+  if (wants(output)) values_[node.outputs[output]] = value;
+}
+
+Index Call::integer(const char* name, Index otherwise) const {
+  const Attribute* attribute = node.attribute(name);
+  return attribute != nullptr ? attribute->integers[0] : otherwise;
+}
+
+double Call::real(const char* name, double otherwise) const {
+  const Attribute* attribute = node.attribute(name);
+  return attribute != nullptr ? attribute->reals[0] : otherwise;
+}
+
+std::size_t Call::axis(Index otherwise) const {
+  return resolve_axis(integer("axis", otherwise), rank());
+}
+
+const Attribute* Call::unless_input(const char* name, std::size_t place) const {
+  const Attribute* attribute = node.attribute(name);
+  if (attribute != nullptr && (*this)[place] != kNone) {
+    fail(ErrorCode::bad_model, "{} is both an attribute and an input", {name});
+  }
+  return attribute;
+}
+
+std::vector<Index> Call::integers(const char* name, std::size_t place) const {
+  if (const Attribute* attribute = unless_input(name, place)) return attribute->integers;
+  return (*this)[place] != kNone ? b.integers((*this)[place]) : std::vector<Index>();
+}
+
+std::vector<double> Call::reals(const char* name, std::size_t place) const {
+  if (const Attribute* attribute = unless_input(name, place)) return attribute->reals;
+  return (*this)[place] != kNone ? b.reals((*this)[place]) : std::vector<double>();
+}
+
+Dims resolve_axes(const std::vector<Index>& axes, std::size_t rank) {
+  if (axes.empty()) return identity_axes(rank);
+  Dims resolved;
+  for (const Index given : axes) {
+    const std::size_t axis = resolve_axis(given, rank);
+    if (((axis_bits(resolved) >> axis) & 1U) != 0) fail("axis {} is named twice", {given});
+    resolved.push_back(static_cast<Index>(axis));
+  }
+  return resolved;
+}
+
+unsigned axis_bits(const Dims& axes) {
+  unsigned bits = 0;
+  for (const Index axis : axes) bits |= 1U << axis;
+  return bits;
+}
+
+Shape without_axes(const Shape& shape, unsigned axes) {
+  Shape rest;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (((axes >> i) & 1U) == 0) rest.push_back(shape[i]);
+  }
+  return rest;
+}
+
+void expect_count(const char* name, std::size_t count, std::size_t expected) {
+  if (count != expected) fail("{} has {} entries, expected {}", {name, count, expected});
+}
+
+}  // namespace convkit::detail::graph

@@ -1,0 +1,147 @@
+// Networks from ONNX files.
+import { host } from '#host';
+import type { DType } from './dtype.js';
+import { ConvkitError } from './error.js';
+import { call, engine } from './runtime/engine.js';
+import { loading, readBytes } from './runtime/files.js';
+import { Handle, type Resource } from './runtime/handle.js';
+import { checkOptions, describe, mismatch, tagOf } from './runtime/messages.js';
+import type { Tensor } from './tensor.js';
+
+/** A file: its bytes, a `Blob` or `File`, its URL, or in Node its path. */
+export type ModelSource = Uint8Array | ArrayBuffer | Blob | URL | string;
+
+export interface LoadOptions {
+  /**
+   * External data files, under the names that the model uses for them. Those not given here are
+   * read from beside the model, if its source is a URL or a path.
+   */
+  externalData?: Readonly<Record<string, ModelSource>>;
+}
+
+/** An input or output of a model, as its file declares it. */
+export interface TensorInfo {
+  readonly name: string;
+  readonly dtype: DType;
+  /** A dynamic axis is its name, or `'?'` if it has none. Null where the file gives no rank. */
+  readonly shape: readonly (number | string)[] | null;
+}
+
+/** A layer is one step of a model's plan: a node of the file and those that were fused into it. */
+export interface Progress {
+  /** The layers that have finished. */
+  done: number;
+  /** All the layers. */
+  total: number;
+  /** The name of the one that has just finished. */
+  layer: string;
+}
+
+export interface RunOptions {
+  /** Called after each layer. What it throws ends the run. */
+  onProgress?: (progress: Progress) => void;
+}
+
+/** @internal */
+export interface Profile {
+  outputs: Record<string, Tensor>;
+  /** `op` names the layer's operators, as in "Conv+Relu", and `shape` is its result's. */
+  layers: { name: string; op: string; shape: number[]; ms: number }[];
+  /** The memory that the results between layers share. */
+  arenaBytes: number;
+}
+
+/** A network, with its own copy of the weights. No `scope` frees it. */
+export class Model extends Handle {
+  /** What `run` takes. */
+  readonly inputs: readonly TensorInfo[] = call('Model.inputs', this);
+  /** What `run` returns. */
+  readonly outputs: readonly TensorInfo[] = call('Model.outputs', this);
+
+  /**
+   * Takes and returns tensors by name, in the file's own layout and types. The caller owns the
+   * results. The first run at each input size plans the work.
+   */
+  run(inputs: Readonly<Record<string, Tensor>>, options: RunOptions = {}): Record<string, Tensor> {
+    checkOptions('run', options, ['onProgress']);
+    const { onProgress } = options;
+    if (onProgress != null && typeof onProgress !== 'function') {
+      throw mismatch('run', 'onProgress', 'a function', onProgress);
+    }
+    if (tagOf(inputs) !== 'Object') {
+      const names = this.inputs.map(({ name }) => `${describe(name)}: tensor`);
+      throw mismatch('run', 'inputs', `{ ${names.join(', ')} }`, inputs);
+    }
+    return call('Model.run', this, inputs, onProgress);
+  }
+
+  /** @internal Runs, and times each layer. */
+  profile(inputs: Readonly<Record<string, Tensor>>): Profile {
+    return call('Model.profile', this, inputs);
+  }
+
+  get [Symbol.toStringTag](): string {
+    return 'Model';
+  }
+}
+
+/** A model that has been read, and may still wait for external data. */
+class OnnxFile extends Handle {}
+
+function isLocation(source: unknown): source is string | URL {
+  return typeof source === 'string' || tagOf(source) === 'URL';
+}
+
+async function bytesOf(source: ModelSource, name: string): Promise<Uint8Array | ArrayBuffer> {
+  if (isLocation(source)) return readBytes('loadModel', source);
+  if (/^(Uint8Array|ArrayBuffer)$/.test(tagOf(source))) return source as Uint8Array | ArrayBuffer;
+  if (source instanceof Blob)
+    return loading('loadModel: cannot read it', () => source.arrayBuffer());
+  throw mismatch(
+    'loadModel',
+    name,
+    'a Uint8Array, an ArrayBuffer, a Blob, a URL or a path',
+    source,
+  );
+}
+
+/** Where the external file `name` is, which the engine has found to be a plain relative path. */
+async function beside(model: ModelSource, name: string): Promise<URL | undefined> {
+  if (!isLocation(model)) return undefined;
+  const base = host.locate(model);
+  if (/^(data|blob):$/.test(base.protocol)) return undefined;
+  const url = new URL(name.split('/').map(encodeURIComponent).join('/'), base);
+  const [folder, file] = await loading(`loadModel: cannot read ${url.href}`, () =>
+    Promise.all([host.followLinks(new URL('.', base)), host.followLinks(url)]),
+  );
+  if (file.href.startsWith(folder.href.replace(/\/?$/, '/'))) return file;
+  throw new ConvkitError(
+    'bad-model',
+    `loadModel: external data ${describe(name)} is a link that leads out of the model's folder; ` +
+      'if you trust it, pass its bytes in externalData',
+  );
+}
+
+/**
+ * Reads an ONNX model. A damaged file is `bad-model`, and one with operators, attributes or types
+ * that convkit lacks is `unsupported`, with a list of them all.
+ */
+export async function loadModel(source: ModelSource, options: LoadOptions = {}): Promise<Model> {
+  engine('loadModel');
+  checkOptions('loadModel', options, ['externalData']);
+  const given = options.externalData ?? {};
+  if (tagOf(given) !== 'Object') {
+    throw mismatch('loadModel', 'externalData', 'an object such as { name: bytes }', given);
+  }
+  const file = new OnnxFile(call('OnnxFile.loadModel', await bytesOf(source, 'source')));
+  try {
+    for (let name; (name = call<string | undefined>('OnnxFile.missingData', file));) {
+      const data = Object.hasOwn(given, name) ? given[name] : await beside(source, name);
+      if (data === undefined) break; // The engine words the error.
+      call('OnnxData.loadModel', file, await bytesOf(data, 'externalData'));
+    }
+    return new Model(call<Resource>('loadModel', file));
+  } finally {
+    file.dispose();
+  }
+}

@@ -1,0 +1,77 @@
+// Loads a model, and its external data, from the file system.
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+
+#include "core/engine.h"
+#include "graph/network.h"
+
+namespace convkit {
+namespace {
+
+namespace fs = std::filesystem;
+using detail::fail;
+using detail::graph::printable;
+
+fs::path path_of(const std::string& utf8) { return std::u8string(utf8.begin(), utf8.end()); }
+
+void check(const std::error_code& error, const std::string& name) {
+  if (error)
+    fail(ErrorCode::load_failed, "cannot read '{}': {}", {printable(name), error.message()});
+}
+
+detail::Buffer read_all(const fs::path& path, const std::string& name, std::size_t& size) {
+  std::error_code error;
+  size = static_cast<std::size_t>(fs::file_size(path, error));  // Refuses all but plain files.
+  check(error, name);
+#ifdef _WIN32
+  std::FILE* opened = _wfopen(path.c_str(), L"rb");
+#else
+  std::FILE* opened = std::fopen(path.c_str(), "rb");
+#endif
+  if (opened == nullptr) check({errno, std::generic_category()}, name);
+  const auto close = [](std::FILE* file) { static_cast<void>(std::fclose(file)); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(opened, close);
+  detail::Buffer bytes(static_cast<detail::Index>(size));
+  if (size > 0 && std::fread(bytes.data(), 1, size, file.get()) != size) {
+    check(std::make_error_code(std::errc::io_error), name);
+  }
+  return bytes;
+}
+
+/// The file `name` in `folder`, unless a link leads out of that folder.
+fs::path inside(const fs::path& folder, const std::string& name) {
+  std::error_code error;
+  const fs::path root = fs::canonical(folder, error);
+  check(error, name);
+  fs::path path = fs::canonical(root / path_of(name), error);
+  check(error, name);
+  const fs::path relative = path.lexically_relative(root);
+  if (relative.empty() || *relative.begin() == "..") {
+    fail(ErrorCode::bad_model,
+         "external data '{}' is a link that leads out of the model's folder; if you trust it, pass "
+         "its bytes in externalData",
+         {printable(name)});
+  }
+  return path;
+}
+
+}  // namespace
+
+Model load_model(const std::string& path, const LoadOptions& options, Context& context) {
+  return detail::entry("loadModel", context, [&](detail::Engine& engine) {
+    const fs::path model = path_of(path);
+    std::size_t size = 0;
+    detail::Buffer bytes = read_all(model, path, size);
+    detail::graph::File file = detail::graph::begin_loading(
+        {reinterpret_cast<const std::uint8_t*>(bytes.data()), size}, options, context);
+    while (const std::string* name = file.missing_data()) {
+      bytes = read_all(inside(model.parent_path() / ".", *name), *name, size);
+      file.attach_data(engine, *name, {reinterpret_cast<const char*>(bytes.data()), size});
+    }
+    return detail::graph::finish_loading(std::move(file), context);
+  });
+}
+
+}  // namespace convkit
