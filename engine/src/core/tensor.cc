@@ -22,6 +22,7 @@ Tensor wrap_memory(void* pointer, DType dtype, const Shape& shape, const Dims& s
     check_dtype(dtype);
     const Index count = element_count(shape);
     View view = View::dense(pointer, dtype, shape);
+    view.foreign = true;
     if (!strides.empty() && strides.size() != shape.size()) {
       fail("strides {} must have one entry for each axis of shape {}", {strides, shape});
     }

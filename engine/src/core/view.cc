@@ -38,7 +38,7 @@ bool View::is_dense() const {
 std::byte* View::at(Index offset) const { return data + offset * element_size(dtype); }
 
 View View::permuted(const Dims& axes) const {
-  View view{data, dtype, axes, axes};
+  View view{data, dtype, axes, axes, foreign};
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const auto axis = static_cast<std::size_t>(axes[i]);
     view.shape[i] = axes[i] < 0 ? 1 : shape[axis];
@@ -56,7 +56,7 @@ View View::sliced(std::size_t axis, Index start, Index count, Index step) const 
 }
 
 View View::split(std::size_t axis, Index outer) const {
-  View view{data, dtype};
+  View view{data, dtype, {}, {}, foreign};
   for (std::size_t i = 0; i < rank(); ++i) {
     const Index inner = i == axis && outer > 0 ? shape[i] / outer : shape[i];
     if (i == axis) {
@@ -70,7 +70,7 @@ View View::split(std::size_t axis, Index outer) const {
 }
 
 View View::broadcast(const Shape& target) const {
-  View view{data, dtype, target, target};
+  View view{data, dtype, target, target, foreign};
   const std::size_t added = target.size() - rank();
   for (std::size_t i = 0; i < target.size(); ++i) {
     view.strides[i] = i >= added && shape[i - added] == target[i] ? strides[i - added] : 0;
@@ -80,6 +80,7 @@ View View::broadcast(const Shape& target) const {
 
 std::optional<View> View::reshaped(const Shape& target) const {
   View view = dense(data, dtype, target);
+  view.foreign = foreign;
   if (is_dense()) return view;
   // From the back, each new axis takes its elements from a run of old axes with one even stride.
   std::size_t old = rank();

@@ -23,6 +23,8 @@ struct View {
   DType dtype = DType::float32;
   Dims shape = {};
   Dims strides = {};
+  /// It lies in a caller's memory, so not a byte past its span may be read.
+  bool foreign = false;
 
   /// Row-major without gaps.
   static View dense(void* data, DType dtype, const Shape& shape);

@@ -33,16 +33,6 @@ template <class T>
   }
 }
 
-/// Calls `visit(m, n)` for each vector of a tile, unrolled.
-template <int Rows, int Vectors, class Visit>
-CONVKIT_INLINE void for_tile(Visit visit) {
-  CONVKIT_UNROLL
-  for (int m = 0; m < Rows; ++m) {
-    CONVKIT_UNROLL
-    for (int n = 0; n < Vectors; ++n) visit(m, n);
-  }
-}
-
 /// `tiles` tiles of `Rows` × `Vectors` sums, from row `first` on.
 template <class T, int Rows, int Vectors>
 [[gnu::noinline]] void multiply_tiles(const Gemm& g, const Panel<T>& panel, Offset first,

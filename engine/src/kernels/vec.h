@@ -117,6 +117,16 @@ CONVKIT_INLINE void store_first(Lane<V>* to, V v, Offset count) {
   copy_few<kWidth<V>>(to, lanes, count);
 }
 
+/// Calls `visit(m, n)` for each vector of a tile, unrolled.
+template <int Rows, int Vectors, class Visit>
+CONVKIT_INLINE void for_tile(Visit visit) {
+  CONVKIT_UNROLL
+  for (int m = 0; m < Rows; ++m) {
+    CONVKIT_UNROLL
+    for (int n = 0; n < Vectors; ++n) visit(m, n);
+  }
+}
+
 /// 0, 1, 2, …
 template <class V>
 CONVKIT_INLINE V iota() {

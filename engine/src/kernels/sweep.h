@@ -1,0 +1,65 @@
+// Kernels that treat each channel alone: depthwise convolution, the pools, and their gradients.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/table.h"
+
+namespace convkit::detail {
+
+/// What a tap `x`, with its weight `w`, does to the result.
+enum class Reduction {
+  products,  ///< Σ x w
+  sum,       ///< Σ x
+  max,       ///< The largest x, or NaN
+  max_plus,  ///< The largest x + w, or NaN
+  squares,   ///< Σ x²
+  powers,    ///< Σ |x|^p
+};
+
+/// `y[y_rows[m] + c]` is the reduction over `t` of `x[x_rows[m] + x_taps[t] + c]` with
+/// `w[w_taps[t] + c]`, for each channel `c`. Offsets count elements; nothing else is touched.
+struct Sweep {
+  Reduction reduction = Reduction::sum;
+  const std::byte* x = nullptr;
+  const std::byte* w = nullptr;
+  std::byte* y = nullptr;
+  Offset channels = 0;
+  Offset rows = 0;
+  const Offset* x_rows = nullptr;
+  const Offset* y_rows = nullptr;
+  Offset taps = 0;
+  const Offset* x_taps = nullptr;
+  const Offset* w_taps = nullptr;
+  /// Continues from `y`'s old value; else products start from `bias`, which may be null.
+  bool accumulate = false;
+  const std::byte* bias = nullptr;
+  /// Ends the result: products are held to `[low, high]`, a sum is multiplied by `scale`, and
+  /// squares and powers give their root.
+  bool conclude = false;
+  double low = 0;
+  double high = 0;
+  double scale = 1;
+  double p = 2;
+};
+
+/// The gradient of a `Sweep` other than `products`, whose `y` is now the gradient that comes in.
+/// Each tap's share is added to `target[target_rows[m] + target_taps[t] + c]`.
+struct Scatter {
+  Sweep sweep;
+  std::byte* target = nullptr;
+  const Offset* target_rows = nullptr;
+  const Offset* target_taps = nullptr;
+};
+
+struct SweepKernels {
+  void (*sweep)(const Sweep& sweep);
+  void (*scatter)(const Scatter& scatter);
+};
+
+/// Indexed by `dtype == DType::float64`.
+struct SweepTable {
+  SweepKernels of[2];
+};
+
+}  // namespace convkit::detail

@@ -1,0 +1,113 @@
+#include "window/channelwise.h"
+
+#include <algorithm>
+
+namespace convkit::detail {
+namespace {
+
+/// Channels are shared out in whole cache lines, which are also whole vectors.
+constexpr Index kChannelUnit = 16;
+
+}  // namespace
+
+const SweepKernels& sweep_kernels(const Engine& engine, DType dtype) {
+  return engine.kernels<SweepTable>().of[dtype == DType::float64 ? 1 : 0];
+}
+
+void sweep_lattices(const Engine& engine, DType dtype, Sweep sweep, Lattices lattices,
+                    Range channels, Lists& lists) {
+  const Index size = element_size(dtype);
+  coalesce(lattices.in_rows, lattices.out_rows);
+  coalesce(lattices.in_taps, lattices.weight_taps);
+  const Offset rows = lattices.in_rows.size();
+  const Offset taps = lattices.in_taps.size();
+  sweep.x_rows = lists.in_rows.data();
+  sweep.y_rows = lists.out_rows.data();
+  sweep.x_taps = lists.in_taps.data();
+  sweep.w_taps = lists.weight_taps.data();
+  // Neighbouring rows read the same lines, so take as many channels as keep those in the L1 cache.
+  const Index blocks = sweep.w == nullptr || rows < 8
+                           ? 1
+                           : std::clamp<Index>(channels.count * taps * size / 8192, 1,
+                                               std::max<Index>(channels.count / 32, 1));
+  for (Offset row = 0; row < rows; row += kListLength) {
+    sweep.rows = std::min(rows - row, kListLength);
+    lattices.in_rows.list(row, sweep.rows, lists.in_rows.data());
+    lattices.out_rows.list(row, sweep.rows, lists.out_rows.data());
+    for (Offset tap = 0; tap == 0 || tap < taps; tap += kListLength) {
+      sweep.taps = std::min(taps - tap, kListLength);
+      lattices.in_taps.list(tap, sweep.taps, lists.in_taps.data());
+      if (sweep.w != nullptr) lattices.weight_taps.list(tap, sweep.taps, lists.weight_taps.data());
+      for (Index block = 0; block < blocks; ++block) {
+        const Range range = piece_of(channels.count, kChannelUnit, blocks, block);
+        const Index skip = (channels.first + range.first) * size;
+        Sweep part = sweep;
+        part.channels = static_cast<Offset>(range.count);
+        part.x += skip;
+        part.y += skip;
+        if (part.w != nullptr) part.w += skip;
+        part.bias = sweep.bias == nullptr || tap > 0 ? nullptr : sweep.bias + skip;
+        part.accumulate = sweep.accumulate || tap > 0;
+        part.conclude = sweep.conclude && tap + sweep.taps == taps;
+        sweep_kernels(engine, dtype).sweep(part);
+      }
+    }
+  }
+}
+
+double Channelwise::scale_for(const Region& region) const {
+  if (divisor == Divisor::none || region.taps() == 0) return 1;
+  double count = 1;
+  for (const Run& run : region.runs)
+    count *= static_cast<double>(divisor == Divisor::taps ? run.taps : run.padded_taps);
+  return 1 / count;
+}
+
+void Channelwise::run_box(const Engine& engine, const Window& window, DType dtype, const Image& x,
+                          const Image& y, const Box& box, Range channels, Lists& lists) const {
+  Sweep job = sweep;
+  job.x = x.data;
+  job.y = y.data;
+  for_each_region(window, box, [&](const Region& region) {
+    Lattices lattices = {region.inputs(x), region.outputs(y), region.input_taps(x),
+                         region.kernel_taps(weight_strides)};
+    if (column_strides != std::array<Index, kAxes>{}) {
+      const Lattice columns = region.kernel_taps(column_strides);
+      lattices.in_taps.first = columns.first;
+      for (std::size_t i = 0; i < kAxes; ++i) lattices.in_taps.step[i] += columns.step[i];
+    }
+    job.scale = scale_for(region);
+    // Without weights, a row of adjacent pixels is one pixel with many channels.
+    Range range = channels;
+    if (job.w == nullptr && channels.count < kChannelUnit &&
+        lattices.in_rows.step[3] == channels.count && lattices.out_rows.step[3] == channels.count) {
+      range.count *= lattices.in_rows.count[3];
+      lattices.in_rows.count[3] = lattices.out_rows.count[3] = 1;
+    }
+    sweep_lattices(engine, dtype, job, lattices, range, lists);
+  });
+}
+
+void Channelwise::run(Engine& engine, const Window& window, const View& x, const View& y,
+                      Finish finish) const {
+  const Extent size = extent_of(y);
+  const Index channels = y.shape[4];
+  const double taps = std::max(mean_taps(window), 1.0);
+  const int threads = engine.threads_for(static_cast<double>(y.size()) * (taps + 2) / 10);
+  // Boxes do not depend on the threads, since the length of a row chooses the vector's width.
+  const Tiling boxes =
+      Tiling::of_about(std::clamp<Index>(32768 / channels, 256, 8192), size, phase_unit(window));
+  const Index parts = threads == 1
+                          ? 1
+                          : std::clamp<Index>(ceil_div(Index{4} * threads, boxes.count()), 1,
+                                              std::max<Index>(channels / (2 * kChannelUnit), 1));
+  engine.parallel(boxes.count() * parts, threads, kListsBytes, [&](Index task, std::byte* scratch) {
+    const Box box = boxes[task / parts];
+    const Range range = piece_of(channels, kChannelUnit, parts, task % parts);
+    run_box(engine, window, y.dtype, x, y, box, range, lists_in(scratch));
+    if (finish)
+      finish_box(finish, crop(y, box).sliced(4, range.first, range.count), box, size, range);
+  });
+}
+
+}  // namespace convkit::detail

@@ -1,0 +1,57 @@
+// Runs a `Sweep` kernel over a window: the forward pass of every operator that keeps channels
+// apart.
+#pragma once
+
+#include "core/engine.h"
+#include "kernels/sweep.h"
+#include "window/region.h"
+
+namespace convkit::detail {
+
+/// Lists of offsets hold at most this many. A longer sum is taken in parts, which also bounds its
+/// rounding error.
+inline constexpr Offset kListLength = 1024;
+
+/// A task's lists, at the start of its scratch.
+struct Lists {
+  std::array<Offset, kListLength> in_rows;
+  std::array<Offset, kListLength> out_rows;
+  std::array<Offset, kListLength> in_taps;
+  std::array<Offset, kListLength> weight_taps;
+};
+inline constexpr Index kListsBytes = sizeof(Lists);
+inline Lists& lists_in(std::byte* scratch) { return *reinterpret_cast<Lists*>(scratch); }
+
+const SweepKernels& sweep_kernels(const Engine& engine, DType dtype);
+
+/// The four lattices of a `Sweep` or a `Gemm`.
+struct Lattices {
+  Lattice in_rows;
+  Lattice out_rows;
+  Lattice in_taps;
+  Lattice weight_taps;
+};
+
+/// Runs `sweep`, whose pointers are at channel 0, on `channels` of all the rows and taps.
+void sweep_lattices(const Engine& engine, DType dtype, Sweep sweep, Lattices lattices,
+                    Range channels, Lists& lists);
+
+struct Channelwise {
+  enum class Divisor { none, taps, padded_taps };
+
+  /// The reduction and its parameters, with `w` and `bias` in the compute type.
+  Sweep sweep = {};
+  /// The strides of the kernel's axes in `w`, and, for columns that hold each tap apart, in `x`.
+  std::array<Index, kAxes> weight_strides = {};
+  std::array<Index, kAxes> column_strides = {};
+  Divisor divisor = Divisor::none;
+
+  /// What a sum over `region` is multiplied by.
+  [[nodiscard]] double scale_for(const Region& region) const;
+  void run_box(const Engine& engine, const Window& window, DType dtype, const Image& x,
+               const Image& y, const Box& box, Range channels, Lists& lists) const;
+  /// On ready images.
+  void run(Engine& engine, const Window& window, const View& x, const View& y, Finish finish) const;
+};
+
+}  // namespace convkit::detail

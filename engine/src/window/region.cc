@@ -1,0 +1,212 @@
+#include "window/region.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace convkit::detail {
+namespace {
+
+using VisitRun = FunctionRef<void(const Run&)>;
+
+/// How many of `all`'s taps lie below `limit` when the first is at `start`. Shortens `pixels` to
+/// those for which that number stays the same.
+Index taps_below(const Run& all, Index start, Index limit, Index& pixels) {
+  if (start >= limit) return 0;
+  const Index last = start + (all.taps - 1) * all.reach;
+  const Index taps = last < limit ? all.taps : ceil_div(limit - start, all.reach);
+  const Index room = limit - start - (taps - 1) * all.reach;
+  if (room <= (pixels - 1) * all.in.step) pixels = ceil_div(room, all.in.step);
+  return taps;
+}
+
+/// Splits `all`, which ignores the input's ends, wherever a tap enters or leaves the input.
+void split_at_ends(const Run& all, const Axis& axis, bool count_padding, VisitRun visit) {
+  for (Index done = 0; done < all.pixels;) {
+    Run run = all;
+    run.pixels -= done;
+    run.out.first += done * all.out.step;
+    const Index start = all.in.first + done * all.in.step;
+    if (all.taps > 0) {
+      const Index skipped = taps_below(all, start, 0, run.pixels);
+      run.taps = taps_below(all, start, axis.in, run.pixels) - skipped;
+      if (count_padding) run.padded_taps = taps_below(all, start, axis.in + axis.after, run.pixels);
+      run.in.first = start + skipped * all.reach;
+      run.kernel.first += skipped * all.kernel.step;
+    }
+    // Steps that are never taken may be huge; this keeps them out of the offsets.
+    if (run.taps == 0) run.in = run.kernel = {0, 0};
+    if (run.taps <= 1) run.reach = run.kernel.step = 0;
+    if (run.pixels == 1) run.in.step = run.out.step = 0;
+    visit(run);
+    done += run.pixels;
+  }
+}
+
+void for_each_run(const Axis& axis, bool transposed, Range outputs, VisitRun visit) {
+  if (!transposed) {
+    split_at_ends({outputs.count,
+                   {outputs.first, 1},
+                   {outputs.first * axis.stride - axis.before, axis.stride},
+                   axis.kernel,
+                   {0, 1},
+                   axis.dilation,
+                   0},
+                  axis, true, visit);
+    return;
+  }
+  // Outputs a stride apart share their taps, which lie `period` apart in the kernel. Taken from the
+  // last to the first, they are an ordinary window of stride 1.
+  const Index shared = std::gcd(axis.stride, axis.dilation);
+  const Index period = axis.stride / shared;
+  for (Index phase = 0; phase < std::min(axis.stride, outputs.count); ++phase) {
+    const Index out = outputs.first + phase;
+    Run all = {ceil_div(outputs.count - phase, axis.stride),
+               {out, axis.stride},
+               {0, 1},
+               0,
+               {0, -period},
+               axis.dilation / shared,
+               0};
+    for (Index tap = axis.kernel - 1; tap >= std::max<Index>(axis.kernel - period, 0); --tap) {
+      const Index position = out + axis.before - tap * axis.dilation;
+      if (position % axis.stride != 0) continue;
+      all.in.first = position / axis.stride;
+      all.taps = tap / period + 1;
+      all.kernel.first = tap;
+      break;
+    }
+    split_at_ends(all, axis, false, visit);
+  }
+}
+
+Lattice pixel_lattice(const Region& region, const Image& image, Steps Run::* side) {
+  Lattice lattice;
+  Index first = image.origin + region.batch.first * image.strides[0];
+  lattice.count[0] = static_cast<Offset>(region.batch.count);
+  lattice.step[0] = static_cast<Offset>(image.strides[0]);
+  for (std::size_t i = 0; i < kAxes; ++i) {
+    const Run& run = region.runs[i];
+    first += (run.*side).first * image.strides[i + 1];
+    lattice.count[i + 1] = static_cast<Offset>(run.pixels);
+    lattice.step[i + 1] = static_cast<Offset>((run.*side).step * image.strides[i + 1]);
+  }
+  lattice.first = static_cast<Offset>(first);
+  return lattice;
+}
+
+}  // namespace
+
+void Lattice::list(Offset begin, Offset length, Offset* offsets) const {
+  std::array<Offset, 4> at = {};
+  for (std::size_t i = 4; begin > 0 && i-- > 0; begin /= count[i]) at[i] = begin % count[i];
+  const Offset inner = step[3];
+  while (length > 0) {
+    const Offset start =
+        first + at[0] * step[0] + at[1] * step[1] + at[2] * step[2] + at[3] * inner;
+    const Offset row = std::min(length, count[3] - at[3]);
+    for (Offset i = 0; i < row; ++i) offsets[i] = start + i * inner;
+    offsets += row;
+    length -= row;
+    at[3] = 0;
+    for (std::size_t i = 3; i-- > 0 && ++at[i] == count[i];) at[i] = 0;
+  }
+}
+
+Lattice Lattice::without(std::size_t axis) const {
+  Lattice rest = {first};
+  for (std::size_t from = 0, to = 1; from < 4; ++from) {
+    if (from == axis) continue;
+    rest.count[to] = count[from];
+    rest.step[to++] = step[from];
+  }
+  return rest;
+}
+
+void coalesce(Lattice& a, Lattice& b) {
+  std::size_t to = 3;
+  for (std::size_t from = 3; from-- > 0;) {
+    const Offset count = std::exchange(a.count[from], 1);
+    if (count == 1) continue;
+    const Index length = a.count[to];
+    if (length > 1 && a.step[from] == length * a.step[to] && b.step[from] == length * b.step[to]) {
+      a.count[to] *= count;
+      continue;
+    }
+    if (length != 1) --to;
+    a.count[to] = count;
+    a.step[to] = a.step[from];
+    b.step[to] = b.step[from];
+  }
+  b.count = a.count;
+}
+
+Image::Image(const View& view)
+    : data(view.data),
+      strides{view.strides[0], view.strides[1], view.strides[2], view.strides[3]} {}
+
+Image::Image(const View& part, const Box& box) : Image(part) {
+  for (std::size_t i = 0; i < 4; ++i) origin -= box.first[i] * strides[i];
+}
+
+Lattice Region::outputs(const Image& y) const { return pixel_lattice(*this, y, &Run::out); }
+
+Lattice Region::inputs(const Image& x) const { return pixel_lattice(*this, x, &Run::in); }
+
+Lattice Region::input_taps(const Image& x) const {
+  Lattice lattice;
+  for (std::size_t i = 0; i < kAxes; ++i) {
+    lattice.count[i] = static_cast<Offset>(runs[i].taps);
+    lattice.step[i] = static_cast<Offset>(runs[i].reach * x.strides[i + 1]);
+  }
+  return lattice;
+}
+
+Lattice Region::kernel_taps(const std::array<Index, kAxes>& strides) const {
+  Lattice lattice;
+  for (std::size_t i = 0; i < kAxes; ++i) {
+    lattice.first += static_cast<Offset>(runs[i].kernel.first * strides[i]);
+    lattice.count[i] = static_cast<Offset>(runs[i].taps);
+    lattice.step[i] = static_cast<Offset>(runs[i].kernel.step * strides[i]);
+  }
+  return lattice;
+}
+
+std::array<Index, kAxes> kernel_strides(const Window& window, Index inner) {
+  const Index row = inner * window.axes[2].kernel;
+  return {row * window.axes[1].kernel, row, inner};
+}
+
+void for_each_region(const Window& window, const Box& box, FunctionRef<void(const Region&)> visit) {
+  Region region = {{box.first[0], box.count[0]}, {}};
+  const auto along = [&](std::size_t i, FunctionRef<void()> next) {
+    for_each_run(window.axes[i], window.transposed, {box.first[i + 1], box.count[i + 1]},
+                 [&](const Run& run) {
+                   region.runs[i] = run;
+                   next();
+                 });
+  };
+  along(0, [&] { along(1, [&] { along(2, [&] { visit(region); }); }); });
+}
+
+Extent phase_unit(const Window& window) {
+  if (!window.transposed) return {1, 1, 1, 1};
+  return {1, window.axes[0].stride, window.axes[1].stride, window.axes[2].stride};
+}
+
+double mean_taps(const Window& window) {
+  double mean = 1;
+  for (const Axis& axis : window.axes) {
+    if (axis.kernel == 1 && !window.transposed) continue;
+    // A transposed window joins the same pairs of pixels as its adjoint.
+    Axis forward = axis;
+    if (window.transposed) std::swap(forward.in, forward.out);
+    double pairs = 0;
+    for_each_run(forward, false, {0, forward.out},
+                 [&](const Run& run) { pairs += static_cast<double>(run.pixels * run.taps); });
+    mean *= pairs / static_cast<double>(axis.out);
+  }
+  return mean;
+}
+
+}  // namespace convkit::detail

@@ -1,0 +1,140 @@
+#include "window/scatter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/copy.h"
+#include "window/box_sum.h"
+#include "window/staging.h"
+
+namespace convkit::detail {
+namespace {
+
+/// One slab's gradient, on ready images.
+struct Backward {
+  Engine& engine;
+  const Channelwise& forward;
+  const Window& window;
+  const View& dy;
+  const View& x;
+
+  /// A maximum must see all its taps at once, so these lists are as long as the window.
+  [[nodiscard]] Index most_taps() const {
+    Index taps = 1;
+    for (const Axis& axis : window.axes) taps *= std::min(axis.kernel, axis.in);
+    return taps;
+  }
+  [[nodiscard]] Index lists_bytes() const {
+    return round_up(3 * (kListLength + most_taps()) * Index{sizeof(Offset)}, kCacheLine);
+  }
+  [[nodiscard]] Tiling boxes() const {
+    return Tiling::of_about(std::clamp<Index>(16384 / dy.shape[4], 64, kListLength), extent_of(dy));
+  }
+  [[nodiscard]] double cycles() const {
+    return static_cast<double>(dy.size()) * (mean_taps(window) + 1) / 2;
+  }
+
+  /// Adds to the image `dx` or, if that is null, to the kernel at `target`.
+  void scatter(const Box& box, const Image* dx, std::byte* target, std::byte* scratch) const {
+    for_each_region(window, box, [&](const Region& region) {
+      if (region.taps() == 0) return;
+      auto* free = reinterpret_cast<Offset*>(scratch);
+      const auto listed = [&](const Lattice& lattice) {
+        lattice.list(0, lattice.size(), free);
+        return std::exchange(free, free + lattice.size());
+      };
+      const Lattice outputs = region.outputs(dy);
+      Scatter job = {forward.sweep, target};
+      Sweep& sweep = job.sweep;
+      sweep.x = x.data;
+      sweep.y = dy.data;
+      sweep.channels = static_cast<Offset>(dy.shape[4]);
+      sweep.scale = forward.scale_for(region);
+      sweep.rows = outputs.size();
+      sweep.x_rows = listed(region.inputs(x));
+      sweep.y_rows = listed(outputs);
+      sweep.taps = static_cast<Offset>(region.taps());
+      sweep.x_taps = listed(region.input_taps(x));
+      sweep.w_taps = listed(region.kernel_taps(forward.weight_strides));
+      job.target_rows = listed(dx != nullptr ? region.inputs(*dx) : Lattice{0, outputs.count});
+      job.target_taps = dx != nullptr ? listed(region.input_taps(*dx)) : sweep.w_taps;
+      sweep_kernels(engine, dy.dtype).scatter(job);
+    });
+  }
+
+  /// Boxes whose windows overlap get different colours, and the colours take turns.
+  void add_to_input(const Image& dx) const {
+    const Tiling tiling = boxes();
+    Extent colours = {1, 1, 1, 1};
+    for (std::size_t i = 1; i < 4; ++i) {
+      const Axis& axis = window.axes[i - 1];
+      const Index overhang = std::max<Index>(axis.span() - axis.stride, 0);
+      colours[i] =
+          std::min(tiling.counts()[i], 1 + ceil_div(overhang, tiling.box()[i] * axis.stride));
+    }
+    const Tiling turns(colours, {1, 1, 1, 1});
+    const int threads = engine.threads_for(cycles() / static_cast<double>(turns.count()));
+    for (Index turn = 0; turn < turns.count(); ++turn) {
+      const Extent colour = turns[turn].first;
+      engine.parallel(tiling.count(), threads, lists_bytes(), [&](Index task, std::byte* scratch) {
+        const Box box = tiling[task];
+        for (std::size_t i = 1; i < 4; ++i) {
+          if (box.first[i] / tiling.box()[i] % colours[i] != colour[i]) return;
+        }
+        scatter(box, &dx, dx.data, scratch);
+      });
+    }
+  }
+
+  void add_to_kernel(const View& dw) const {
+    const BoxSum job = {dw, boxes(), cycles(), 1,
+                        lists_bytes() + dw.size() * element_size(dw.dtype)};
+    sum_boxes(engine, job, [&](const Box& box, Index, Index, std::byte* sum, std::byte* scratch) {
+      const View own = View::dense(scratch + lists_bytes(), dw.dtype, dw.shape);
+      fill_here(engine, own, 0);
+      scatter(box, nullptr, own.data, scratch);
+      add_scaled_here(engine, View::dense(sum, dw.dtype, dw.shape), own, 1);
+    });
+  }
+};
+
+void for_each_backward(Engine& engine, const Channelwise& forward, const Window& window,
+                       const View& dy, const View& x, Index extra_bytes,
+                       FunctionRef<void(const Backward&, const Slab&)> visit) {
+  if (dy.size() == 0) return;
+  for_each_slab(window, x.shape[0], staged_bytes(x) + extra_bytes, staged_bytes(dy),
+                [&](const Slab& slab) {
+                  const View x_part = crop(x, slab.in);
+                  const View dy_part = crop(dy, slab.out);
+                  const Staged input(engine, x_part);
+                  const Staged gradient(engine, dy_part);
+                  const bool reads_input = forward.sweep.reduction != Reduction::sum;
+                  visit({engine, forward, slab.window, gradient.load(),
+                         reads_input ? input.load() : input.view()},
+                        slab);
+                });
+}
+
+}  // namespace
+
+void scatter_to_input(Engine& engine, const Channelwise& forward, const Window& window,
+                      const View& dy, const View& x, const View& dx) {
+  fill(engine, dx, 0);
+  for_each_backward(engine, forward, window, dy, x, staged_bytes(dx),
+                    [&](const Backward& backward, const Slab& slab) {
+                      const View dx_part = crop(dx, slab.in);
+                      const Staged target(engine, dx_part);
+                      // Slabs overlap, so each goes on from what the earlier ones left.
+                      if (target.is_copy() && slab.whole) fill(engine, target.view(), 0);
+                      backward.add_to_input(slab.whole ? target.view() : target.load());
+                      target.store();
+                    });
+}
+
+void scatter_to_kernel(Engine& engine, const Channelwise& forward, const Window& window,
+                       const View& dy, const View& x, const View& dw) {
+  for_each_backward(engine, forward, window, dy, x, 0,
+                    [&](const Backward& backward, const Slab&) { backward.add_to_kernel(dw); });
+}
+
+}  // namespace convkit::detail

@@ -1,0 +1,157 @@
+#include "window/staging.h"
+
+#include <algorithm>
+
+#include "core/copy.h"
+
+namespace convkit::detail {
+namespace {
+
+constexpr Index kSlabBytes = Index{6} << 20;
+
+/// At most how many inputs `outputs` neighbouring outputs read.
+Index inputs_for(const Axis& axis, bool transposed, Index outputs) {
+  return std::min(axis.in, transposed ? (outputs + axis.span() - 2) / axis.stride + 1
+                                      : (outputs - 1) * axis.stride + axis.span());
+}
+
+/// Halves a box until it fits, along the axis where the halo costs least.
+Extent slab_size(const Window& window, Extent box, Index in_bytes, Index out_bytes) {
+  while (true) {
+    Extent in = box;
+    for (std::size_t i = 0; i < kAxes; ++i)
+      in[i + 1] = inputs_for(window.axes[i], window.transposed, box[i + 1]);
+    if (product(in) * in_bytes + product(box) * out_bytes <= kSlabBytes) return box;
+    if (box[0] > 1) {
+      box[0] = ceil_div(box[0], 2);
+      continue;
+    }
+    std::size_t best = 0;
+    double best_score = 0;
+    for (std::size_t i = 1; i < 4; ++i) {
+      // Long rows copy faster, so the width is cut last.
+      const Index halo = window.axes[i - 1].span() * (i == 3 ? 8 : 1);
+      const double score = static_cast<double>(box[i]) / static_cast<double>(halo);
+      if (box[i] > 1 && score > best_score) {
+        best = i;
+        best_score = score;
+      }
+    }
+    // Past this point a smaller box reads hardly less, and there would be many more of them.
+    if (best == 0 || best_score < 1.0 / 16) return box;
+    const Index half = ceil_div(box[best], 2);
+    const Index tile = 4 * window.axes[best - 1].dilation;
+    box[best] = half > tile ? round_up(half, tile) : half;
+  }
+}
+
+Slab slab_for(const Window& window, const Box& out) {
+  Slab slab = {window, out, out, false};
+  for (std::size_t i = 0; i < kAxes; ++i) {
+    Axis& axis = slab.window.axes[i];
+    const Index begin = out.first[i + 1];
+    const Index last = begin + out.count[i + 1] - 1;
+    Index low = window.transposed ? ceil_div(begin + axis.before - axis.span() + 1, axis.stride)
+                                  : begin * axis.stride - axis.before;
+    Index high = window.transposed ? floor_div(last + axis.before, axis.stride)
+                                   : last * axis.stride - axis.before + axis.span() - 1;
+    low = std::clamp<Index>(low, 0, axis.in - 1);
+    high = std::clamp(high, low, axis.in - 1);
+    axis.before += window.transposed ? begin - low * axis.stride : low - begin * axis.stride;
+    axis.after += axis.in - 1 - high;
+    slab.in.first[i + 1] = low;
+    axis.in = slab.in.count[i + 1] = high - low + 1;
+    axis.out = out.count[i + 1];
+  }
+  return slab;
+}
+
+/// Hands `finish` all of `part`, which is `box` of an output of `size`.
+void finish_all(Engine& engine, Finish finish, const View& part, const Box& box,
+                const Extent& size) {
+  const Index channels = part.shape[4];
+  const Tiling pieces = Tiling::of_about(4096 / channels + 1, box.count);
+  engine.parallel(pieces.count(), engine.threads_for(static_cast<double>(part.size())), 0,
+                  [&](Index i, std::byte*) {
+                    Box piece = pieces[i];
+                    const View pixels = crop(part, piece);
+                    for (std::size_t axis = 0; axis < 4; ++axis)
+                      piece.first[axis] += box.first[axis];
+                    finish_box(finish, pixels, piece, size, {0, channels});
+                  });
+}
+
+}  // namespace
+
+bool is_ready(const View& image) {
+  return image.dtype == compute_type(image.dtype) &&
+         (image.shape.back() == 1 || image.strides.back() == 1);
+}
+
+Index staged_bytes(const View& image) {
+  return is_ready(image) ? 0 : image.shape.back() * element_size(compute_type(image.dtype));
+}
+
+Staged::Staged(Engine& engine, const View& image, bool force)
+    : engine_(engine), image_(image), view_(image) {
+  if (is_ready(image) && !force) return;
+  const DType type = compute_type(image.dtype);
+  memory_.emplace(engine, checked_mul(image.size(), element_size(type)));
+  view_ = View::dense(memory_->data(), type, image.shape);
+}
+
+const View& Staged::load() const {
+  if (is_copy()) copy(engine_, view_, image_);
+  return view_;
+}
+
+void Staged::store() const {
+  if (is_copy()) copy(engine_, image_, view_);
+}
+
+void for_each_slab(const Window& window, Index batch, Index in_bytes, Index out_bytes,
+                   FunctionRef<void(const Slab&)> visit) {
+  const auto& [d, h, w] = window.axes;
+  const Extent size = {batch, d.out, h.out, w.out};
+  const Tiling slabs(size, slab_size(window, size, in_bytes, out_bytes));
+  if (slabs.count() == 1) {
+    visit({window, {{}, {batch, d.in, h.in, w.in}}, {{}, size}, true});
+    return;
+  }
+  for (Index i = 0; i < slabs.count(); ++i) visit(slab_for(window, slabs[i]));
+}
+
+void run_staged(Engine& engine, const Window& window, const View& x, const View& y, Finish finish,
+                FunctionRef<void(const Window&, const View&, const View&, Finish)> compute) {
+  if (y.size() == 0) return;
+  if (is_ready(x) && is_ready(y)) {
+    compute(window, x, y, finish);
+    return;
+  }
+  for_each_slab(window, x.shape[0], staged_bytes(x), staged_bytes(y), [&](const Slab& slab) {
+    const View x_part = crop(x, slab.in);
+    const View y_part = crop(y, slab.out);
+    const Staged input(engine, x_part);
+    const Staged output(engine, y_part);
+    compute(slab.window, input.load(), output.view(), slab.whole ? finish : Finish());
+    if (finish && !slab.whole) finish_all(engine, finish, output.view(), slab.out, extent_of(y));
+    output.store();
+  });
+}
+
+const char* backend_lacks(const Engine& engine, DType dtype) {
+  if (engine.backend() == nullptr) return "this build has no XNNPACK";
+  return dtype == DType::float32 ? nullptr : "it serves float32 alone";
+}
+
+void run_on_backend(Engine& engine, const View& x, const View& y, Finish finish,
+                    FunctionRef<void(const View&, const View&)> compute) {
+  if (y.size() == 0) return;
+  const Staged input(engine, x, x.foreign || !x.is_dense());
+  const Staged output(engine, y, y.foreign || !y.is_dense());
+  compute(input.load(), output.view());
+  if (finish) finish_all(engine, finish, output.view(), {{}, extent_of(y)}, extent_of(y));
+  output.store();
+}
+
+}  // namespace convkit::detail
