@@ -1,0 +1,125 @@
+#include "conv/convolution.h"
+
+#include "conv/direct.h"
+#include "conv/winograd.h"
+#include "core/backend.h"
+#include "window/staging.h"
+
+namespace convkit::detail {
+
+/// An algorithm, and all else that its packed weights depend on.
+struct Method {
+  Algorithm algorithm;
+  Simd simd;
+  /// Winograd's points on each axis.
+  int points = 0;
+
+  bool operator==(const Method&) const = default;
+};
+
+struct Convolution::Packed {
+  Method method;
+  std::unique_ptr<Convolver> convolver;
+};
+
+namespace {
+
+Method choose(const Engine& engine, const Filter& filter, Algorithm asked, const Window& window,
+              Index batch) {
+  const Simd simd = engine.info().simd;
+  if (asked == Algorithm::xnnpack) {
+    const char* reason = backend_lacks(engine, filter.weight.dtype);
+    if (reason == nullptr) reason = engine.backend()->declines(filter, window, batch);
+    if (reason != nullptr)
+      fail(ErrorCode::unsupported, "algorithm 'xnnpack' cannot serve this call: {}", {reason});
+    return {asked, simd};
+  }
+  if (asked == Algorithm::direct) return {asked, simd};
+  const char* reason = winograd_declines(filter, window);
+  if (asked == Algorithm::winograd) {
+    if (reason != nullptr)
+      fail(ErrorCode::unsupported, "algorithm 'winograd' cannot serve this call: {}", {reason});
+    return {asked, simd, best_winograd(engine, filter, window, batch).points};
+  }
+  // Winograd is less exact, so it must promise a clear gain on a call that is worth the trouble.
+  const double direct = reason == nullptr ? direct_cycles(engine, filter, window, batch) : 0;
+  if (direct > 5e4) {
+    const WinogradChoice choice = best_winograd(engine, filter, window, batch);
+    if (choice.cycles < 0.9 * direct) return {Algorithm::winograd, simd, choice.points};
+  }
+  return {Algorithm::direct, simd};
+}
+
+}  // namespace
+
+Convolution::Convolution(const Filter& filter, Algorithm algorithm)
+    : filter_(filter), algorithm_(algorithm) {}
+
+Convolution::~Convolution() = default;
+
+Algorithm Convolution::algorithm_for(const Engine& engine, const Window& window,
+                                     Index batch) const {
+  return choose(engine, filter_, algorithm_, window, batch).algorithm;
+}
+
+const Convolver& Convolution::convolver(Engine& engine, const Method& method,
+                                        const Window& window) const {
+  const std::scoped_lock lock(mutex_);
+  for (const Packed& packed : packed_) {
+    if (packed.method == method) return *packed.convolver;
+  }
+  std::unique_ptr<Convolver> convolver;
+  if (method.algorithm == Algorithm::xnnpack) {
+    convolver = engine.backend()->pack(engine, filter_, window);
+  } else if (method.algorithm == Algorithm::winograd) {
+    convolver = pack_winograd(engine, filter_, window, method.points);
+  } else {
+    convolver = pack_direct(engine, filter_, window);
+  }
+  packed_.push_back({method, std::move(convolver)});
+  return *packed_.back().convolver;
+}
+
+void Convolution::run(Engine& engine, const Window& window, const View& x, const View& y,
+                      Finish finish) const {
+  const Method method = choose(engine, filter_, algorithm_, window, x.shape[0]);
+  if (y.size() == 0) return;
+  const Convolver& packed = convolver(engine, method, window);
+  if (method.algorithm == Algorithm::xnnpack) {
+    run_on_backend(engine, x, y, finish, [&](const View& in, const View& out) {
+      packed.run(engine, window, in, out, {});
+    });
+    return;
+  }
+  run_staged(engine, window, x, y, finish,
+             [&](const Window& part, const View& in, const View& out, Finish then) {
+               packed.run(engine, part, in, out, then);
+             });
+}
+
+void Convolution::run_then(Engine& engine, const Window& window, const Convolution& pointwise,
+                           const View& x, const View& y) const {
+  const Algorithm algorithm = algorithm_for(engine, window, x.shape[0]);
+  if (y.size() == 0) return;
+  const Index middle = filter_.groups() * filter_.outputs();
+  const Window identity = identity_window(extent_of(y));
+  if (algorithm != Algorithm::direct && algorithm_ != Algorithm::automatic) {
+    const DType type = compute_type(y.dtype);
+    Shape shape = y.shape;
+    shape[4] = middle;
+    const Temporary memory(engine, checked_mul(element_count(shape), element_size(type)));
+    const View between = View::dense(memory.data(), type, shape);
+    run(engine, window, x, between);
+    pointwise.run(engine, identity, between, y);
+    return;
+  }
+  const Method direct = {Algorithm::direct, engine.info().simd};
+  const auto& first = static_cast<const Direct&>(convolver(engine, direct, window));
+  const auto& second = static_cast<const Direct&>(pointwise.convolver(engine, direct, identity));
+  run_staged(engine, window, x, y, {},
+             [&](const Window& part, const View& in, const View& out, Finish) {
+               run_fused(engine, part, first, second, middle, in, out);
+             });
+}
+
+}  // namespace convkit::detail

@@ -1,0 +1,202 @@
+#include "conv/direct.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "conv/planar.h"
+#include "core/copy.h"
+
+namespace convkit::detail {
+namespace {
+
+class Depthwise final : public Direct {
+ public:
+  Depthwise(Engine& engine, const Filter& filter, const Window& window)
+      : type_(compute_type(filter.weight.dtype)),
+        bias_(pack_bias(engine, filter)),
+        weights_(checked_mul(filter.weight.size(), element_size(type_))) {
+    copy(engine, View::dense(weights_.data(), type_, filter.weight.shape), filter.weight);
+    job_.sweep = {.reduction = Reduction::products,
+                  .w = weights_.data(),
+                  .bias = bias_.data(),
+                  .conclude = filter.clamp != Clamp{},
+                  .low = filter.clamp.low,
+                  .high = filter.clamp.high};
+    job_.weight_strides = kernel_strides(window, filter.groups());
+  }
+
+  void run(Engine& engine, const Window& window, const View& x, const View& y,
+           Finish finish) const override {
+    job_.run(engine, window, x, y, finish);
+  }
+  [[nodiscard]] Index scratch_bytes() const override { return kListsBytes; }
+  void run_box(const Engine& engine, const Window& window, const Image& x, const Image& y,
+               const Box& box, Range outputs, std::byte* scratch) const override {
+    job_.run_box(engine, window, type_, x, y, box, outputs, lists_in(scratch));
+  }
+
+ private:
+  DType type_;
+  Buffer bias_;
+  Buffer weights_;
+  Channelwise job_;
+};
+
+/// Whether a group's outputs would leave half of a vector idle, and a transposition is cheaper.
+bool wants_planar(const Filter& filter, const Window& window, Index lanes) {
+  return 2 * filter.outputs() <= lanes && (window.taps() > 1 || filter.inputs() < 16);
+}
+
+class Dense final : public Direct {
+ public:
+  Dense(Engine& engine, const Filter& filter, const Window& window)
+      : panels_(engine, filter),
+        bias_(pack_bias(engine, filter)),
+        clamp_(filter.clamp),
+        groups_(filter.groups()),
+        inputs_(filter.inputs()),
+        outputs_(filter.outputs()),
+        planar_(wants_planar(filter, window, gemm_kernels(engine, panels_.view.dtype).lanes)) {}
+
+  void run(Engine& engine, const Window& window, const View& x, const View& y,
+           Finish finish) const override {
+    const Extent size = extent_of(y);
+    const Index channels = y.shape[4];
+    const double per_pixel =
+        mean_taps(window) *
+            static_cast<double>(inputs_ * groups_ * panels_.count() * panels_.width()) /
+            static_cast<double>(2 * gemm_kernels(engine, y.dtype).lanes) +
+        static_cast<double>(channels) / 4;
+    const int threads = engine.threads_for(per_pixel * static_cast<double>(product(size)));
+    const Tiling boxes = planar_ ? planar().boxes(window, size) : boxes_for(window, size, threads);
+    // Where there are few boxes, threads also share the output channels.
+    const Index unit = groups_ > 1 ? outputs_ : panels_.width();
+    const Index parts = threads == 1 || planar_
+                            ? 1
+                            : std::clamp<Index>(ceil_div(Index{6} * threads, boxes.count()), 1,
+                                                std::max<Index>(channels / round_up(16, unit), 1));
+    engine.parallel(
+        boxes.count() * parts, threads, scratch_bytes(), [&](Index task, std::byte* scratch) {
+          const Box box = boxes[task / parts];
+          const Range range = piece_of(channels, unit, parts, task % parts);
+          run_box(engine, window, x, y, box, range, scratch);
+          if (finish)
+            finish_box(finish, crop(y, box).sliced(4, range.first, range.count), box, size, range);
+        });
+  }
+
+  [[nodiscard]] Index scratch_bytes() const override {
+    return kListsBytes + (planar_ ? Planar::kScratchBytes : 0);
+  }
+
+  void run_box(const Engine& engine, const Window& window, const Image& x, const Image& y,
+               const Box& box, Range outputs, std::byte* scratch) const override {
+    const DType type = panels_.view.dtype;
+    const GemmKernels& kernels = gemm_kernels(engine, type);
+    const Index size = element_size(type);
+    const Dims& strides = panels_.view.strides;
+    const Gemm gemm = {.columns = static_cast<Offset>(std::min(outputs.count, outputs_)),
+                       .b_panel = static_cast<Offset>(strides[1]),
+                       .clamp = clamp_ != Clamp{},
+                       .low = clamp_.low,
+                       .high = clamp_.high};
+    // Weights that fit the L1 cache meet a few rows at a time, so input and output stream through.
+    const Offset rows_at_once =
+        groups_ * strides[0] * size <= 16384 ? 8 * kernels.tile_rows : kListLength;
+    for_each_region(window, box, [&](const Region& region) {
+      if (planar_ && planar().run(engine, region, x, y, scratch)) return;
+      Lattices lattices = {region.inputs(x), region.outputs(y), region.input_taps(x),
+                           region.kernel_taps({strides[2], strides[3], strides[4]})};
+      lattices.in_taps.count[3] = static_cast<Offset>(inputs_);
+      lattices.in_taps.step[3] = 1;
+      lattices.weight_taps.step[3] = static_cast<Offset>(strides[5]);
+      coalesce(lattices.in_taps, lattices.weight_taps);
+      multiply_lattices(gemm, lattices, rows_at_once, lists_in(scratch), [&](Gemm part) {
+        for (Index first = outputs.first; first < outputs.first + outputs.count;
+             first += outputs_) {
+          const Index group = groups_ == 1 ? 0 : first / outputs_;
+          const Index panel = groups_ == 1 && first > 0 ? first / panels_.width() : 0;
+          part.a = x.data + group * inputs_ * size;
+          part.b = panels_.view.data + (group * strides[0] + panel * strides[1]) * size;
+          part.c = y.data + first * size;
+          part.bias = bias_.data() + first * size;
+          kernels.multiply(part);
+        }
+      });
+    });
+  }
+
+ private:
+  [[nodiscard]] Planar planar() const { return {panels_.view, bias_.data(), clamp_, outputs_}; }
+
+  /// A box's input stays in the L2 cache while the panels pass over it.
+  [[nodiscard]] Tiling boxes_for(const Window& window, const Extent& size, int threads) const {
+    Extent unit = phase_unit(window);
+    const Index phases =
+        std::min<Index>(product({1, std::min(unit[1], size[1]), std::min(unit[2], size[2]),
+                                 std::min(unit[3], size[3])}),
+                        64);
+    Index pixels = std::clamp<Index>(49152 / (groups_ * (inputs_ + outputs_)), 200, 2048) * phases;
+    if (threads > 1)
+      pixels = std::clamp<Index>(product(size) / (Index{6} * threads), 200 * phases, pixels);
+    // A few rows, so that the pixels at their ends make a tile.
+    if (window.axes[1].kernel > 1) unit[2] *= 4;
+    return Tiling::of_about(pixels, size, unit);
+  }
+
+  Panels panels_;
+  Buffer bias_;
+  Clamp clamp_;
+  Index groups_;
+  Index inputs_;
+  Index outputs_;
+  bool planar_;
+};
+
+}  // namespace
+
+bool is_depthwise(const Filter& filter) {
+  return filter.inputs() == 1 && filter.outputs() == 1 && filter.groups() >= 4;
+}
+
+std::unique_ptr<Direct> pack_direct(Engine& engine, const Filter& filter, const Window& window) {
+  if (is_depthwise(filter)) return std::make_unique<Depthwise>(engine, filter, window);
+  return std::make_unique<Dense>(engine, filter, window);
+}
+
+double direct_cycles(const Engine& engine, const Filter& filter, const Window& window,
+                     Index batch) {
+  const auto lanes =
+      static_cast<double>(gemm_kernels(engine, compute_type(filter.weight.dtype)).lanes);
+  const auto inputs = static_cast<double>(filter.inputs());
+  const auto outputs = static_cast<double>(filter.outputs());
+  const double terms = mean_taps(window) * inputs;
+  const double vectors = std::ceil(outputs / lanes);
+  double per_pixel = (terms * (vectors == 1 ? 0.7 : 0.57) + 2) * vectors;
+  if (wants_planar(filter, window, static_cast<Index>(lanes)))
+    per_pixel = 0.8 * terms * outputs / lanes + inputs + outputs;
+  return per_pixel * static_cast<double>(filter.groups()) *
+         static_cast<double>(batch * window.out_pixels());
+}
+
+void run_fused(Engine& engine, const Window& window, const Direct& first, const Direct& second,
+               Index middle, const View& x, const View& y) {
+  const Extent size = extent_of(y);
+  const Tiling boxes = Tiling::of_about(std::clamp<Index>(32768 / middle, 24, 1024), size);
+  const Window pointwise = identity_window(size);
+  const Index inner_bytes = std::max(first.scratch_bytes(), second.scratch_bytes());
+  const double cycles = static_cast<double>(product(size) * middle) *
+                        static_cast<double>(window.taps() + y.shape[4]) / 12;
+  engine.parallel(boxes.count(), engine.threads_for(cycles),
+                  inner_bytes + product(boxes.box()) * middle * element_size(y.dtype),
+                  [&](Index task, std::byte* scratch) {
+                    const Box box = boxes[task];
+                    const auto [n, d, h, w] = box.count;
+                    const Image between(
+                        View::dense(scratch + inner_bytes, y.dtype, {n, d, h, w, middle}), box);
+                    first.run_box(engine, window, x, between, box, {0, middle}, scratch);
+                    second.run_box(engine, pointwise, between, y, box, {0, y.shape[4]}, scratch);
+                  });
+}
+
+}  // namespace convkit::detail

@@ -1,0 +1,31 @@
+// The 'direct' algorithm: an implicit matrix product, or a sweep where each channel is its own
+// group.
+#pragma once
+
+#include <memory>
+
+#include "conv/product.h"
+
+namespace convkit::detail {
+
+/// Whether the filter is one weight a channel and tap, with enough channels to fill a vector.
+bool is_depthwise(const Filter& filter);
+
+/// A convolver that a task can run on one box, which is how a separable convolution is fused.
+class Direct : public Convolver {
+ public:
+  [[nodiscard]] virtual Index scratch_bytes() const = 0;
+  virtual void run_box(const Engine& engine, const Window& window, const Image& x, const Image& y,
+                       const Box& box, Range outputs, std::byte* scratch) const = 0;
+};
+
+std::unique_ptr<Direct> pack_direct(Engine& engine, const Filter& filter, const Window& window);
+
+/// About how many cycles it takes.
+double direct_cycles(const Engine& engine, const Filter& filter, const Window& window, Index batch);
+
+/// `first`, then the 1×1 `second`, on ready images with `middle` channels between them.
+void run_fused(Engine& engine, const Window& window, const Direct& first, const Direct& second,
+               Index middle, const View& x, const View& y);
+
+}  // namespace convkit::detail

@@ -1,0 +1,202 @@
+#include "conv/planar.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/copy.h"
+
+namespace convkit::detail {
+namespace {
+
+/// The groups that are transposed together: a cache line of their channels.
+Index groups_at_once(Index groups, Index inputs) { return std::min(groups, ceil_div(16, inputs)); }
+
+/// What a run reads along one axis, as `count` strands with a step of one pixel. Tap `t` starts in
+/// strand `t % count`, `t / count * shift` elements in.
+struct Strands {
+  explicit Strands(const Run& run) : count(run.taps), length(run.pixels) {
+    if (run.pixels == 1 || run.taps == 1) return;
+    const Index shared = std::gcd(run.in.step, run.reach);
+    if (run.reach / shared > run.pixels) return;
+    count = std::min(run.taps, run.in.step / shared);
+    shift = run.reach / shared;
+    length += (run.taps - 1) / count * shift;
+  }
+
+  Index count;
+  Index length;
+  Index shift = 0;
+};
+
+/// The transposed input of one region: `[strands…, channels, N, D, H, W]`.
+class Planes {
+ public:
+  Planes(const Region& region, Index channels)
+      : region_(region),
+        axes_{Strands(region.runs[0]), Strands(region.runs[1]), Strands(region.runs[2])} {
+    strides_[3] = 1;
+    for (std::size_t i = kAxes; i-- > 0;) strides_[i] = strides_[i + 1] * axes_[i].length;
+    // An odd number of cache lines, so that the planes of one tap fall in different sets.
+    plane_ = (ceil_div(strides_[0] * region.batch.count, 16) | 1) * 16;
+    strand_ = plane_ * channels;
+  }
+
+  [[nodiscard]] Index plane() const { return plane_; }
+  [[nodiscard]] const Extent& strides() const { return strides_; }
+  [[nodiscard]] Index size() const {
+    return strand_ * axes_[0].count * axes_[1].count * axes_[2].count;
+  }
+
+  void load(const Engine& engine, const View& to, const Image& x, Range channels) const {
+    const Lattice pixels = region_.inputs(x);
+    const Lattice taps = region_.input_taps(x);
+    const Tiling strands({1, axes_[0].count, axes_[1].count, axes_[2].count}, {1, 1, 1, 1});
+    for (Index s = 0; s < strands.count(); ++s) {
+      const Extent index = strands[s].first;
+      View source = {x.data, to.dtype, {channels.count, region_.batch.count}, {1, pixels.step[0]}};
+      Index offset = pixels.first + channels.first;
+      for (std::size_t i = 0; i < kAxes; ++i) {
+        const Run& run = region_.runs[i];
+        source.shape.push_back(run.pixels +
+                               (run.taps - 1 - index[i + 1]) / axes_[i].count * axes_[i].shift);
+        source.strides.push_back(pixels.step[i + 1]);
+        offset += index[i + 1] * taps.step[i];
+      }
+      source.data = source.at(offset);
+      copy_here(engine,
+                {to.at(s * strand_),
+                 to.dtype,
+                 source.shape,
+                 {plane_, strides_[0], strides_[1], strides_[2], 1}},
+                source);
+    }
+  }
+
+  /// Where each tap starts, for the first channel.
+  void list_taps(Offset begin, Offset count, Offset* offsets) const {
+    for (Offset i = 0; i < count; ++i) {
+      Index rest = begin + i;
+      Index offset = 0;
+      Index strand = strand_;
+      for (std::size_t axis = kAxes; axis-- > 0 && rest > 0; strand *= axes_[axis].count) {
+        const Index tap = rest % region_.runs[axis].taps;
+        rest /= region_.runs[axis].taps;
+        offset += tap % axes_[axis].count * strand +
+                  tap / axes_[axis].count * axes_[axis].shift * strides_[axis + 1];
+      }
+      offsets[i] = static_cast<Offset>(offset);
+    }
+  }
+
+ private:
+  const Region& region_;
+  std::array<Strands, kAxes> axes_;
+  Extent strides_ = {};
+  Index plane_ = 0;
+  Index strand_ = 0;
+};
+
+}  // namespace
+
+Tiling Planar::boxes(const Window& window, const Extent& size) const {
+  const Index inputs = weights.shape[5];
+  Extent unit = phase_unit(window);
+  double copies = 1;  // Of the input, for each pixel of a region.
+  double phases = 1;
+  for (std::size_t i = 0; i < kAxes; ++i) {
+    const Axis& axis = window.axes[i];
+    phases *= static_cast<double>(unit[i + 1]);
+    if (!window.transposed) copies *= static_cast<double>(std::min(axis.stride, axis.kernel));
+    if (i == 0) copies *= static_cast<double>(axis.kernel);
+  }
+  if (window.axes[1].kernel > 1) unit[2] *= 8;
+  const double pixels =
+      32768 / (copies * static_cast<double>(inputs * groups_at_once(weights.shape[0], inputs)));
+  return Tiling::of_about(
+      static_cast<Index>(std::clamp(pixels, 256.0, 4096.0) * std::min(phases, 64.0)), size, unit);
+}
+
+bool Planar::run(const Engine& engine, const Region& region, const Image& x, const Image& y,
+                 std::byte* scratch) const {
+  const DType type = weights.dtype;
+  const GemmKernels& kernels = gemm_kernels(engine, type);
+  const auto& [d, h, w] = region.runs;
+  if (region.taps() == 0 || h.pixels * w.pixels < 2 * kernels.lanes) return false;
+  const Index groups = weights.shape[0];
+  const Index inputs = weights.shape[5];
+  const Index together = groups_at_once(groups, inputs);
+  const Planes planes(region, together * inputs);
+  // The columns run on through the gaps between rows, and past the end to a whole tile. What is
+  // computed there is dropped.
+  const Index row = planes.strides()[2];
+  const Index columns =
+      round_up((h.pixels - 1) * row + w.pixels, outputs <= 3 ? 8 * kernels.lanes : kernels.panel);
+  const Index in_size = planes.size() + 8 * kernels.lanes;
+  const Index out_plane = (columns / 16 | 1) * 16 + 32;
+  const Index size = element_size(type);
+  if ((in_size + together * outputs * out_plane) * size > kScratchBytes) return false;
+
+  Lists& lists = lists_in(scratch);
+  const View in = {scratch + kListsBytes, type};
+  const Lattice results = region.outputs(y);
+  const Lattice kernel =
+      region.kernel_taps({weights.strides[2], weights.strides[3], weights.strides[4]});
+  const Offset taps = kernel.size();
+  const Offset taps_at_once = std::max<Offset>(kListLength / static_cast<Offset>(inputs), 1);
+  Lattice{0, {1, 1, 1, static_cast<Offset>(outputs)}, {0, 0, 0, 1}}.list(
+      0, static_cast<Offset>(outputs), lists.in_rows.data());
+  Lattice{0, {1, 1, 1, static_cast<Offset>(outputs)}, {0, 0, 0, static_cast<Offset>(out_plane)}}
+      .list(0, static_cast<Offset>(outputs), lists.out_rows.data());
+  Gemm gemm = {.rows = static_cast<Offset>(outputs),
+               .a_rows = lists.in_rows.data(),
+               .c_rows = lists.out_rows.data(),
+               .columns = static_cast<Offset>(columns),
+               .a_segments = lists.weight_taps.data(),
+               .b_segments = lists.in_taps.data(),
+               .depth = static_cast<Offset>(inputs),
+               .a_step = static_cast<Offset>(weights.strides[5]),
+               .b_step = static_cast<Offset>(planes.plane()),
+               .accumulate = true,
+               .low = clamp.low,
+               .high = clamp.high};
+  Offset listed = -1;
+  for (Index first = 0; first < groups; first += together) {
+    const Index count = std::min(together, groups - first);
+    planes.load(engine, in, x, {first * inputs, count * inputs});
+    const View out = {in.at(in_size), type, {count * outputs, columns}, {out_plane, 1}};
+    for (Index slice = 0; slice < region.batch.count * d.pixels; ++slice) {
+      const Index n = slice / d.pixels;
+      const Index z = slice % d.pixels;
+      copy_here(engine, out,
+                {const_cast<std::byte*>(bias) + first * outputs * size, type, out.shape, {1, 0}});
+      for (Offset tap = 0; tap < taps; tap += taps_at_once) {
+        gemm.segments = std::min(taps_at_once, taps - tap);
+        gemm.clamp = clamp != Clamp{} && tap + gemm.segments == taps;
+        if (std::exchange(listed, tap) != tap) {
+          kernel.list(tap, gemm.segments, lists.weight_taps.data());
+          planes.list_taps(tap, gemm.segments, lists.in_taps.data());
+        }
+        for (Index g = 0; g < count; ++g) {
+          gemm.a = weights.at((first + g) * weights.strides[0]);
+          gemm.b = in.at(g * inputs * planes.plane() + n * planes.strides()[0] +
+                         z * planes.strides()[1]);
+          gemm.c = out.at(g * outputs * out_plane);
+          kernels.multiply(gemm);
+        }
+      }
+      const Shape shape = {count * outputs, h.pixels, w.pixels};
+      copy_here(
+          engine,
+          {y.data +
+               (results.first + n * results.step[0] + z * results.step[1] + first * outputs) * size,
+           type,
+           shape,
+           {1, results.step[2], results.step[3]}},
+          {out.data, type, shape, {out_plane, row, 1}});
+    }
+  }
+  return true;
+}
+
+}  // namespace convkit::detail

@@ -1,0 +1,99 @@
+#include "conv/product.h"
+
+#include <algorithm>
+
+#include "core/copy.h"
+
+namespace convkit::detail {
+
+const GemmKernels& gemm_kernels(const Engine& engine, DType dtype) {
+  return engine.kernels<GemmTable>().of[dtype == DType::float64 ? 1 : 0];
+}
+
+void multiply_lattices(Gemm gemm, Lattices lattices, Offset rows_at_once, Lists& lists,
+                       FunctionRef<void(const Gemm&)> multiply) {
+  // Parts of at most this many terms keep a panel in the L2 cache and the rounding error small.
+  constexpr Offset kTerms = 1536;
+  coalesce(lattices.in_rows, lattices.out_rows);
+  const Offset rows = lattices.in_rows.size();
+  const bool empty = lattices.in_taps.size() == 0;
+  const Offset depth = empty ? 1 : lattices.in_taps.count[3];
+  const Lattice a_segments = lattices.in_taps.without(3);
+  const Lattice b_segments = lattices.weight_taps.without(3);
+  const Offset segments = empty ? 0 : a_segments.size();
+  const Offset segments_at_once = depth * segments <= kListLength
+                                      ? kListLength
+                                      : std::clamp<Offset>(kTerms / depth, 1, kListLength);
+  gemm.a_step = lattices.in_taps.step[3];
+  gemm.b_step = lattices.weight_taps.step[3];
+  gemm.a_rows = lists.in_rows.data();
+  gemm.c_rows = lists.out_rows.data();
+  gemm.a_segments = lists.in_taps.data();
+  gemm.b_segments = lists.weight_taps.data();
+  const bool clamp = gemm.clamp;
+  for (Offset segment = 0; segment == 0 || segment < segments; segment += segments_at_once) {
+    gemm.segments = std::min(segments - segment, segments_at_once);
+    for (Offset k = 0; k < depth; k += kTerms) {
+      gemm.depth = std::min(depth - k, kTerms);
+      gemm.clamp = clamp && segment + gemm.segments == segments && k + gemm.depth == depth;
+      Lattice{a_segments.first + k * gemm.a_step, a_segments.count, a_segments.step}.list(
+          segment, gemm.segments, lists.in_taps.data());
+      Lattice{b_segments.first + k * gemm.b_step, b_segments.count, b_segments.step}.list(
+          segment, gemm.segments, lists.weight_taps.data());
+      for (Offset row = 0; row < rows; row += gemm.rows) {
+        // The last two parts share what is left, so that neither is tiny.
+        const Offset left = rows - row;
+        gemm.rows = left <= rows_at_once ? left : std::min(rows_at_once, (left + 1) / 2);
+        lattices.in_rows.list(row, gemm.rows, lists.in_rows.data());
+        lattices.out_rows.list(row, gemm.rows, lists.out_rows.data());
+        multiply(gemm);
+      }
+      gemm.accumulate = true;
+    }
+  }
+}
+
+void copy_to_panels(const View& to, const View& from,
+                    FunctionRef<void(const View&, const View&)> copy_view) {
+  const std::size_t last = from.rank() - 1;
+  const Index width = to.shape.back();
+  const Index whole = from.shape[last] / width;
+  const Index rest = from.shape[last] % width;
+  View source = to;
+  source.data = from.data;
+  source.dtype = from.dtype;
+  source.strides[0] = width * from.strides[last];
+  for (std::size_t i = 0; i <= last; ++i) source.strides[i + 1] = from.strides[i];
+  copy_view(to.sliced(0, 0, whole), source.sliced(0, 0, whole));
+  if (rest > 0)
+    copy_view(to.sliced(0, whole, 1).sliced(last + 1, 0, rest),
+              source.sliced(0, whole, 1).sliced(last + 1, 0, rest));
+}
+
+Panels::Panels(Engine& engine, const Filter& filter) {
+  const View& weight = filter.weight;
+  const DType type = compute_type(weight.dtype);
+  const GemmKernels& kernels = gemm_kernels(engine, type);
+  const Index columns = std::min<Index>(round_up(filter.outputs(), kernels.lanes), kernels.panel);
+  const Shape shape = {filter.groups(), ceil_div(filter.outputs(), columns),
+                       weight.shape[0], weight.shape[1],
+                       weight.shape[2], filter.inputs(),
+                       columns};
+  memory = Buffer(checked_mul(element_count(shape), element_size(type)));
+  view = View::dense(memory.data(), type, shape);
+  if (filter.outputs() % columns != 0) fill(engine, view.sliced(1, count() - 1, 1), 0);
+  copy_to_panels(view.permuted({1, 2, 3, 4, 0, 5, 6}), weight,
+                 [&](const View& to, const View& from) { copy(engine, to, from); });
+}
+
+Buffer pack_bias(Engine& engine, const Filter& filter) {
+  const DType type = compute_type(filter.weight.dtype);
+  const Index outputs = filter.groups() * filter.outputs();
+  Buffer memory((outputs + 16) * element_size(type));
+  const View padded = View::dense(memory.data(), type, {outputs + 16});
+  fill_here(engine, padded, 0);
+  if (filter.bias.data != nullptr) copy_here(engine, padded.sliced(0, 0, outputs), filter.bias);
+  return memory;
+}
+
+}  // namespace convkit::detail

@@ -1,0 +1,168 @@
+#include "conv/winograd_plan.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "conv/product.h"
+#include "conv/winograd.h"
+#include "kernels/winograd.h"
+
+namespace convkit::detail {
+namespace {
+
+/// `[0, size)` is dealt to `ways` interleaved sequences, each cut into runs of `length`. These give
+/// the number of runs and where one starts.
+Index run_count(Index size, Index ways, Index length) {
+  return size / (ways * length) * ways + std::min(ways, size % (ways * length));
+}
+Index run_start(Index run, Index ways, Index length) {
+  return ways == 1 ? run * length : run / ways * ways * length + run % ways;
+}
+
+double cycles_for(const GemmKernels& kernels, const Filter& filter, const WinogradPlan& plan,
+                  Index batch) {
+  const auto count = [&](Index WinogradAxis::* member) {
+    return static_cast<double>(plan.all(member));
+  };
+  const auto vectors = [&](Index channels) {
+    return static_cast<double>(ceil_div(channels, kernels.lanes));
+  };
+  const double points = count(&WinogradAxis::points);
+  const double pieces = count(&WinogradAxis::pieces);
+  const double phases = count(&WinogradAxis::phases);
+  const double tiles = count(&WinogradAxis::tiles) * static_cast<double>(batch);
+  const auto groups = static_cast<double>(filter.groups());
+  const double depth = pieces * static_cast<double>(filter.inputs());
+  const double columns = groups * phases * vectors(filter.outputs());
+  const double per_term = tiles < 4 ? 2.3 / tiles : filter.outputs() <= kernels.lanes ? 0.7 : 0.57;
+  const bool ragged = groups > 1 && filter.outputs() % kernels.lanes != 0;
+  const double products = points * columns * (depth * per_term + (ragged ? 8 : 2.5));
+  const double per_vector = points * (0.6 + 1.3 * plan.rank());
+  const double transforms =
+      pieces * (per_vector * vectors(filter.groups() * filter.inputs()) + 120) +
+      phases * (per_vector * vectors(filter.groups() * filter.outputs()) + 120);
+  // In a network, weights come from memory for every run; the direct algorithm's are fewer.
+  const double weight_bytes =
+      points * depth * columns *
+      static_cast<double>(kernels.lanes * element_size(compute_type(filter.weight.dtype)));
+  return tiles * (products + transforms) + weight_bytes / 8 +
+         weight_bytes * (weight_bytes > 3e5 ? tiles / 1500 : 0) + points * groups * 60;
+}
+
+}  // namespace
+
+WinogradAxis::WinogradAxis(const Axis& axis, bool transposed, int most_points)
+    : in_step(axis.dilation * (transposed ? 1 : axis.stride)),
+      out_step(axis.dilation * (transposed ? axis.stride : 1)),
+      axis_(axis),
+      transposed_(transposed),
+      reach_(ceil_div(axis.kernel, axis.stride)) {
+  if (reach_ > 1) {
+    points = most_points;
+    // The cut with the fewest products for an output; of equals, the one with the fewest pieces.
+    taps = std::min(reach_, points - 1);
+    for (Index r = taps - 1; r >= 2; --r) {
+      if (ceil_div(reach_, r) * (points + 1 - taps) < ceil_div(reach_, taps) * (points + 1 - r))
+        taps = r;
+    }
+    outputs = points + 1 - taps;
+  }
+  pieces = transposed ? ceil_div(reach_, taps) : run_count(axis.kernel, axis.stride, taps);
+  phases = transposed ? axis.stride : 1;
+  const Index positions = transposed ? floor_div(axis.out - 1 + axis.before, axis.stride) -
+                                           floor_div(axis.before, axis.stride) + 1
+                                     : axis.out;
+  tiles = run_count(positions, axis.dilation, outputs);
+}
+
+WinogradAxis::Start WinogradAxis::start(Index tile) const {
+  Index position = run_start(tile, axis_.dilation, outputs);
+  if (!transposed_) return {position * axis_.stride - axis_.before, position};
+  position += floor_div(axis_.before, axis_.stride);
+  return {position - (reach_ - 1) * axis_.dilation, position * axis_.stride - axis_.before};
+}
+
+Index WinogradAxis::first_tap(Index piece) const {
+  return run_start(piece, transposed_ ? 1 : axis_.stride, taps);
+}
+
+Index WinogradAxis::piece_offset(Index piece) const { return first_tap(piece) * axis_.dilation; }
+
+Index WinogradAxis::kernel_index(Index piece, Index phase, Index tap) const {
+  const Index index = transposed_ ? phase + axis_.stride * (reach_ - 1 - first_tap(piece) - tap)
+                                  : first_tap(piece) + axis_.stride * tap;
+  return index >= 0 && index < axis_.kernel ? index : -1;
+}
+
+double WinogradAxis::coefficient(Index point, Index tap) const {
+  if (point == points - 1) return tap == taps - 1 ? 1 : 0;
+  // `p^tap`, over the product of `p`'s distances from the other finite points.
+  const auto value = [&](Index i) {
+    return i == 0 ? 0 : kWinogradPairs[points / 2 - 2][(i - 1) / 2] * (i % 2 == 1 ? 1 : -1);
+  };
+  double result = 1;
+  for (Index i = 0; i < tap; ++i) result *= value(point);
+  for (Index i = 0; i < points - 1; ++i) {
+    if (i != point) result /= value(point) - value(i);
+  }
+  return result;
+}
+
+WinogradPlan::WinogradPlan(const Window& window, int most_points)
+    : axes{{{window.axes[0], window.transposed, most_points},
+            {window.axes[1], window.transposed, most_points},
+            {window.axes[2], window.transposed, most_points}}} {}
+
+Extent WinogradPlan::each(Index WinogradAxis::* count, Index batch) const {
+  return {batch, axes[0].*count, axes[1].*count, axes[2].*count};
+}
+
+int WinogradPlan::rank() const {
+  return static_cast<int>(
+      std::ranges::count_if(axes, [](const WinogradAxis& axis) { return axis.points > 1; }));
+}
+
+Index tiles_at_once(Index points, Index row_bytes, Index weight_bytes, Index tile_rows) {
+  // Weights that stay in the L2 cache leave it the rest. Larger ones stream through it once for
+  // each block, and more tiles make up for that.
+  const bool resident = weight_bytes <= 200'000;
+  const Index fitting = (resident ? 160'000 : 256'000) / (points * row_bytes) / tile_rows;
+  const Index tiles = std::clamp<Index>(fitting, resident ? 2 : 4, 12) * tile_rows;
+  return std::clamp<Index>((Index{6} << 20) / (points * row_bytes), 1, tiles);
+}
+
+const char* winograd_declines(const Filter& filter, const Window& window) {
+  bool overlapping = false;
+  for (const Axis& axis : window.axes) {
+    overlapping = overlapping || axis.kernel > axis.stride;
+    if (axis.stride > 1 && axis.dilation > 1) return "an axis has both a stride and a dilation";
+    if (axis.stride > 32 || axis.dilation > 4096)
+      return "a stride is above 32 or a dilation above 4096";
+  }
+  if (!overlapping) return "no axis has more taps than its stride";
+  if (filter.groups() == 1) return nullptr;
+  if (filter.inputs() == 1) return "each group has one input channel";
+  if (WinogradPlan(window, 6).all(&WinogradAxis::pieces) > 1)
+    return "the kernel is grouped, and also strided or longer than 5";
+  return nullptr;
+}
+
+WinogradChoice best_winograd(const Engine& engine, const Filter& filter, const Window& window,
+                             Index batch) {
+  const DType type = compute_type(filter.weight.dtype);
+  const GemmKernels& kernels = gemm_kernels(engine, type);
+  WinogradChoice best = {6, cycles_for(kernels, filter, WinogradPlan(window, 6), batch)};
+  if (type == DType::float64) return best;
+  for (const int points : {4, 8}) {
+    const WinogradPlan plan(window, points);
+    // The error of 8 points, cubed, would pass float32's bound.
+    if ((points == 8 && plan.rank() == 3) ||
+        (filter.groups() > 1 && plan.all(&WinogradAxis::pieces) > 1))
+      continue;
+    const double cycles = cycles_for(kernels, filter, plan, batch);
+    if (cycles < best.cycles) best = {points, cycles};
+  }
+  return best;
+}
+
+}  // namespace convkit::detail
