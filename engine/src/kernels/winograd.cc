@@ -140,7 +140,7 @@ void to_points(const Tile& tile) {
       const bool direct = inside && exists;
       const Offset origin = tile.origin + z * d.step + c;
       if (!direct) gather_plane<T, A>(tile, origin, exists, width, plane);
-      if (!exists) continue;
+      if (!exists && tile.rank == 3) continue;
       const T* from = direct ? reinterpret_cast<const T*>(tile.image) + origin : plane;
       if (tile.rank == 1) {
         lines_to_points<T, A>(from, points, {1, 0, direct ? w.step : kL, 0, step, width});
