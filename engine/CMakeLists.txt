@@ -1,15 +1,19 @@
 # The portable engine. It makes no target of its own: native/ and wasm/ each build a library with
 # the two functions here, and add their platform's sources to it.
 
-find_path(CONVKIT_PROTOZERO_DIR protozero/pbf_reader.hpp NO_CMAKE_FIND_ROOT_PATH
-          PATHS /usr/include /usr/local/include "${PROJECT_SOURCE_DIR}/node_modules/protozero/include"
-          DOC "The folder that holds protozero/pbf_reader.hpp")
-if(NOT CONVKIT_PROTOZERO_DIR)
-  message(FATAL_ERROR "convkit needs protozero's headers: install libprotozero-dev (Debian), "
-                      "or set CONVKIT_PROTOZERO_DIR")
-endif()
-# A copy, because a cross compiler must not see the rest of /usr/include.
-file(COPY "${CONVKIT_PROTOZERO_DIR}/protozero" DESTINATION "${CMAKE_CURRENT_BINARY_DIR}/outside")
+# Puts a header-only library on the private include path. It is copied, because a cross compiler
+# must not see the rest of /usr/include.
+function(convkit_find_headers variable header package)
+  cmake_path(GET header PARENT_PATH name)
+  find_path(${variable} ${header} NO_CMAKE_FIND_ROOT_PATH DOC "The folder that holds ${header}"
+            PATHS /usr/include /usr/local/include "${PROJECT_SOURCE_DIR}/node_modules/${name}/include")
+  if(NOT ${variable})
+    message(FATAL_ERROR "convkit needs ${header}: install ${package} (Debian), or set ${variable}")
+  endif()
+  file(COPY "${${variable}}/${name}" DESTINATION "${PROJECT_BINARY_DIR}/engine/outside")
+endfunction()
+
+convkit_find_headers(CONVKIT_PROTOZERO_DIR protozero/pbf_reader.hpp libprotozero-dev)
 
 # The standard and the warnings of all of the project's C++.
 add_library(convkit_style INTERFACE)

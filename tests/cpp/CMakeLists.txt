@@ -25,15 +25,16 @@ get_target_property(slots convkit CONVKIT_SLOTS)
 target_link_libraries(convkit_testing INTERFACE convkit convkit_internals ${gtest})
 target_include_directories(convkit_testing INTERFACE .)
 target_compile_definitions(convkit_testing INTERFACE CONVKIT_SLOTS=${slots})
-# Tests take longer to compile than to run.
+# Tests take longer to compile than to run, except for the plain loops that check the engine.
 target_compile_options(convkit_testing INTERFACE -O0)
+file(GLOB plain_loops support/tensors.cc support/placed.cc */*reference.cc)
+set_source_files_properties(${plain_loops} PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=all")
+
+convkit_find_headers(CONVKIT_JSON_DIR nlohmann/json.hpp nlohmann-json3-dev)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cc)
-if(support)
-  add_library(convkit_test_support STATIC ${support})
-  target_link_libraries(convkit_test_support PUBLIC convkit_testing)
-  set(support convkit_test_support)
-endif()
+add_library(convkit_test_support STATIC ${support})
+target_link_libraries(convkit_test_support PUBLIC convkit_testing)
 
 file(GLOB suites CONFIGURE_DEPENDS */*.cc)
 list(TRANSFORM suites REPLACE "^.*/([^/]+)/[^/]+$" "\\1")
@@ -45,7 +46,7 @@ endif()
 foreach(suite IN LISTS suites)
   file(GLOB sources ${suite}/*.cc)
   add_executable(test_${suite} ${sources})
-  target_link_libraries(test_${suite} PRIVATE ${support} convkit_testing)
+  target_link_libraries(test_${suite} PRIVATE convkit_test_support)
   if(EMSCRIPTEN)
     target_link_options(test_${suite} PRIVATE -O1 -sPROXY_TO_PTHREAD -sEXIT_RUNTIME -sNODERAWFS
                         -sSTACK_SIZE=1MB -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB

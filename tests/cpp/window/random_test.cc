@@ -1,0 +1,357 @@
+// Seeded random problems against the reference: every algorithm, instruction set and thread count,
+// on plain tensors and on awkward views. CONVKIT_TEST_ROUNDS=20 draws twenty times as many.
+#include <cstdlib>
+#include <list>
+
+#include "support/placed.h"
+#include "window/scene.h"
+
+namespace convkit::test {
+namespace {
+
+constexpr Range kOne = {1, 1};
+constexpr Range kThreaded = {6'000'000, 20'000'000};
+constexpr Range kLight = {1'000, 1'500'000};
+
+std::vector<Family> dense_families(Op op) {
+  return {
+      {.name = "any", .op = op, .count = 60, .inputs = {1, 70}, .outputs = {1, 150}},
+      {.name = "narrow",
+       .op = op,
+       .count = 60,
+       .inputs = {1, 8},
+       .outputs = {1, 8},
+       .kernel = {1, 5},
+       .work = kLight},
+      {.name = "stem",
+       .op = op,
+       .count = 16,
+       .inputs = {1, 4},
+       .outputs = {8, 70},
+       .kernel = {3, 7}},
+      {.name = "head",
+       .op = op,
+       .count = 16,
+       .inputs = {8, 70},
+       .outputs = {1, 8},
+       .stride = {1, 2}},
+      {.name = "pointwise",
+       .op = op,
+       .count = 24,
+       .groups = {1, 2},
+       .inputs = {1, 300},
+       .outputs = {1, 300},
+       .kernel = kOne,
+       .stride = {1, 2},
+       .padding = {0, 1}},
+      {.name = "three_taps",
+       .op = op,
+       .inputs = {2, 100},
+       .outputs = {2, 100},
+       .kernel = {3, 3},
+       .stride = kOne,
+       .dilation = {1, 4}},
+      {.name = "large_kernel",
+       .op = op,
+       .count = 24,
+       .inputs = {1, 40},
+       .outputs = {1, 40},
+       .kernel = {4, 9},
+       .stride = {1, 2}},
+      {.name = "long_kernel",
+       .op = op,
+       .count = 16,
+       .rank = kOne,
+       .inputs = {1, 20},
+       .outputs = {1, 40},
+       .kernel = {10, 300},
+       .stride = {1, 64},
+       .padding = {0, 150}},
+      {.name = "long_sums",
+       .op = op,
+       .count = 8,
+       .inputs = {300, 2100},
+       .outputs = {1, 70},
+       .work = kThreaded},
+      {.name = "wide",
+       .op = op,
+       .count = 6,
+       .inputs = {1, 70},
+       .outputs = {300, 1100},
+       .work = kThreaded},
+      {.name = "small_groups",
+       .op = op,
+       .groups = {2, 40},
+       .inputs = {1, 8},
+       .outputs = {1, 8},
+       .work = kLight},
+      {.name = "large_groups",
+       .op = op,
+       .count = 12,
+       .groups = {2, 4},
+       .inputs = {9, 40},
+       .outputs = {9, 70}},
+      {.name = "group_each",
+       .op = op,
+       .count = 20,
+       .groups = {2, 100},
+       .kernel = {1, 5},
+       .work = kLight},
+      {.name = "sparse",
+       .op = op,
+       .count = 30,
+       .inputs = {1, 20},
+       .outputs = {1, 40},
+       .kernel = {1, 3},
+       .stride = {1, 7},
+       .dilation = {1, 17},
+       .padding = {0, 30},
+       .work = kLight},
+      {.name = "batches",
+       .op = op,
+       .count = 12,
+       .batch = {4, 70},
+       .inputs = {1, 40},
+       .outputs = {1, 40}},
+      {.name = "threaded",
+       .op = op,
+       .count = 10,
+       .inputs = {3, 70},
+       .outputs = {3, 70},
+       .kernel = {2, 3},
+       .stride = {1, 2},
+       .work = kThreaded},
+  };
+}
+
+/// For the operators that treat each channel alone.
+std::vector<Family> channel_families(Op op) {
+  const Range outputs = is_conv(op) ? Range{1, 2} : kOne;
+  const int share = op == Op::upsample || op == Op::unfold || op == Op::fold ? 2 : 1;
+  std::vector<Family> families = {
+      {.name = "any",
+       .op = op,
+       .count = 40 / share,
+       .groups = {1, 150},
+       .outputs = outputs,
+       .work = kLight},
+      {.name = "narrow",
+       .op = op,
+       .count = 20 / share,
+       .groups = {1, 8},
+       .outputs = outputs,
+       .work = {100, 300'000}},
+      {.name = "large_window",
+       .op = op,
+       .count = 16 / share,
+       .groups = {1, 70},
+       .kernel = {3, 9},
+       .stride = {1, 2},
+       .work = kLight},
+      {.name = "long_window",
+       .op = op,
+       .count = 6,
+       .rank = {1, 2},
+       .groups = {1, 40},
+       .kernel = {10, 120},
+       .stride = {1, 64},
+       .padding = {0, 60},
+       .work = kLight},
+      {.name = "sparse",
+       .op = op,
+       .count = 20 / share,
+       .groups = {1, 40},
+       .kernel = {1, 3},
+       .stride = {1, 7},
+       .dilation = {1, 17},
+       .padding = {0, 30},
+       .work = {100, 100'000}},
+      {.name = "threaded",
+       .op = op,
+       .count = 4,
+       .batch = {1, 20},
+       .groups = {3, 600},
+       .kernel = {2, 3},
+       .stride = {1, 2},
+       .work = {1'000'000, 3'000'000}},
+  };
+  if (is_conv(op)) {
+    families.push_back({.name = "multiplier",
+                        .op = op,
+                        .count = 20,
+                        .groups = {1, 40},
+                        .outputs = {2, 20},
+                        .work = kLight});
+  }
+  if (is_pool(op)) {
+    families.push_back({.name = "usual",
+                        .op = op,
+                        .rank = {1, 2},
+                        .groups = {1, 70},
+                        .kernel = {2, 5},
+                        .dilation = kOne,
+                        .padding = {0, 1},
+                        .work = {100, 100'000}});
+    families.push_back({.name = "huge_window",
+                        .op = op,
+                        .count = 3,
+                        .rank = kOne,
+                        .groups = {1, 20},
+                        .kernel = {3'000, 70'000},
+                        .stride = {1, 3'000},
+                        .work = kLight});
+  }
+  return families;
+}
+
+std::vector<Family> all_families() {
+  std::vector<Family> all;
+  for (std::size_t i = 0; i < kOpNames.size(); ++i) {
+    const auto op = static_cast<Op>(i);
+    for (const Family& family :
+         op <= Op::conv_transpose ? dense_families(op) : channel_families(op)) {
+      all.push_back(family);
+    }
+  }
+  return all;
+}
+
+struct Results {
+  std::optional<Tensor> output;
+  std::optional<Tensors> gradients;
+};
+
+Results run(const Call& call, const Tensor& dy, Context& context) {
+  return {try_forward(call, context), try_backward(call, dy, context)};
+}
+
+void expect_right(const Scene& scene, const Results& results) {
+  EXPECT_TRUE(results.output ? scene.is_output(*results.output) : testing::AssertionSuccess());
+  EXPECT_TRUE(results.gradients ? scene.are_gradients(*results.gradients)
+                                : testing::AssertionSuccess());
+}
+
+void expect_same(const Results& a, const Results& b) {
+  EXPECT_TRUE(same_bits(a.output.value_or(Tensor{}), b.output.value_or(Tensor{}))) << "output";
+  for (std::size_t role = 0; role < kRoles; ++role) {
+    EXPECT_TRUE(
+        same_bits(a.gradients.value_or(Tensors{})[role], b.gradients.value_or(Tensors{})[role]))
+        << "gradient " << role;
+  }
+}
+
+/// Repeats the call with every tensor in wrapped memory, against guard pages.
+void check_views(Random& random, const Scene& scene, Call call, Context& context) {
+  SCOPED_TRACE("views, " + describe(context));
+  const auto usual = static_cast<Placement>(random.between(0, 3));
+  std::list<Placed> placed;
+  const auto place = [&](const Tensor& like) {
+    const auto placement = random.one_in(4) ? static_cast<Placement>(random.between(0, 3)) : usual;
+    return placed.emplace_back(random, placement, like.shape(), like.dtype()).tensor();
+  };
+  const auto copy = [&](const Tensor& source) {
+    Tensor view = place(source);
+    view.write(source);
+    return view;
+  };
+  for (Tensor& tensor : call.tensors) {
+    if (tensor) tensor = copy(tensor);
+  }
+  const Tensor dy = copy(scene.dy());
+  call.out = place(dy);
+  expect_right(scene, run(call, dy, context));
+  EXPECT_TRUE(placed.back().only_elements_were_written());
+  for (std::size_t role = 0; role < kRoles; ++role) {
+    EXPECT_TRUE(same_bits(call.tensors[role], scene.call().tensors[role])) << "an input changed";
+  }
+}
+
+void check(Random& random, const Scene& scene) {
+  SCOPED_TRACE(scene.description());
+  Call call = scene.call();
+  for (const Algorithm algorithm : algorithms_of(call.op)) {
+    SCOPED_TRACE(kAlgorithmNames[static_cast<std::size_t>(algorithm)]);
+    call.algorithm = algorithm;
+    Results alone;
+    for (Context& context : contexts()) {
+      SCOPED_TRACE(describe(context));
+      const Results results = run(call, scene.dy(), context);
+      if (context.info().threads == 1) {
+        expect_right(scene, alone = results);
+      } else {
+        expect_same(results, alone);
+      }
+      if (testing::Test::HasFailure()) return;
+    }
+    Context& context = contexts()[random.between(0, std::ssize(contexts()) - 1)];
+    if (alone.output || alone.gradients) check_views(random, scene, call, context);
+  }
+}
+
+class RandomShapes : public testing::TestWithParam<Family> {};
+
+TEST_P(RandomShapes, MatchTheReference) {
+  const Family& family = GetParam();
+  const char* rounds = std::getenv("CONVKIT_TEST_ROUNDS");
+  const int count = family.count * (rounds != nullptr ? std::stoi(rounds) : 1);
+  for (int seed = 0; seed < count && !HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Random random(seed * kOpNames.size() + static_cast<std::size_t>(family.op));
+    const Problem problem = draw_problem(random, family);
+    const Scene scene(random, problem, draw_style(random, problem));
+    EXPECT_NO_THROW(check(random, scene)) << scene.description();
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, RandomShapes, testing::ValuesIn(all_families()), [](const auto& test) {
+  return std::string(kOpNames[static_cast<std::size_t>(test.param.op)]) + "_" + test.param.name;
+});
+
+TEST(EmptyBatch, GivesEmptyResultsAndZeroGradients) {
+  Random random(1);
+  for (const Family& family : plain_families({100, 10'000})) {
+    Problem problem = draw_problem(random, family);
+    problem.batch = 0;
+    check(random, Scene(random, problem, draw_style(random, problem)));
+  }
+}
+
+// Above 16 MB, the engine converts a tensor's layout or type one slab at a time.
+TEST(LargeTensors, AreStagedInSlabs) {
+  const Style first = {.layout = Layout::channels_first};
+  const Extent row = {
+      .image = 330, .kernel = 3, .stride = 2, .dilation = 2, .before = 2, .after = 1};
+  const Extent side = {.image = 72, .kernel = 2, .stride = 2, .before = 1};
+  const std::vector<std::pair<Problem, Style>> cases = {
+      {{.op = Op::conv, .axes = {row, row}, .inputs = 40, .outputs = 3, .bias = true}, first},
+      {{.op = Op::conv_transpose, .axes = {side, side, side}, .inputs = 2, .outputs = 12},
+       {.dtype = DType::bfloat16}},
+      {{.op = Op::separable_conv,
+        .axes = {{.image = 150'000, .kernel = 3, .stride = 2}},
+        .groups = 30,
+        .pointwise = 2},
+       first},
+      {{.op = Op::max_pool, .axes = {side, side}, .batch = 60, .groups = 14},
+       {.dtype = DType::float16}},
+      {{.op = Op::avg_pool,
+        .axes = {row, row},
+        .groups = 40,
+        .ceil_mode = true,
+        .count_padding = true},
+       first},
+  };
+  Random random(2);
+  for (auto [problem, style] : cases) {
+    problem.count_windows();
+    const Scene scene(random, problem, style);
+    SCOPED_TRACE(scene.description());
+    expect_right(scene, run(scene.call(), scene.dy(), default_context()));
+  }
+}
+
+}  // namespace
+
+// Keeps GoogleTest from printing a family's bytes. NOLINTNEXTLINE(readability-identifier-naming)
+void PrintTo(const Family& family, std::ostream* stream) { *stream << family.name; }
+
+}  // namespace convkit::test
