@@ -3,6 +3,7 @@ import { execFile } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
+import { cmakeSettings } from '../../tests/benchmarks/lib/setup.js';
 import { root, run, Stop } from './shell.js';
 import { wasmSysroot, withBuildTools } from './toolchain.js';
 import { buildWasm, wasmFolder } from './wasm.js';
@@ -26,7 +27,7 @@ function wasmCommands() {
 function writeDatabase() {
   const native = join(folder, 'native');
   const settings = ['--preset', 'dev', '-B', native, '--log-level=WARNING'];
-  run('cmake', settings, { env: withBuildTools() });
+  run('cmake', [...settings, ...cmakeSettings()], { env: withBuildTools() });
   const byFile = new Map(
     [...commandsIn(native), ...wasmCommands()].map((each) => [each.file, each]),
   );

@@ -51,7 +51,7 @@ function distance(a: string, b: string): number {
 }
 
 export function unknownOption(key: string, known: readonly string[]): string {
-  const typed = key.slice(0, 60).toLowerCase();
+  const typed = key.slice(0, 60).toLowerCase().replaceAll('_', '');
   // A name that starts or ends the other, as in `pad` and `windowSize`, is nearer than any typo.
   const distances = known.map((name) => {
     const lower = name.toLowerCase();

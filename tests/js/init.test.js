@@ -1,0 +1,105 @@
+import assert from 'node:assert/strict';
+import { availableParallelism } from 'node:os';
+import { test } from 'node:test';
+import { inFreshNode } from './support/process.js';
+
+const best = Number.parseInt(process.versions.node) >= 22 ? 'relaxed' : 'simd128';
+
+/** Calls `init` with each of the options in turn; gives each error, or `info()`. */
+function tryInits(...attempts) {
+  return inFreshNode(async (ck, attempts) => {
+    const outcomes = [];
+    for (const options of attempts) {
+      const outcome = ck.init(options ?? undefined);
+      outcomes.push(await outcome.then(ck.info, (error) => `${error.code}: ${error.message}`));
+    }
+    return outcomes;
+  }, attempts);
+}
+
+test('init alone picks the best binary and the cores, and Node exits by itself', async () => {
+  assert.deepEqual(await tryInits(null), [
+    { simd: best, threads: Math.min(availableParallelism(), 8) },
+  ]);
+});
+
+test('a call before init is not-initialized', async () => {
+  const codes = await inFreshNode((ck) =>
+    [ck.info, ck.memory, () => ck.zeros([1]), () => ck.tensor([1], [1]), ck.conv].map((fn) => {
+      try {
+        return fn();
+      } catch (error) {
+        return error.code;
+      }
+    }),
+  );
+  assert.deepEqual(codes, Array(5).fill('not-initialized'));
+});
+
+test('a second init does nothing, unless its options differ', async () => {
+  const options = { threads: 3, simd: 'simd128' };
+  const outcomes = await tryInits(options, null, options, { threads: 2 });
+  assert.deepEqual(outcomes.slice(0, 3), [options, options, options]);
+  assert.match(outcomes[3], /^invalid-argument: init: already started with threads 3/);
+});
+
+test('calls of init at the same time share one engine', async () => {
+  const sum = await inFreshNode(async (ck) => {
+    const made = await Promise.all([1, 2].map((n) => ck.init().then(() => ck.tensor([n], [1]))));
+    made[0].addScaled(made[1], 10);
+    return made[0].data()[0];
+  });
+  assert.equal(sum, 21);
+});
+
+test('a failed init names the cause, and can be tried again', async () => {
+  const failures = [
+    [{ thread: 2 }, /^invalid-argument: init: unknown option 'thread'; did you mean 'threads'/],
+    [
+      { threads: 0 },
+      /^invalid-argument: init: threads must be a whole number from 1 to 1024, got 0/,
+    ],
+    [{ simd: 'avx2' }, /^invalid-argument: init: simd must be 'simd128' or 'relaxed', got 'avx2'/],
+    [{ wasmUrl: 'absent.wasm', threads: 2 }, /^load-failed: init: cannot load absent.wasm: ENOENT/],
+    [
+      { wasmUrl: 'package.json', threads: 2 },
+      /^load-failed: init: cannot load package.json: .*magic/,
+    ],
+    [
+      { simd: 'relaxed', wasmUrl: 'dist/simd128.wasm', threads: 2 },
+      best === 'relaxed'
+        ? /^invalid-argument: .* the 'simd128' binary/
+        : /^unsupported: .* relaxed SIMD/,
+    ],
+  ];
+  const outcomes = await tryInits(...failures.map(([options]) => options), {
+    wasmUrl: 'dist/',
+    threads: 2,
+  });
+  failures.forEach(([, message], i) => assert.match(outcomes[i], message));
+  assert.deepEqual(outcomes.at(-1), { simd: best, threads: 2 });
+});
+
+test('a host that refuses a 4 GB memory gets a smaller heap', async () => {
+  const withLimit = (megabytes) =>
+    inFreshNode(async (ck, megabytes) => {
+      WebAssembly.Memory = new Proxy(WebAssembly.Memory, {
+        construct(Memory, [descriptor]) {
+          if (descriptor.maximum > megabytes * 16)
+            throw new RangeError('could not allocate memory');
+          return new Memory(descriptor);
+        },
+      });
+      const outcomes = [];
+      try {
+        await ck.init({ threads: 2 });
+        outcomes.push(ck.zeros([2 ** 20]).size);
+        ck.zeros([2 ** 27]);
+      } catch (error) {
+        outcomes.push(error.code);
+      }
+      return outcomes;
+    }, megabytes);
+  assert.deepEqual(await withLimit(300), [2 ** 20, 'out-of-memory']);
+  assert.deepEqual(await withLimit(0), ['out-of-memory']);
+});
