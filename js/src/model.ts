@@ -51,6 +51,22 @@ export interface Profile {
   arenaBytes: number;
 }
 
+/** @internal */
+export const LOAD_OPTIONS = ['externalData'];
+
+/** @internal A run that goes layer by layer. Disposing of it abandons it. */
+export class Run extends Handle {
+  /** Runs one layer, or gives undefined if none is left. */
+  step(): Progress | undefined {
+    return call('Run.step', this);
+  }
+
+  /** Runs the layers that are left. */
+  outputs(): Record<string, Tensor> {
+    return call('Run.outputs', this);
+  }
+}
+
 /** A network, with its own copy of the weights. No `scope` frees it. */
 export class Model extends Handle {
   /** What `run` takes. */
@@ -72,12 +88,35 @@ export class Model extends Handle {
       const names = this.inputs.map(({ name }) => `${describe(name)}: tensor`);
       throw mismatch('run', 'inputs', `{ ${names.join(', ')} }`, inputs);
     }
-    return call('Model.run', this, inputs, onProgress);
+    if (!onProgress) return call('Model.run', this, inputs);
+    const run = this.start(inputs);
+    try {
+      for (let progress; (progress = run.step());) onProgress(progress);
+      return run.outputs();
+    } finally {
+      run.dispose();
+    }
+  }
+
+  /** @internal */
+  start(inputs: Readonly<Record<string, Tensor>>): Run {
+    return new Run(call('Run.run', this, inputs));
   }
 
   /** @internal Runs, and times each layer. */
   profile(inputs: Readonly<Record<string, Tensor>>): Profile {
-    return call('Model.profile', this, inputs);
+    const run = this.start(inputs);
+    try {
+      const layers: Profile['layers'] = [];
+      for (let progress, start; (start = performance.now()), (progress = run.step());) {
+        const ms = performance.now() - start;
+        const layer = call<{ op: string; shape: number[] }>('Run.lastLayer', run);
+        layers.push({ name: progress.layer, ...layer, ms });
+      }
+      return { outputs: run.outputs(), layers, arenaBytes: call('Run.arenaBytes', run) };
+    } finally {
+      run.dispose();
+    }
   }
 
   get [Symbol.toStringTag](): string {
@@ -128,7 +167,7 @@ async function beside(model: ModelSource, name: string): Promise<URL | undefined
  */
 export async function loadModel(source: ModelSource, options: LoadOptions = {}): Promise<Model> {
   engine('loadModel');
-  checkOptions('loadModel', options, ['externalData']);
+  checkOptions('loadModel', options, LOAD_OPTIONS);
   const given = options.externalData ?? {};
   if (tagOf(given) !== 'Object') {
     throw mismatch('loadModel', 'externalData', 'an object such as { name: bytes }', given);

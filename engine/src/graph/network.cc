@@ -6,7 +6,6 @@
 #include "core/fail.h"
 #include "core/tensor_state.h"
 #include "graph/filter.h"
-#include "graph/operators/definition.h"
 
 namespace convkit::detail::graph {
 namespace {
@@ -157,39 +156,14 @@ std::shared_ptr<const Plan> Network::plan_for(const Machine& machine,
   return plans_.emplace_back(Planned{std::move(wanted), std::move(plan)}).plan;
 }
 
-NamedTensors Network::run(const Machine& machine, const NamedTensors& named, Watch watch) {
-  std::vector<Tensor> inputs = checked_inputs(named);
-  const std::shared_ptr<const Plan> plan = plan_for(machine, inputs);
-  for (Tensor& input : inputs) input = input.contiguous(machine.context);
-
-  // A run that finds the arena taken by another makes its own.
-  Buffer arena;
-  const auto exchange_arena = [&] {
-    const std::scoped_lock lock(mutex_);
-    std::swap(arena, arena_);
-  };
-  exchange_arena();
-  arena.reserve(plan->arena_bytes());
-  const std::vector<Tensor> results =
-      plan->run(machine, inputs, arena.data(), [&](std::size_t done) {
-        if (watch) watch(*plan, done);
-      });
-  if (arena.size() <= kLargestKeptArena) exchange_arena();
-
-  NamedTensors outputs;
-  for (std::size_t i = 0; i < results.size(); ++i) outputs[file_.outputs[i].name] = results[i];
-  return outputs;
+Buffer Network::take_arena() {
+  const std::scoped_lock lock(mutex_);
+  return std::move(arena_);
 }
 
-std::string_view Network::name_of(const Value& layer) const {
-  return layer.node == kNone ? std::string_view("output") : file_.nodes[layer.node].name;
-}
-
-std::string Network::operators_of(const Value& layer) const {
-  if (layer.node == kNone) return "Copy";
-  std::string text = file_.nodes[layer.node].definition->name;
-  for (const Id node : layer.fused) text += format("+{}", {file_.nodes[node].definition->name});
-  return text;
+void Network::keep_arena(Buffer arena) noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (arena.size() > arena_.size() && arena.size() <= kLargestKeptArena) arena_ = std::move(arena);
 }
 
 }  // namespace convkit::detail::graph

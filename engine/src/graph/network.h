@@ -10,9 +10,6 @@
 
 namespace convkit::detail::graph {
 
-/// Called before each layer of a plan with its place, and after the last with their number.
-using Watch = FunctionRef<void(const Plan&, std::size_t)>;
-
 class Network {
  public:
   /// `file` has all its data. A trial lowering refuses now what would fail on every run.
@@ -29,11 +26,11 @@ class Network {
   Program lower(const Machine& machine, std::span<const Given> given,
                 Index budget = Builder::kUnlimited);
 
-  NamedTensors run(const Machine& machine, const NamedTensors& named, Watch watch);
+  std::shared_ptr<const Plan> plan_for(const Machine& machine, std::span<const Tensor> inputs);
 
-  /// A layer's name, and its operators with "+" between them.
-  [[nodiscard]] std::string_view name_of(const Value& layer) const;
-  [[nodiscard]] std::string operators_of(const Value& layer) const;
+  /// One arena is kept between runs. A run that finds it taken gets an empty one.
+  Buffer take_arena();
+  void keep_arena(Buffer arena) noexcept;
 
  private:
   struct Planned {
@@ -42,7 +39,6 @@ class Network {
   };
 
   void try_lowering(const Machine& machine);
-  std::shared_ptr<const Plan> plan_for(const Machine& machine, std::span<const Tensor> inputs);
 
   File file_;
   Context context_;
@@ -56,9 +52,8 @@ class Network {
   Buffer arena_;
 };
 
-/// Runs as the public call `run`.
-NamedTensors run_model(const Model& model, const NamedTensors& inputs, Context& context,
-                       Watch watch);
+/// Fails for an empty handle.
+Network& network_of(const Model& model);
 
 /// The two halves of `load_model`, between which the caller attaches the external data that it can
 /// find. The first attaches what `options` holds, and the second fails if any is still missing.

@@ -37,34 +37,30 @@ void Plan::claim_filter(Engine& engine, Value& conv, Filters& filters) const {
   conv.inputs.resize(1);
 }
 
-std::vector<Tensor> Plan::run(const Machine& machine, std::span<const Tensor> inputs,
-                              std::byte* arena, FunctionRef<void(std::size_t)> before) const {
-  std::vector<Tensor> outputs;
-  outputs.reserve(program_.outputs.size());
+void Plan::prepare(Workspace& workspace) const {
+  workspace.arena.reserve(arena_bytes_);
   for (const Id id : program_.outputs) {
-    outputs.push_back(allocate(program_[id].shape, program_[id].dtype));
+    workspace.outputs.push_back(allocate(program_[id].shape, program_[id].dtype));
   }
+}
+
+void Plan::run_layer(const Machine& machine, const Workspace& workspace, std::size_t layer) const {
+  const auto block = [&](Id id) {
+    const Value& owner = program_[id];
+    if (offsets_[id] >= 0) return workspace.arena.data() + offsets_[id];
+    if (owner.kind == Kind::constant) return view_of(owner.tensor).data;
+    return view_of((owner.kind == Kind::input ? workspace.inputs : workspace.outputs)[owner.axis])
+        .data;
+  };
   const auto view = [&](Id id) {
     const Place& place = places_[id];
-    const Value& owner = program_[place.owner];
-    View seen{nullptr, program_[id].dtype, program_[id].shape, place.strides};
-    if (offsets_[place.owner] >= 0) {
-      seen.data = arena + offsets_[place.owner];
-    } else if (owner.kind == Kind::constant) {
-      seen.data = view_of(owner.tensor).data;
-    } else {
-      seen.data =
-          view_of(owner.kind == Kind::input ? inputs[owner.axis] : outputs[owner.axis]).data;
-    }
+    View seen{block(place.owner), program_[id].dtype, program_[id].shape, place.strides};
     seen.data = seen.at(place.offset);
+    const Value& owner = program_[place.owner];
+    seen.foreign = owner.kind == Kind::input && view_of(workspace.inputs[owner.axis]).foreign;
     return seen;
   };
-  for (std::size_t i = 0; i < layers_.size(); ++i) {
-    before(i);
-    compute(machine, program_[layers_[i]], view(layers_[i]), view);
-  }
-  before(layers_.size());
-  return outputs;
+  compute(machine, program_[layers_[layer]], view(layers_[layer]), view);
 }
 
 }  // namespace convkit::detail::graph

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "core/buffer.h"
 #include "graph/layout.h"
 #include "graph/passes/passes.h"
 
@@ -12,6 +13,14 @@ namespace convkit::detail::graph {
 
 /// The filter that each node of a file was last given.
 using Filters = std::vector<std::shared_ptr<const PackedFilter>>;
+
+/// The memory of one run.
+struct Workspace {
+  /// Row-major, as the outputs are.
+  std::vector<Tensor> inputs = {};
+  std::vector<Tensor> outputs = {};
+  Buffer arena = {};
+};
 
 class Plan {
  public:
@@ -23,10 +32,10 @@ class Plan {
   [[nodiscard]] const std::vector<Id>& layers() const { return layers_; }
   [[nodiscard]] Index arena_bytes() const { return arena_bytes_; }
 
-  /// `inputs` are row-major, and `arena` starts on a cache line. `before(i)` is called before
-  /// layer `i`, and with the number of layers after the last; it may throw.
-  std::vector<Tensor> run(const Machine& machine, std::span<const Tensor> inputs, std::byte* arena,
-                          FunctionRef<void(std::size_t)> before) const;
+  /// Allocates the outputs, and makes the arena large enough.
+  void prepare(Workspace& workspace) const;
+  /// The layers run in order.
+  void run_layer(const Machine& machine, const Workspace& workspace, std::size_t layer) const;
 
  private:
   void claim_filter(Engine& engine, Value& conv, Filters& filters) const;
