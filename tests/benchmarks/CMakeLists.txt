@@ -12,7 +12,9 @@ set_source_files_properties(native/peak.cc PROPERTIES COMPILE_OPTIONS "-O2;-ffp-
 
 add_executable(bench_convkit native/convkit.cc)
 target_link_libraries(bench_convkit PRIVATE bench_host convkit::convkit)
-add_custom_target(benchmarks DEPENDS bench_convkit)
+add_executable(bench_network native/network.cc)
+target_link_libraries(bench_network PRIVATE bench_host convkit::convkit)
+add_custom_target(benchmarks DEPENDS bench_convkit bench_network)
 
 find_library(BENCH_ONEDNN dnnl HINTS "${ONEDNN_PREFIX}/lib")
 if(BENCH_ONEDNN)

@@ -96,7 +96,7 @@ function poolGradient(layer, index) {
 }
 
 /** Exact values at the first and last elements and at others spread evenly between. */
-function sample(name, shape, samples, exact) {
+export function sample(name, shape, samples, exact) {
   const size = count(shape);
   const golden = (Math.sqrt(5) - 1) / 2;
   const spread = Array.from({ length: samples }, (_, i) => Math.floor(((i * golden) % 1) * size));
@@ -106,6 +106,7 @@ function sample(name, shape, samples, exact) {
 
 /** What each of a layer's results must hold. */
 export function expectations(layer) {
+  if (layer.expected) return layer.expected; // A network's were recorded.
   const parts = steps(layer);
   if (!isBackward(layer)) {
     const chain = (read, step) => (index) => convolve(step, index, true, read);
@@ -124,13 +125,13 @@ export function expectations(layer) {
 
 /** The largest relative error of a host's `check` reply. Throws where the result is wrong. */
 export function verify(expected, outputs) {
-  const errors = expected.map(({ name, size, exact }, which) => {
+  const errors = expected.map(({ name, size, exact, largest, tolerance = TOLERANCE }, which) => {
     const { finite, samples } = outputs[which];
     const fail = (why) => Object.assign(new Error(`${name}: ${why}`), { status: 'wrong' });
     if (finite !== size) throw fail(`${finite} finite elements where ${size} are due`);
-    const largest = Math.max(...exact.map(Math.abs));
+    largest ??= Math.max(...exact.map(Math.abs));
     const error = Math.max(...exact.map((number, i) => Math.abs(samples[i] - number))) / largest;
-    if (!(error <= TOLERANCE)) throw fail(`relative error ${error.toExponential(1)}`);
+    if (!(error <= tolerance)) throw fail(`relative error ${error.toExponential(1)}`);
     return error;
   });
   return Math.max(...errors);

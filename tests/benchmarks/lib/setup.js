@@ -28,6 +28,10 @@ function requireConda(name, program, packages) {
   return prefix;
 }
 
+export function installPython() {
+  requireConda('peers', 'python', PYTHON_PACKAGES);
+}
+
 /** Installs oneDNN, and gives the arguments with which CMake configures the native contenders. */
 export function cmakeSettings() {
   const prefix = requireConda('onednn', '../include/dnnl.h', ['onednn=3']);
@@ -48,7 +52,7 @@ function installJavaScriptPeers() {
 }
 
 export async function setUp(suite, { libraries, preset }) {
-  if (libraries.includes('pytorch')) requireConda('peers', 'python', PYTHON_PACKAGES);
+  if (libraries.includes('pytorch') || libraries.includes('onnxruntime')) installPython();
   if (suite === 'native') return buildNative(preset);
   installJavaScriptPeers();
   if (suite === 'chromium') installDebianPackages(['chromium']);

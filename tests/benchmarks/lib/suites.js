@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { Hosts, processTransport } from './hosts.js';
 import { BENCHMARKS, PYTHON, nativeProgram, setUp } from './setup.js';
 
-const pytorch = () => processTransport(PYTHON, [join(BENCHMARKS, 'native/pytorch.py')]);
+const PYTHON_HOSTS = { pytorch: 'native/pytorch.py', onnxruntime: 'native/onnxruntime_network.py' };
 
 function native(library, preset) {
   const program = nativeProgram(library, preset);
@@ -27,7 +27,8 @@ export async function openSuite(suite, options) {
   const browser =
     suite === 'chromium' && (await (await import('./browser.js')).openBrowser(V8_FLAGS));
   const hosts = new Hosts((library) => {
-    if (library === 'pytorch') return pytorch();
+    const script = PYTHON_HOSTS[library];
+    if (script) return processTransport(PYTHON, [join(BENCHMARKS, script)]);
     if (browser) return browser.connect(library);
     return suite === 'native' ? native(library, options.preset) : node(library);
   });

@@ -24,9 +24,12 @@ constexpr int kReplyDescriptor = 3;
 
 Layer parse_layer(const json& fields) {
   Layer layer;
+  layer.input = fields.at("input").get<Sizes>();
+  layer.folder = fields.value("folder", "");
+  layer.output_names = fields.value("outputNames", layer.output_names);
+  if (!layer.folder.empty()) return layer;
   layer.op = fields.at("op");
   layer.backward = fields.at("group") == "backward";
-  layer.input = fields.at("input").get<Sizes>();
   layer.kernel = fields.at("kernel").get<Sizes>();
   layer.stride = fields.value("stride", 1);
   layer.dilation = fields.value("dilation", 1);

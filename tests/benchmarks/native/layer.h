@@ -30,6 +30,9 @@ struct Layer {
   std::int64_t stride = 1;
   std::int64_t dilation = 1;
   std::int64_t groups = 1;
+  /// A whole network has only these and `input`.
+  std::string folder;
+  std::vector<std::string> output_names;
 
   [[nodiscard]] bool pool() const { return op == "maxPool" || op == "avgPool"; }
   [[nodiscard]] bool transposed() const { return op == "convTranspose"; }

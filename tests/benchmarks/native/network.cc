@@ -1,0 +1,52 @@
+// convkit on a whole network that networks.js has staged.
+#include <convkit/convkit.h>
+
+#include <fstream>
+
+#include "contender.h"
+
+namespace bench {
+namespace {
+
+class Network final : public Case {
+ public:
+  explicit Network(const Layer& layer)
+      : model_(convkit::load_model(layer.folder + "/model.onnx")), names_(layer.output_names) {
+    const convkit::Tensor x = convkit::zeros(layer.input);
+    std::ifstream file(layer.folder + "/input.f32", std::ios::binary);
+    if (!file.read(static_cast<char*>(x.data<void>()), x.size() * 4)) {
+      throw std::runtime_error("cannot read the input in " + layer.folder);
+    }
+    inputs_[model_.inputs()[0].name] = x;
+  }
+
+  void run() override {
+    outputs_.clear();
+    outputs_ = model_.run(inputs_);
+  }
+
+  Arrays results() override {
+    Arrays arrays;
+    for (const std::string& name : names_) arrays.push_back(outputs_.at(name).to_vector<float>());
+    return arrays;
+  }
+
+ private:
+  convkit::Model model_;
+  std::vector<std::string> names_;
+  convkit::NamedTensors inputs_;
+  convkit::NamedTensors outputs_;
+};
+
+}  // namespace
+
+std::string start(int threads) {
+  convkit::default_context() = convkit::Context({.threads = threads});
+  return convkit::to_string(convkit::info().simd);
+}
+
+std::unique_ptr<Case> prepare(const Layer& layer, const Variant& /*variant*/) {
+  return std::make_unique<Network>(layer);
+}
+
+}  // namespace bench

@@ -1,0 +1,60 @@
+"""ONNX Runtime on a whole network that networks.js has staged. It serves lib/hosts.js."""
+
+import json
+import os
+import sys
+import time
+
+import numpy as np
+import onnxruntime
+
+REPLY_DESCRIPTOR = 3
+options = onnxruntime.SessionOptions()
+options.log_severity_level = 3
+
+
+class Network:
+    """Inputs and outputs are bound beforehand, which keeps Python's share out of the timing."""
+
+    def __init__(self, layer):
+        self.session = onnxruntime.InferenceSession(f"{layer['folder']}/model.onnx", options)
+        self.input = np.fromfile(f"{layer['folder']}/input.f32", np.float32).reshape(layer["input"])
+        self.binding = self.session.io_binding()
+        self.binding.bind_cpu_input(self.session.get_inputs()[0].name, self.input)
+        for name in layer["outputNames"]:
+            self.binding.bind_output(name)
+
+    def time(self, calls):
+        begin = time.perf_counter()
+        for _ in range(calls):
+            self.session.run_with_iobinding(self.binding)
+        return (time.perf_counter() - begin) * 1e3 / calls
+
+    def check(self, indices):
+        ms = self.time(1)
+        outputs = [
+            {"finite": int(np.isfinite(array).sum()), "samples": array.ravel()[wanted].tolist()}
+            for array, wanted in zip(self.binding.copy_outputs_to_cpu(), indices)
+        ]
+        return {"ms": ms, "outputs": outputs}
+
+
+def answer(request, cases):
+    method = request["method"]
+    if method == "start":
+        options.intra_op_num_threads = request["threads"]
+        return onnxruntime.__version__
+    if method == "prepare":
+        cases[request["id"]] = Network(request["layer"])
+        return ""
+    if method == "release":
+        return cases.pop(request["id"], None) is not None
+    if method == "check":
+        return cases[request["id"]].check(request["indices"])
+    return [cases[request["id"]].time(calls) for calls in request["rounds"]]
+
+
+with os.fdopen(REPLY_DESCRIPTOR, "w") as replies:
+    networks = {}
+    for line in sys.stdin:
+        print(json.dumps({"result": answer(json.loads(line), networks)}), file=replies, flush=True)

@@ -1,0 +1,20 @@
+// convkit on a whole network, from a typed array to typed arrays, with the best binary that runs.
+import { readNetwork } from './network-files.js';
+
+const inNode = typeof process === 'object';
+const ck = await import(inNode ? '../../../dist/node/index.js' : '../../../dist/index.js');
+
+export async function start(threads) {
+  await ck.init({ threads });
+  return ck.info().simd;
+}
+
+export async function prepare(layer) {
+  const files = await readNetwork(layer);
+  const model = await ck.loadModel(files.model);
+  const run = () => {
+    const outputs = model.run({ [model.inputs[0].name]: ck.tensor(files.input, layer.input) });
+    return layer.outputNames.map((name) => outputs[name].data());
+  };
+  return { run: () => ck.scope(run), results: (last) => last, dispose: () => model.dispose() };
+}
