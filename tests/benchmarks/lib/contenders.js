@@ -2,6 +2,7 @@
 import { isBackward, isPool } from './layers.js';
 
 const forward = (layer) => !isBackward(layer);
+const volume = (layer) => layer.kernel.length === 3;
 const layouts = (...names) => names.map((layout) => ({ layout }));
 
 /**
@@ -34,7 +35,6 @@ const pytorch = peer('PyTorch', 'pytorch', isBackward, {
 });
 const ort = peer('ONNX Runtime Web', 'ort', forward, { model: onnx });
 
-/** The contenders beyond `convkit` and the peers race only when they are asked for by name. */
 function convkit(base) {
   return {
     convkit: ours('convkit', base),
@@ -48,7 +48,7 @@ function convkit(base) {
 const javascript = {
   ...convkit({ copy: 'into' }),
   resident: ours('no copies', {}),
-  fresh: ours('new array', { copy: 'fresh' }),
+  fresh: ours('into a new array', { copy: 'fresh' }, forward),
 };
 
 export const CONTENDERS = {
@@ -65,8 +65,8 @@ export const CONTENDERS = {
   chromium: {
     ...javascript,
     ort,
-    litert: peer('LiteRT.js', 'litert', forward, { model: tflite }),
-    tfjs: peer('TF.js', 'tfjs', forward),
+    litert: peer('LiteRT.js', 'litert', forward, { model: tflite, mayTakeSeconds: volume }),
+    tfjs: peer('TF.js', 'tfjs', forward, { mayTakeSeconds: volume }),
     pytorch: { ...pytorch, label: 'native PyTorch' },
   },
   node: { ...javascript, ort },

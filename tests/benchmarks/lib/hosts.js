@@ -79,6 +79,8 @@ export class Host {
 /** A suite's hosts, started on first use. */
 export class Hosts {
   versions = {};
+  /** Whether code is optimised while it runs, and so needs warming up. */
+  jit = false;
   #connect;
   #open = new Map();
 

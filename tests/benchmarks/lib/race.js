@@ -1,16 +1,19 @@
 // The race. Each lane is checked, then the lanes take short turns, and each keeps its best round:
 // a shared machine's speed swings within seconds, and so all meet the same conditions.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { resolve } from './layers.js';
 import { expectations, verify } from './reference.js';
 
 const TURN_MS = 25;
 const ROUND_MS = 5;
 /** A shorter round is too near the resolution of a page's clock to count. */
 const SHORTEST_ROUND_MS = 1;
-/** Thread pools spin for up to this long after a call, on the cores that the next lane needs. */
-const SETTLE_MS = 30;
+/** Thread pools spin after a call, on the cores that the next lane needs: some peers' for 40 ms. */
+const SETTLE_MS = { convkit: 10, peer: 50 };
+/** V8 optimises hot wasm in the background, and uses the result from a function's next call on. */
+const WARM_UP = { turns: 2, pauseMs: 40, size: 8 };
 /** A lane that is slower than this, and far behind, is timed by its checked call alone. */
-const SLOW_MS = 500;
+const SLOW_MS = 1000;
 
 let nextId = 0;
 
@@ -70,7 +73,7 @@ export class Lane {
   }
 
   async #settle() {
-    if (this.threads > 1) await sleep(SETTLE_MS);
+    if (this.threads > 1) await sleep(SETTLE_MS[this.library] ?? SETTLE_MS.peer);
   }
 
   /** Runs `action` unless the lane has dropped out, and drops it out if that throws. */
@@ -80,7 +83,7 @@ export class Lane {
       await action();
     } catch (error) {
       this.status = error.status ?? 'failed';
-      this.note = error.message;
+      [this.note] = error.message.split('\n');
     }
   }
 
@@ -103,8 +106,26 @@ function contending(lane, lanes) {
   return ours(lane) || rivals.every((rival) => lane.estimate < 3 * rival.estimate);
 }
 
+/** Runs a small volume first, so that a peer that is timed by one call has optimised code for it. */
+async function warmUpOnSmall(hosts, spec) {
+  const { input } = spec.layer;
+  const spatial = input.slice(1, -1).map((size) => Math.min(size, WARM_UP.size));
+  const lane = new Lane({
+    ...spec,
+    layer: resolve({ ...spec.layer, input: [1, ...spatial, input.at(-1)] }),
+  });
+  await lane.attempt(async () => {
+    await lane.open(hosts);
+    await lane.turn();
+  });
+  await lane.release();
+}
+
 /** Times each lane for about `budgetMs`. Gives a result for each. */
 export async function race(hosts, specs, budgetMs) {
+  for (const spec of specs) {
+    if (spec.mayTakeSeconds?.(spec.layer)) await warmUpOnSmall(hosts, spec);
+  }
   const lanes = specs.map((spec) => new Lane(spec));
   const expected = new Map();
   for (const lane of lanes) {
@@ -114,6 +135,12 @@ export async function race(hosts, specs, budgetMs) {
       await lane.check(expected.get(lane.layer));
     });
   }
+  for (let turn = 0; hosts.jit && turn < WARM_UP.turns; turn++) {
+    for (const lane of lanes) if (lane.estimate < SLOW_MS) await lane.attempt(() => lane.turn());
+    await sleep(WARM_UP.pauseMs);
+  }
+  for (const lane of lanes) Object.assign(lane, { turns: 0, spent: 0 });
+
   const turns = Math.max(2, Math.round(budgetMs / TURN_MS));
   for (let turn = 0; turn < turns; turn++) {
     for (const lane of lanes) {

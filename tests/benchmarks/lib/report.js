@@ -97,10 +97,7 @@ function faults(suite, rows) {
   const lines = rows.flatMap(({ name, times }) =>
     Object.entries(times)
       .filter(([, { status }]) => status && status !== 'unsupported')
-      .map(
-        ([who, { note }]) =>
-          `- ${CONTENDERS[suite][who].label} on \`${name}\`: ${note.split('\n')[0]}`,
-      ),
+      .map(([who, { note }]) => `- ${CONTENDERS[suite][who].label} on \`${name}\`: ${note}`),
   );
   return [...new Set(lines)].join('\n');
 }

@@ -31,15 +31,8 @@ export async function* standings({ suite, hosts, layers, contenders, threads, ms
   for (const layer of layers) {
     const entered = entrants.filter(([, { races }]) => races?.(layer) ?? true);
     const specs = threads.flatMap((count) =>
-      entered.flatMap(([name, { library, variants, model }]) =>
-        variants(layer).map((variant) => ({
-          name,
-          layer,
-          library,
-          variant,
-          model,
-          threads: count,
-        })),
+      entered.flatMap(([name, { variants, ...contender }]) =>
+        variants(layer).map((variant) => ({ ...contender, name, layer, variant, threads: count })),
       ),
     );
     const results = await race(hosts, specs, ms);
