@@ -270,22 +270,28 @@ struct Pass {
                 .segments = 1,
                 .a_segments = &start,
                 .b_segments = &start,
-                .depth = static_cast<Offset>(weights.view.shape[3]),
                 .b_step = static_cast<Offset>(strides[3])};
     const Index first = groups == 1 ? block.out.first / strides[3] * strides[2]
                                     : block.out.first / outputs * strides[0];
     const Index own_groups = block.in.count / inputs;
     const Index all_phases = product(phases);
+    const Index depth = weights.view.shape[3];
+    // The output transform magnifies the rounding error of a long sum, so that is taken in parts.
+    const Index depth_at_once = ceil_div(depth, ceil_div(depth, 256));
     for (Index point = 0; point < points; ++point) {
       for (Index group = 0; group < own_groups; ++group) {
         for (Index phase = 0; phase < all_phases; ++phase) {
-          job.a = block.slots + ((point + 1) * block.slot + group * inputs) * size;
-          job.b =
-              weights.view.data +
-              (point * weights.point_step + first + group * strides[0] + phase * strides[1]) * size;
           job.c = block.slots +
                   (point * block.slot + phase * block.phase_step + group * outputs) * size;
-          gemm.multiply(job);
+          const Index b =
+              point * weights.point_step + first + group * strides[0] + phase * strides[1];
+          for (Index k = 0; k < depth; k += depth_at_once) {
+            job.a = block.slots + ((point + 1) * block.slot + group * inputs + k) * size;
+            job.b = weights.view.data + (b + k * strides[3]) * size;
+            job.depth = static_cast<Offset>(std::min(depth - k, depth_at_once));
+            job.accumulate = k > 0;
+            gemm.multiply(job);
+          }
         }
       }
     }

@@ -9,17 +9,30 @@ namespace {
 using Bytes = Vec<std::uint8_t>;
 constexpr Offset kStep = isa::kVectorBytes;
 
-CONVKIT_INLINE void copy_bytes(std::byte* to, const std::byte* from, Offset count) {
-  if (count < kStep) {
-    copy_few<kStep / 2>(to, from, count);
-  } else if (count >= 1024) {
-    __builtin_memcpy(to, from, static_cast<std::size_t>(count));
-  } else {
-    // In wasm, `memcpy` is a call out of the module. The last vector overlaps the one before.
-    for (Offset i = 0; i < count; i += kStep) {
-      const Offset at = lesser(i, count - kStep);
-      __builtin_memcpy(to + at, from + at, kStep);
+/// Rows of adjacent bytes, in the largest pieces that fit. The last piece overlaps the one before.
+template <Offset Piece = kStep>
+void copy_rows(std::byte* to, const std::byte* from, Line rows, Offset bytes) {
+  if constexpr (Piece > 1) {
+    if (bytes < Piece) {
+      copy_rows<Piece / 2>(to, from, rows, bytes);
+      return;
     }
+  }
+  const Offset last = bytes - Piece;
+  for (Offset r = 0; r < rows.count; ++r) {
+    std::byte* target = to + r * rows.to;
+    const std::byte* source = from + r * rows.from;
+    // In wasm, `memcpy` is a call out of the module, which only a long row repays.
+    if (Piece == kStep && bytes >= 1024) {
+      __builtin_memcpy(target, source, static_cast<std::size_t>(bytes));
+      continue;
+    }
+    __builtin_memcpy(target, source, Piece);
+    if constexpr (Piece == kStep) {
+      CONVKIT_NO_UNROLL
+      for (Offset i = Piece; i < last; i += Piece) __builtin_memcpy(target + i, source + i, Piece);
+    }
+    __builtin_memcpy(target + last, source + last, Piece);
   }
 }
 
@@ -93,9 +106,7 @@ void fill_rows(std::byte* to, const std::byte* from, Line rows, Offset row_bytes
 void move(std::byte* to, const std::byte* from, Line rows, Line columns, Offset size) {
   const Offset row_bytes = columns.count * size;
   if (columns.to == 1 && columns.from == 1) {
-    for (Offset r = 0; r < rows.count; ++r) {
-      copy_bytes(to + r * rows.to * size, from + r * rows.from * size, row_bytes);
-    }
+    copy_rows(to, from, {rows.count, rows.to * size, rows.from * size}, row_bytes);
   } else if (columns.to == 1 && columns.from == 0 &&
              row_bytes >= (rows.from == 0 ? 1 : 4) * kStep) {
     fill_rows(to, from, rows, row_bytes, size);

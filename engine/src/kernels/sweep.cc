@@ -1,25 +1,9 @@
 #include "kernels/sweep.h"
 
-#include "kernels/vec.h"
-#include "kernels/vec_math.h"
+#include "kernels/sweep_math.h"
 
 namespace convkit::detail {
 namespace {
-
-/// `magnitude^p`, on a whole vector whatever the caller's width, so that it is compiled once.
-template <class T>
-[[gnu::noinline]] void raise(T* magnitudes, T p) {
-  store(magnitudes, exp(log(load<Vec<T>>(magnitudes)) * p));
-}
-
-template <class V>
-CONVKIT_INLINE V power(V magnitude, double p) {
-  if (p == 1) return magnitude;
-  Lane<V> lanes[kLanes<Lane<V>>] = {};
-  store(lanes, magnitude);
-  raise(lanes, static_cast<Lane<V>>(p));
-  return load<V>(lanes);
-}
 
 constexpr bool is_max(Reduction r) { return r == Reduction::max || r == Reduction::max_plus; }
 constexpr bool is_weighted(Reduction r) {
@@ -36,33 +20,38 @@ CONVKIT_INLINE V take_tap(V result, V x, V w, double p) {
   if constexpr (R == Reduction::powers) return result + power(abs(x), p);
 }
 
-template <Reduction R, class V>
-CONVKIT_INLINE V conclude(V result, const Sweep& s) {
-  using T = Lane<V>;
-  if constexpr (R == Reduction::products)
-    return min(max(result, splat<V>(static_cast<T>(s.low))), splat<V>(static_cast<T>(s.high)));
-  if constexpr (R == Reduction::sum) return result * static_cast<T>(s.scale);
-  if constexpr (R == Reduction::squares) return sqrt(result);
-  if constexpr (R == Reduction::powers) return power(result, 1 / s.p);
-  return result;
-}
+/// A part of a sweep. The first `done` lanes of each vector keep their old value.
+struct Part {
+  Offset row;
+  Offset row_end;
+  Offset channel;
+  Offset channel_end;
+  Offset done = 0;
+};
 
-/// Rows `[row, row_end)` and channels `[channel, channel_end)` in tiles of `Rows` × `Vectors`. A
-/// short last tile repeats its last row. The first `done` lanes of each vector keep their old
-/// value.
-template <Reduction R, class V, int Rows, int Vectors>
-[[gnu::noinline]] void sweep_tiles(const Sweep& sweep, Offset row, Offset row_end, Offset channel,
-                                   Offset channel_end, Offset done) {
+/// Sweeps in tiles of `Rows` × `Vectors`. A short last tile repeats its last row.
+///
+/// A `Hasty` maximum drops NaNs, which halves its work, and returns whether it may have met one. It
+/// learns that from a sum of its inputs, which other units of the processor take meanwhile.
+template <Reduction R, class V, int Rows, int Vectors, bool Hasty = false>
+[[gnu::noinline]] bool sweep_tiles(const Sweep& sweep, const Part part) {
   using T = Lane<V>;
   constexpr int kN = kWidth<V>;
   const Sweep s = sweep;
-  for (; row < row_end; row += Rows) {
-    for (Offset c = channel; c < channel_end; c += Vectors * kN) {
+  const V low = splat<V>(static_cast<T>(s.low));
+  const V high = splat<V>(static_cast<T>(s.high));
+  const V scale = splat<V>(static_cast<T>(s.scale));
+  V witness[4] = {};
+  for (Offset row = part.row; row < part.row_end; row += Rows) {
+    const T* x[Rows];
+    T* y[Rows];
+    for_tile<Rows, 1>([&](int m, int) {
+      const Offset own = m == 0 ? row : lesser(row + m, part.row_end - 1);
+      x[m] = reinterpret_cast<const T*>(s.x) + s.x_rows[own];
+      y[m] = reinterpret_cast<T*>(s.y) + s.y_rows[own];
+    });
+    for (Offset c = part.channel; c < part.channel_end; c += Vectors * kN) {
       V results[Rows][Vectors];
-      const T* x[Rows];
-      for_tile<Rows, 1>([&](int m, int) {
-        x[m] = reinterpret_cast<const T*>(s.x) + s.x_rows[lesser(row + m, row_end - 1)] + c;
-      });
       for_tile<1, Vectors>([&](int, int n) {
         V start = splat<V>(is_max(R) ? -kInfinity<T> : 0);
         if (R == Reduction::products && s.bias != nullptr)
@@ -71,44 +60,72 @@ template <Reduction R, class V, int Rows, int Vectors>
       });
       CONVKIT_NO_UNROLL
       for (Offset t = 0; t < s.taps; ++t) {
-        const Offset at = s.x_taps[t];
+        const Offset at = s.x_taps[t] + c;
         V w[Vectors] = {};
         if constexpr (is_weighted(R)) {
           const T* weights = reinterpret_cast<const T*>(s.w) + s.w_taps[t] + c;
           for_tile<1, Vectors>([&](int, int n) { w[n] = load<V>(weights + n * kN); });
         }
-        for_tile<Rows, Vectors>([&](int m, int n) {
-          results[m][n] = take_tap<R>(results[m][n], load<V>(x[m] + at + n * kN), w[n], s.p);
-        });
-      }
-      T* y[Rows];
-      for_tile<Rows, 1>([&](int m, int) {
-        y[m] = reinterpret_cast<T*>(s.y) + s.y_rows[lesser(row + m, row_end - 1)] + c;
-      });
-      if (s.accumulate) {
-        for_tile<Rows, Vectors>([&](int m, int n) {
-          results[m][n] = take_tap<is_max(R) ? Reduction::max : Reduction::sum>(
-              results[m][n], load<V>(y[m] + n * kN), V{}, 0);
-        });
-      }
-      if (s.conclude)
-        for_tile<Rows, Vectors>(
-            [&](int m, int n) { results[m][n] = conclude<R>(results[m][n], s); });
-      if constexpr (Vectors == 1 && kN > 1) {
-        if (done > 0) {
-          for_tile<Rows, 1>([&](int m, int) {
-            results[m][0] = iota<V>() < static_cast<T>(done) ? load<V>(y[m]) : results[m][0];
+        if constexpr (Hasty) {
+          for_tile<Rows, Vectors / 2>([&](int m, int pair) {
+            const V first = load<V>(x[m] + at + 2 * pair * kN);
+            const V second = load<V>(x[m] + at + (2 * pair + 1) * kN);
+            witness[m * Vectors / 2 + pair] += first + second;
+            results[m][2 * pair] = max(first, results[m][2 * pair]);
+            results[m][2 * pair + 1] = max(second, results[m][2 * pair + 1]);
+          });
+        } else {
+          for_tile<Rows, Vectors>([&](int m, int n) {
+            results[m][n] = take_tap<R>(results[m][n], load<V>(x[m] + at + n * kN), w[n], s.p);
           });
         }
       }
-      for_tile<Rows, Vectors>([&](int m, int n) { store(y[m] + n * kN, results[m][n]); });
+      if (!Hasty && s.accumulate) {
+        for_tile<Rows, Vectors>([&](int m, int n) {
+          results[m][n] = take_tap<is_max(R) ? Reduction::max : Reduction::sum>(
+              results[m][n], load<V>(y[m] + c + n * kN), V{}, 0);
+        });
+      }
+      if (s.conclude) {
+        for_tile<Rows, Vectors>([&](int m, int n) {
+          V& result = results[m][n];
+          if constexpr (R == Reduction::products) result = min(max(result, low), high);
+          if constexpr (R == Reduction::sum) result *= scale;
+          if constexpr (R == Reduction::squares) result = sqrt(result);
+          if constexpr (R == Reduction::powers) result = power(result, 1 / s.p);
+        });
+      }
+      if (Vectors == 1 && part.done > 0) {
+        for_tile<Rows, 1>([&](int m, int) {
+          results[m][0] = iota<V>() < static_cast<T>(part.done) ? load<V>(y[m] + c) : results[m][0];
+        });
+      }
+      for_tile<Rows, Vectors>([&](int m, int n) { store(y[m] + c + n * kN, results[m][n]); });
     }
   }
+  bool suspect = false;
+  if constexpr (Hasty) {
+    const V total = witness[0] + witness[1] + witness[2] + witness[3];
+    for (int i = 0; i < kN; ++i) suspect = suspect || total[i] != total[i];
+  }
+  return suspect;
 }
 
-/// The next narrower vector, for fewer channels than lanes. Two lanes are not worth their code.
-template <class V>
-using Narrower = Vec<Lane<V>, (sizeof(V) > 16 ? kWidth<V> / 2 : 1)>;
+/// Sweeps as many of the part's first channels as fill tiles of this shape, and takes them off it.
+template <Reduction R, class V, int Rows, int Vectors>
+CONVKIT_INLINE void sweep_front(const Sweep& s, Part& part) {
+  constexpr Offset kStep = Vectors * kWidth<V>;
+  const Part front = {part.row, part.row_end, part.channel,
+                      part.channel_end - (part.channel_end - part.channel) % kStep};
+  if (front.channel == front.channel_end || front.row == front.row_end) return;
+  part.channel = front.channel_end;
+  if constexpr (R == Reduction::max && Vectors > 1) {
+    if (s.accumulate || sweep_tiles<R, V, Rows, Vectors, true>(s, front))
+      sweep_tiles<R, V, 4, 1>(s, front);
+  } else {
+    sweep_tiles<R, V, Rows, Vectors>(s, front);
+  }
+}
 
 template <Reduction R, class V>
 void sweep_channels(const Sweep& s) {
@@ -123,22 +140,24 @@ void sweep_channels(const Sweep& s) {
   constexpr bool kCommon = sizeof(Lane<V>) == 4 &&
                            (R == Reduction::products || R == Reduction::sum || R == Reduction::max);
   constexpr int kRows = kCommon || R == Reduction::products || R == Reduction::squares ? 4 : 1;
-  Offset channel = 0;
+  Part part = {0, s.rows, 0, s.channels};
   if constexpr (kCommon && kN == kLanes<float>) {
-    // One or two rows left over, as at corners and in global pools, go four vectors at a time.
-    const Offset fours = s.channels / (4 * kN) * (4 * kN);
-    const Offset tall = s.rows % kRows <= 2 ? s.rows / kRows * kRows : s.rows;
-    channel = s.channels / (2 * kN) * (2 * kN);
-    if (tall > 0) sweep_tiles<R, V, kRows, 2>(s, 0, tall, 0, channel, 0);
-    if (tall < s.rows && fours > 0) sweep_tiles<R, V, 1, 4>(s, tall, s.rows, 0, fours, 0);
-    if (tall < s.rows && fours < channel)
-      sweep_tiles<R, V, kRows, 2>(s, tall, s.rows, fours, channel, 0);
+    // Rows share nothing but weights. So without those, and where one or two are left over, as at
+    // corners, a tile is one long row, which needs the fewest addresses.
+    const Offset left_over = s.rows % kRows <= 2 ? s.rows % kRows : 0;
+    Part lone = {is_weighted(R) ? s.rows - left_over : 0, s.rows, 0, s.channels};
+    sweep_front<R, V, 1, is_weighted(R) ? 4 : 8>(s, lone);
+    if constexpr (!is_weighted(R)) sweep_front<R, V, 2, 4>(s, lone);
+    sweep_front<R, V, kRows, 2>(s, lone);
+    Part tall = {0, lone.row, 0, s.channels};
+    sweep_front<R, V, kRows, 2>(s, tall);
+    part.channel = s.channels - s.channels % (2 * kN);
   }
-  const Offset whole = s.channels / kN * kN;
-  if (channel < whole) sweep_tiles<R, V, kRows, 1>(s, 0, s.rows, channel, whole, 0);
+  sweep_front<R, V, kRows, 1>(s, part);
   // The last vector overlaps the one before, so nothing past the channels is touched.
-  if (whole < s.channels)
-    sweep_tiles<R, V, kRows, 1>(s, 0, s.rows, s.channels - kN, s.channels, whole + kN - s.channels);
+  if (part.channel < s.channels)
+    sweep_tiles<R, V, kRows, 1>(
+        s, {0, s.rows, s.channels - kN, s.channels, part.channel + kN - s.channels});
 }
 
 template <class T>
@@ -151,79 +170,11 @@ void sweep(const Sweep& s) {
   kKinds[static_cast<int>(s.reduction)](s);
 }
 
-/// Shares the gradient of one vector of one window among its taps, in the lanes that are `fresh`.
-template <class V>
-CONVKIT_INLINE void scatter_window(const Scatter& job, Offset row, Offset c, Bits<V> fresh) {
-  using T = Lane<V>;
-  const Sweep& s = job.sweep;
-  const auto x = [&](Offset t) {
-    return load<V>(reinterpret_cast<const T*>(s.x) + s.x_rows[row] + c + s.x_taps[t]);
-  };
-  T* target = reinterpret_cast<T*>(job.target) + job.target_rows[row] + c;
-  const auto add = [&](Offset t, V share) {
-    store(target + job.target_taps[t], load<V>(target + job.target_taps[t]) + share);
-  };
-  const V gradient = fresh ? load<V>(reinterpret_cast<const T*>(s.y) + s.y_rows[row] + c) : V{};
-  if (s.reduction == Reduction::sum) {
-    for (Offset t = 0; t < s.taps; ++t) add(t, gradient * static_cast<T>(s.scale));
-  } else if (is_max(s.reduction)) {
-    V best = splat<V>(-kInfinity<T>);
-    Bits<V> winner = {};
-    Bits<V> tap = {};
-    for (Offset t = 0; t < s.taps; ++t, tap += 1) {
-      V value = x(t);
-      if (s.reduction == Reduction::max_plus)
-        value += load<V>(reinterpret_cast<const T*>(s.w) + s.w_taps[t] + c);
-      winner = (value > best) | (value != value) ? tap : winner;
-      best = max_or_nan(best, value);
-    }
-    tap = Bits<V>{};
-    for (Offset t = 0; t < s.taps; ++t, tap += 1) add(t, winner == tap ? gradient : V{});
-  } else {
-    // d/dx (Σ|x|^p)^(1/p) = sign(x) (|x| / norm)^(p - 1).
-    const bool square = s.reduction == Reduction::squares;
-    V total = {};
-    for (Offset first = 0; first < s.taps; first += 1024) {
-      V part = {};
-      for (Offset t = first; t < lesser(first + 1024, s.taps); ++t)
-        part += square ? x(t) * x(t) : power(abs(x(t)), s.p);
-      total += part;
-    }
-    const V norm = square ? sqrt(total) : power(total, 1 / s.p);
-    for (Offset t = 0; t < s.taps; ++t) {
-      const V value = x(t);
-      const V ratio = abs(value) / norm;
-      const V slope = s.p == 1 ? value * 0 + 1 : power(ratio, s.p - 1);
-      add(t, fresh & (value != 0) & (norm != 0) ? (value < 0 ? -slope : slope) * gradient : V{});
-    }
-  }
-}
-
-template <class V>
-void scatter(const Scatter& scatter_job) {
-  constexpr Offset kN = kWidth<V>;
-  const Scatter job = scatter_job;
-  const Offset channels = job.sweep.channels;
-  if constexpr (kN > 1) {
-    if (channels < kN) {
-      scatter<Narrower<V>>(job);
-      return;
-    }
-  }
-  for (Offset row = 0; row < job.sweep.rows; ++row) {
-    for (Offset c = 0; c < channels; c += kN) {
-      const Offset at = lesser(c, channels - kN);
-      scatter_window<V>(job, row, at, iota<V>() >= static_cast<Lane<V>>(c - at));
-    }
-  }
-}
-
 }  // namespace
 
 template <>
 const SweepTable& kernel_table<SweepTable, CONVKIT_SLOT>() {
-  static constexpr SweepTable kTable = {
-      {{sweep<float>, scatter<Vec<float>>}, {sweep<double>, scatter<Vec<double>>}}};
+  static constexpr SweepTable kTable = {{sweep<float>, sweep<double>}};
   return kTable;
 }
 

@@ -50,16 +50,16 @@ struct Scatter {
   std::byte* target = nullptr;
   const Offset* target_rows = nullptr;
   const Offset* target_taps = nullptr;
+  /// Without it the shares replace what is there, for windows that do not overlap.
+  bool add = true;
 };
 
-struct SweepKernels {
-  void (*sweep)(const Sweep& sweep);
-  void (*scatter)(const Scatter& scatter);
-};
-
-/// Indexed by `dtype == DType::float64`.
+/// Both are indexed by `dtype == DType::float64`.
 struct SweepTable {
-  SweepKernels of[2];
+  void (*of[2])(const Sweep& sweep);
+};
+struct ScatterTable {
+  void (*of[2])(const Scatter& scatter);
 };
 
 }  // namespace convkit::detail

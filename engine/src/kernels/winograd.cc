@@ -97,18 +97,23 @@ template <class T, int A>
   const TileAxis w = tile.axes[2];
   const auto* image = reinterpret_cast<const T*>(tile.image);
   const Offset readable = tile.readable;
-  for (Offset i = 0; i < h.size * A * kLine<T>; i += kLine<T>) {
-    for_tile<kLine<T> / kLanes<T>, 1>([&](int c, int) { store(to + i + c * kLanes<T>, V{}); });
-  }
-  for (Offset i = h.begin; exists && i < h.end; ++i) {
-    for (Offset j = w.begin; j < w.end; ++j) {
+  const Offset reach = (width + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
+  const auto put = [&](T* line, auto value) {
+    for_tile<kLine<T> / kLanes<T>, 1>([&](int c, int) {
+      if (c == 0 || c * kLanes<T> < width) store(line + c * kLanes<T>, value(c * kLanes<T>));
+    });
+  };
+  for (Offset i = 0; i < h.size; ++i, to += A * kLine<T>) {
+    const bool row = exists && i >= h.begin && i < h.end;
+    CONVKIT_NO_UNROLL
+    for (Offset j = 0; j < A; ++j) {
+      const bool inside = row && j >= w.begin && j < w.end;
       const Offset at = origin + i * h.step + j * w.step;
-      T* line = to + (i * A + j) * kLine<T>;
-      if (at + kLine<T> <= readable) {
-        for_tile<kLine<T> / kLanes<T>, 1>(
-            [&](int c, int) { store(line + c * kLanes<T>, load<V>(image + at + c * kLanes<T>)); });
+      if (inside && at + reach <= readable) {
+        put(to + j * kLine<T>, [&](int c) { return load<V>(image + at + c); });
       } else {
-        copy_few<kLine<T>>(line, image + at, width);
+        put(to + j * kLine<T>, [](int) { return V{}; });
+        if (inside) copy_few<kLine<T>>(to + j * kLine<T>, image + at, width);
       }
     }
   }
@@ -225,7 +230,9 @@ CONVKIT_INLINE void store_plane(const Tile& tile, const T* from, Offset step, Of
   const V high = splat<V>(static_cast<T>(tile.high));
   auto* image = reinterpret_cast<T*>(tile.image);
   const bool clamp = tile.clamp;
-  for (Offset c = 0; c < width; c += kLanes<T>) {
+  for (Offset next = 0; next < width; next += kLanes<T>) {
+    // The last vector overlaps the one before, if there is one.
+    const Offset c = next == 0 ? 0 : lesser(next, width - kLanes<T>);
     const V bias = load<V>(reinterpret_cast<const T*>(tile.bias) + channel + c);
     const bool whole = w.begin == 0 && w.end == w.size && c + kLanes<T> <= width;
     CONVKIT_NO_UNROLL

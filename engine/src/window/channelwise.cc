@@ -1,6 +1,9 @@
 #include "window/channelwise.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "core/copy.h"
 
 namespace convkit::detail {
 namespace {
@@ -8,11 +11,45 @@ namespace {
 /// Channels are shared out in whole cache lines, which are also whole vectors.
 constexpr Index kChannelUnit = 16;
 
-}  // namespace
-
-const SweepKernels& sweep_kernels(const Engine& engine, DType dtype) {
-  return engine.kernels<SweepTable>().of[dtype == DType::float64 ? 1 : 0];
+/// Pools few channels along the width: a row of adjacent pixels is one pixel with many channels.
+/// With a stride, it pools at every pixel and keeps some. Returns false where that would not pay.
+bool sweep_flat(const Engine& engine, DType dtype, Sweep sweep, Lattices lattices, Range channels,
+                Lists& lists) {
+  const Offset pixels = lattices.in_rows.count[3];
+  const Offset in_step = lattices.in_rows.step[3];
+  const Offset out_step = lattices.out_rows.step[3];
+  if (sweep.w != nullptr || channels.count >= kChannelUnit || pixels < 8) return false;
+  const bool dense = in_step == channels.count && out_step == channels.count;
+  if (!dense && (channels.count > 3 || in_step < 1 || in_step > 3 * channels.count)) return false;
+  const Lattice in_rows = lattices.in_rows.without(3);
+  const Lattice out_rows = lattices.out_rows.without(3);
+  if (dense) {
+    sweep_lattices(engine, dtype, sweep,
+                   {in_rows, out_rows, lattices.in_taps, lattices.weight_taps},
+                   {0, pixels * channels.count}, lists);
+    return true;
+  }
+  constexpr Offset kPixelsAtOnce = 256;
+  alignas(kCacheLine) std::array<double, std::size_t{9} * kPixelsAtOnce> line;
+  const View y = {std::exchange(sweep.y, reinterpret_cast<std::byte*>(line.data())), dtype};
+  for (Offset row = 0; row < in_rows.size(); ++row) {
+    Offset in = 0;
+    Offset out = 0;
+    in_rows.list(row, 1, &in);
+    out_rows.list(row, 1, &out);
+    for (Offset first = 0; first < pixels; first += kPixelsAtOnce) {
+      const Shape shape = {std::min(pixels - first, kPixelsAtOnce), channels.count};
+      sweep_lattices(engine, dtype, sweep,
+                     {{in + first * in_step}, {}, lattices.in_taps, lattices.weight_taps},
+                     {0, (shape[0] - 1) * in_step + channels.count}, lists);
+      copy_here(engine, {y.at(out + first * out_step), dtype, shape, {out_step, 1}},
+                {sweep.y, dtype, shape, {in_step, 1}});
+    }
+  }
+  return true;
 }
+
+}  // namespace
 
 void sweep_lattices(const Engine& engine, DType dtype, Sweep sweep, Lattices lattices,
                     Range channels, Lists& lists) {
@@ -49,7 +86,7 @@ void sweep_lattices(const Engine& engine, DType dtype, Sweep sweep, Lattices lat
         part.bias = sweep.bias == nullptr || tap > 0 ? nullptr : sweep.bias + skip;
         part.accumulate = sweep.accumulate || tap > 0;
         part.conclude = sweep.conclude && tap + sweep.taps == taps;
-        sweep_kernels(engine, dtype).sweep(part);
+        engine.kernels<SweepTable>().of[dtype == DType::float64 ? 1 : 0](part);
       }
     }
   }
@@ -77,14 +114,8 @@ void Channelwise::run_box(const Engine& engine, const Window& window, DType dtyp
       for (std::size_t i = 0; i < kAxes; ++i) lattices.in_taps.step[i] += columns.step[i];
     }
     job.scale = scale_for(region);
-    // Without weights, a row of adjacent pixels is one pixel with many channels.
-    Range range = channels;
-    if (job.w == nullptr && channels.count < kChannelUnit &&
-        lattices.in_rows.step[3] == channels.count && lattices.out_rows.step[3] == channels.count) {
-      range.count *= lattices.in_rows.count[3];
-      lattices.in_rows.count[3] = lattices.out_rows.count[3] = 1;
-    }
-    sweep_lattices(engine, dtype, job, lattices, range, lists);
+    if (!sweep_flat(engine, dtype, job, lattices, channels, lists))
+      sweep_lattices(engine, dtype, job, lattices, channels, lists);
   });
 }
 

@@ -22,8 +22,6 @@ struct Lists {
 inline constexpr Index kListsBytes = sizeof(Lists);
 inline Lists& lists_in(std::byte* scratch) { return *reinterpret_cast<Lists*>(scratch); }
 
-const SweepKernels& sweep_kernels(const Engine& engine, DType dtype);
-
 /// The four lattices of a `Sweep` or a `Gemm`.
 struct Lattices {
   Lattice in_rows;

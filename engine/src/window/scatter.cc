@@ -10,6 +10,14 @@
 namespace convkit::detail {
 namespace {
 
+/// Whether each input lies under exactly one tap, so that its gradient is written and not summed.
+bool tiles_input(const Window& window) {
+  return std::ranges::all_of(window.axes, [](const Axis& axis) {
+    return axis.kernel == axis.stride && axis.span() == axis.stride &&
+           axis.out * axis.stride - axis.before >= axis.in;
+  });
+}
+
 /// One slab's gradient, on ready images.
 struct Backward {
   Engine& engine;
@@ -35,7 +43,8 @@ struct Backward {
   }
 
   /// Adds to the image `dx` or, if that is null, to the kernel at `target`.
-  void scatter(const Box& box, const Image* dx, std::byte* target, std::byte* scratch) const {
+  void scatter(const Box& box, const Image* dx, std::byte* target, bool add,
+               std::byte* scratch) const {
     for_each_region(window, box, [&](const Region& region) {
       if (region.taps() == 0) return;
       auto* free = reinterpret_cast<Offset*>(scratch);
@@ -58,12 +67,13 @@ struct Backward {
       sweep.w_taps = listed(region.kernel_taps(forward.weight_strides));
       job.target_rows = listed(dx != nullptr ? region.inputs(*dx) : Lattice{0, outputs.count});
       job.target_taps = dx != nullptr ? listed(region.input_taps(*dx)) : sweep.w_taps;
-      sweep_kernels(engine, dy.dtype).scatter(job);
+      job.add = add;
+      engine.kernels<ScatterTable>().of[dy.dtype == DType::float64 ? 1 : 0](job);
     });
   }
 
   /// Boxes whose windows overlap get different colours, and the colours take turns.
-  void add_to_input(const Image& dx) const {
+  void add_to_input(const Image& dx, bool add) const {
     const Tiling tiling = boxes();
     Extent colours = {1, 1, 1, 1};
     for (std::size_t i = 1; i < 4; ++i) {
@@ -81,7 +91,7 @@ struct Backward {
         for (std::size_t i = 1; i < 4; ++i) {
           if (box.first[i] / tiling.box()[i] % colours[i] != colour[i]) return;
         }
-        scatter(box, &dx, dx.data, scratch);
+        scatter(box, &dx, dx.data, add, scratch);
       });
     }
   }
@@ -92,7 +102,7 @@ struct Backward {
     sum_boxes(engine, job, [&](const Box& box, Index, Index, std::byte* sum, std::byte* scratch) {
       const View own = View::dense(scratch + lists_bytes(), dw.dtype, dw.shape);
       fill_here(engine, own, 0);
-      scatter(box, nullptr, own.data, scratch);
+      scatter(box, nullptr, own.data, true, scratch);
       add_scaled_here(engine, View::dense(sum, dw.dtype, dw.shape), own, 1);
     });
   }
@@ -119,14 +129,16 @@ void for_each_backward(Engine& engine, const Channelwise& forward, const Window&
 
 void scatter_to_input(Engine& engine, const Channelwise& forward, const Window& window,
                       const View& dy, const View& x, const View& dx) {
-  fill(engine, dx, 0);
+  if (!tiles_input(window)) fill(engine, dx, 0);
   for_each_backward(engine, forward, window, dy, x, staged_bytes(dx),
                     [&](const Backward& backward, const Slab& slab) {
                       const View dx_part = crop(dx, slab.in);
                       const Staged target(engine, dx_part);
                       // Slabs overlap, so each goes on from what the earlier ones left.
-                      if (target.is_copy() && slab.whole) fill(engine, target.view(), 0);
-                      backward.add_to_input(slab.whole ? target.view() : target.load());
+                      if (target.is_copy() && slab.whole && !tiles_input(window))
+                        fill(engine, target.view(), 0);
+                      backward.add_to_input(slab.whole ? target.view() : target.load(),
+                                            !tiles_input(window));
                       target.store();
                     });
 }
