@@ -12,6 +12,8 @@ export class Tensor extends Handle {
   readonly dtype: DType;
   /** The number of elements. */
   readonly size: number;
+  /** The elements where they lie, once asked for. A shared memory's views outlast its growth. */
+  #elements?: TensorData;
 
   /** @internal */
   constructor(resource: Resource, dtype: DType, shape: number[]) {
@@ -29,16 +31,9 @@ export class Tensor extends Handle {
   /** Copies the elements, row-major, into an array of this tensor's type and size. */
   data<Into extends TensorData | Uint8ClampedArray>(into: Into): Into;
   data(into?: TensorData | Uint8ClampedArray): TensorData | Uint8ClampedArray {
-    const { name } = DATA_CLASSES[this.dtype];
-    if (into !== undefined) {
-      if (classOf(into)?.replace('Clamped', '') !== name || into.length !== this.size) {
-        const length = classOf(into) ? ` of ${into.length}` : '';
-        const message = `data: into must be a ${name} of ${this.size} elements, got ${describe(into)}${length}`;
-        throw new ConvkitError('invalid-argument', message);
-      }
-    }
     checkAlive('data', this);
-    const elements = isHalf(this.dtype) ? undefined : inHeap('data', this);
+    if (into !== undefined) checkInto(into, this);
+    const elements = isHalf(this.dtype) ? undefined : (this.#elements ??= this.#inHeap('data'));
     if (elements) return copyOut(elements, into);
     const dense = isHalf(this.dtype) ? this.cast('float32') : this.clone();
     try {
@@ -56,7 +51,7 @@ export class Tensor extends Handle {
     if (source instanceof Tensor) return call('Tensor.write', this, source);
     const elements = elementsOf('write', 'source', source, this.dtype);
     if (elements.holder === this.dtype && source.length === this.size) {
-      const target = inHeap('write', this);
+      const target = this.#inHeap('write');
       if (target) return target.set(elements.values as never);
     }
     const staged = stage('stage.write', elements, this.shape);
@@ -105,6 +100,15 @@ export class Tensor extends Handle {
   get [Symbol.toStringTag](): string {
     return 'Tensor';
   }
+
+  /** The elements in the heap, if they are row-major without gaps. C++ takes note of a write. */
+  #inHeap(name: 'data' | 'write'): TensorData | undefined {
+    const { bindings, memory } = engine(name);
+    const address =
+      checked(bindings._dense_address(checkAlive(name, this), name === 'write')) >>> 0;
+    if (address === 0 && this.size > 0) return undefined;
+    return (this.#elements ??= new DATA_CLASSES[this.dtype](memory.buffer, address, this.size));
+  }
 }
 
 function checkAlive(name: string, tensor: Tensor): number {
@@ -113,12 +117,14 @@ function checkAlive(name: string, tensor: Tensor): number {
   return pointer;
 }
 
-/** The elements where they lie in the heap, if they are row-major without gaps. */
-function inHeap(name: 'data' | 'write', tensor: Tensor): TensorData | undefined {
-  const { bindings, memory } = engine(name);
-  const address = checked(bindings.denseAddress(checkAlive(name, tensor), name === 'write'));
-  if (address === 0 && tensor.size > 0) return undefined;
-  return new DATA_CLASSES[tensor.dtype](memory.buffer, address, tensor.size);
+function checkInto(into: TensorData | Uint8ClampedArray, { dtype, size }: Tensor): void {
+  const { name } = DATA_CLASSES[dtype];
+  const given = classOf(into);
+  const fits = given === name || (given === 'Uint8ClampedArray' && name === 'Uint8Array');
+  if (fits && into.length === size) return;
+  const got = `${describe(into)}${given ? ` of ${into.length}` : ''}`;
+  const message = `data: into must be a ${name} of ${size} elements, got ${got}`;
+  throw new ConvkitError('invalid-argument', message);
 }
 
 function copyOut(
@@ -140,7 +146,7 @@ function copyOut(
 /** A new tensor with the elements, in the type that holds them. */
 function stage(binding: string, { values, holder }: Elements, shape: readonly number[]): Tensor {
   const staged = call<Tensor>(binding, values.length, shape, holder);
-  inHeap('write', staged)?.set(values as never);
+  staged.write(values as ElementArray);
   return staged;
 }
 

@@ -1,5 +1,7 @@
 #include "function.h"
 
+#include <emscripten/em_macros.h>
+
 #include <cstring>
 #include <exception>
 #include <new>
@@ -24,10 +26,6 @@ Value call(std::uint32_t name, std::uint32_t invoker, std::uint32_t function,
   Value result;
   guard(call.name, [&] { result = pointer_from<Value(const Call&)>(invoker)(call); });
   return result;
-}
-
-void release(std::uint32_t type, std::uint32_t pointer) {
-  pointer_from<const HandleType>(type)->release(pointer_from<void>(pointer));
 }
 
 }  // namespace
@@ -62,9 +60,10 @@ void Call::read(std::initializer_list<Target> targets) const {
 
 Value Call::out(int index) const { return item(arguments, index)["out"]; }
 
-EMSCRIPTEN_BINDINGS(function) {
-  emscripten::function("call", &call);
-  emscripten::function("release", &release);
+extern "C" EMSCRIPTEN_KEEPALIVE void release(const HandleType* type, void* pointer) {
+  type->release(pointer);
 }
+
+EMSCRIPTEN_BINDINGS(function) { emscripten::function("call", &call); }
 
 }  // namespace convkit::wasm

@@ -2,6 +2,8 @@
 // result over allocates nothing and cannot fail.
 #include "convkit/tensor.h"
 
+#include <emscripten/em_macros.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -36,19 +38,6 @@ Tensor share(void* state) {
 
 constexpr HandleType kTensorType = {[](void* state) noexcept { adopt(state); }};
 
-/// Where JavaScript may copy the elements from or to in one piece, or 0 where it may not.
-std::uint32_t dense_address(std::uint32_t pointer, bool writing) {
-  const Tensor tensor = tensor_from(pointer);
-  const detail::View& view = detail::view_of(tensor);
-  if (!view.is_dense()) return 0;
-  std::uint32_t address = 0;
-  guard("write", [&] {
-    if (writing) detail::run_named("write", [&] { detail::writable_view(tensor, "the tensor"); });
-    address = reinterpret_cast<std::uint32_t>(view.data);
-  });
-  return address;
-}
-
 /// An uninitialised tensor for JavaScript to fill with `count` values.
 Tensor stage(const char* name, std::int64_t count, const Shape& shape, DType dtype) {
   Tensor staged;
@@ -64,6 +53,19 @@ Tensor stage(const char* name, std::int64_t count, const Shape& shape, DType dty
 }  // namespace
 
 Tensor tensor_from(std::uint32_t pointer) { return share(pointer_from<void>(pointer)); }
+
+/// Where JavaScript may copy the elements from or to in one piece, or null where it may not.
+extern "C" EMSCRIPTEN_KEEPALIVE void* dense_address(void* state, bool writing) {
+  const Tensor tensor = share(state);
+  const detail::View& view = detail::view_of(tensor);
+  if (!view.is_dense()) return nullptr;
+  if (writing) {
+    guard("write", [&] {
+      detail::run_named("write", [&] { detail::writable_view(tensor, "the tensor"); });
+    });
+  }
+  return view.data;
+}
 
 void Convert<Tensor>::read(const Value& value, Name name, Tensor& into) {
   if (kind_of(value) == Kind::absent) return;
@@ -99,7 +101,6 @@ Value Convert<Dims>::write(const Dims& dims) {
 EMSCRIPTEN_BINDINGS(tensor) {
   using std::int64_t;
   using This = const Tensor&;
-  emscripten::function("denseAddress", &dense_address);
   define(
       "stage.tensor",
       [](int64_t count, const Shape& shape, DType dtype) {

@@ -4,8 +4,9 @@ import { ConvkitError, type ErrorCode } from '../error.js';
 /** The functions that wasm/bindings registers with Embind, and Emscripten's stack. */
 export interface Bindings {
   call(name: number, invoker: number, target: number, names: number, args: unknown[]): unknown;
-  release(type: number, pointer: number): void;
-  denseAddress(tensor: number, writing: boolean): number;
+  // Plain exports, for the calls that are too frequent for Embind's half a microsecond.
+  _release(type: number, pointer: number): void;
+  _dense_address(tensor: number, writing: boolean): number;
   runPrepared(operator: number, x: number, out: number): unknown;
   stackSave(): number;
   stackRestore(top: number): void;

@@ -14,7 +14,7 @@ export interface Resource {
 function release(resource: Resource): void {
   const { type, pointer } = resource;
   resource.pointer = 0;
-  engine('dispose').bindings.release(type, pointer);
+  engine('dispose').bindings._release(type, pointer);
 }
 
 const collector = new FinalizationRegistry(release);
