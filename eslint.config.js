@@ -10,7 +10,7 @@ export default ts.config(
   js.configs.recommended,
   {
     languageOptions: { globals: { ...globals.nodeBuiltin, ...globals.browser } },
-    rules: { eqeqeq: 'error', 'prefer-const': 'error' },
+    rules: { eqeqeq: ['error', 'always', { null: 'ignore' }], 'prefer-const': 'error' },
   },
   {
     files: ['js/src/**/*.ts'],

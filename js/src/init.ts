@@ -1,11 +1,11 @@
 import { host } from '#host';
 import { ConvkitError } from './error.js';
-import type { Simd } from './host/host.js';
 import { call, engine, setEngine } from './runtime/engine.js';
 import { hasRelaxedSimd, load } from './runtime/loader.js';
 import { checkOptions, describe, mismatch } from './runtime/messages.js';
 
-export type { Simd };
+/** The two binaries. Relaxed SIMD adds the fused multiply-add. */
+export type Simd = 'simd128' | 'relaxed';
 
 export interface InitOptions {
   /** 1 to 1024, the caller's included. Default: the cores that the process may use, at most 8. */

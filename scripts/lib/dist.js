@@ -13,9 +13,10 @@ const dist = join(root, 'dist');
 const sources = join(root, 'js/src');
 
 /** For each host, the files of its folder in dist/ and their sources. */
+const SHARED = { index: 'index.ts', worker: 'worker/index.ts', 'model-worker': 'worker/serve.ts' };
 const ENTRIES = {
-  web: { index: 'index.ts', thread: 'host/web-thread.ts' },
-  node: { index: 'index.ts', thread: 'host/node-thread.ts' },
+  web: { ...SHARED, thread: 'host/web-thread.ts' },
+  node: { ...SHARED, thread: 'host/node-thread.ts', cli: 'cli.ts' },
 };
 
 async function bundle(host, glue) {

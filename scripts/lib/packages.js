@@ -1,18 +1,29 @@
 // Installs the npm and Debian packages that are missing.
-import { createHash } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { attempt, output, root, run, say, Stop, which } from './shell.js';
 
-/** Installs what package-lock.json lists, unless that is done. */
+function packagesIn(lockFile) {
+  const path = join(root, lockFile);
+  return existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')).packages : {};
+}
+
+/** Installs what package-lock.json lists, unless npm's own record shows that done. */
 export function installNpmPackages() {
-  const lock = createHash('sha256').update(readFileSync(join(root, 'package-lock.json')));
-  const digest = lock.digest('hex');
-  const stamp = join(root, 'node_modules/.convkit-lock');
-  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) return;
+  const installed = packagesIn('node_modules/.package-lock.json');
+  const current = ([path, { version, optional }]) =>
+    !path || optional || installed[path]?.version === version;
+  if (Object.entries(packagesIn('package-lock.json')).every(current)) return;
   say('installing the npm packages');
-  run('npm', ['ci', '--ignore-scripts', '--include=dev', '--no-audit', '--no-fund']);
-  writeFileSync(stamp, digest);
+  // `npm pack --dry-run` passes its flag on to the scripts that it runs.
+  run('npm', [
+    'ci',
+    '--ignore-scripts',
+    '--include=dev',
+    '--no-dry-run',
+    '--no-audit',
+    '--no-fund',
+  ]);
 }
 
 /** Installs those of `names` that are missing, through sudo unless the user is root. */

@@ -33,7 +33,8 @@ export function attempt(program, args, options = {}) {
 }
 
 export function run(program, args, options) {
-  if (!attempt(program, args, options)) throw new Stop(`failed: ${program} ${args.join(' ')}`);
+  if (!attempt(program, args, options))
+    throw new Stop(`failed: ${[program, ...args].join(' ').slice(0, 200)}`);
 }
 
 /** What a program prints, or undefined if it fails. */

@@ -1,6 +1,5 @@
 // What differs between Node and a browser. The build resolves `#host` to node.ts or web.ts.
-
-export type Simd = 'simd128' | 'relaxed';
+import type { Simd } from '../init.js';
 
 /** A worker, from the side that started it. */
 export interface Spawned {
@@ -31,4 +30,10 @@ export interface Host {
   followLinks(url: URL): Promise<URL>;
   /** Starts a worker for one of the engine's threads. May throw. */
   spawnThread(listener: Listener): Spawned;
+  /** Starts a worker that runs worker/serve.ts. May throw. */
+  spawnModelWorker(listener: Listener): Spawned;
+  /** In a worker: passes the parent's messages to `receive`, and gives the way to answer. */
+  connectToParent(receive: (data: unknown) => void): Spawned['post'];
+  /** Resolves once the messages that wait have been heard. */
+  nextTurn(): Promise<void>;
 }

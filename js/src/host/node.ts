@@ -1,8 +1,9 @@
 // Node, and its worker threads. URLs are relative to the built module, in dist/node.
 import { readFile, realpath } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
+import { setImmediate } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
-import { Worker } from 'node:worker_threads';
+import { parentPort, Worker } from 'node:worker_threads';
 import { messageOf } from '../runtime/messages.js';
 import type { Host, Listener, Spawned } from './host.js';
 
@@ -31,4 +32,10 @@ export const host: Host = {
   readFile: (url) => (url.protocol === 'file:' ? readFile(url) : undefined),
   followLinks: async (url) => (url.protocol === 'file:' ? pathToFileURL(await realpath(url)) : url),
   spawnThread: (listener) => spawn(new URL('./thread.js', import.meta.url), listener),
+  spawnModelWorker: (listener) => spawn(new URL('./model-worker.js', import.meta.url), listener),
+  connectToParent(receive) {
+    parentPort?.on('message', receive);
+    return (message, transfer) => parentPort?.postMessage(message, transfer);
+  },
+  nextTurn: () => setImmediate(),
 };

@@ -1,6 +1,7 @@
 // Pages and web workers. Bundlers find files by the exact forms `new URL('…', import.meta.url)` and
 // `new Worker(new URL(…), {…})`, which are relative to the built module.
-import type { Host, Listener, Simd, Spawned } from './host.js';
+import type { Simd } from '../init.js';
+import type { Host, Listener, Spawned } from './host.js';
 
 function binaryUrl(simd: Simd): URL {
   return simd === 'relaxed'
@@ -58,4 +59,26 @@ export const host: Host = {
         new Worker(new URL('./thread.js', import.meta.url), { type: 'module', name: 'em-pthread' }),
       listener,
     ),
+  spawnModelWorker: (listener) =>
+    spawn(
+      'model-worker.js',
+      'convkit',
+      () =>
+        new Worker(new URL('./model-worker.js', import.meta.url), {
+          type: 'module',
+          name: 'convkit',
+        }),
+      listener,
+    ),
+  connectToParent(receive) {
+    self.onmessage = (event) => receive(event.data);
+    return (message, transfer) => self.postMessage(message, { transfer });
+  },
+  // A timer would be held back by at least 4 ms.
+  nextTurn: () =>
+    new Promise((resolve) => {
+      const { port1, port2 } = new MessageChannel();
+      port1.onmessage = () => resolve(port1.close());
+      port2.postMessage(undefined);
+    }),
 };

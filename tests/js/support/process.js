@@ -1,8 +1,18 @@
 // Runs JavaScript in a Node of its own, for what a process can do only once.
 import { execFile } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('../../..', import.meta.url));
+
+/** An empty folder that lasts as long as the process. */
+export function temporaryFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'convkit-'));
+  process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
 
 /** Gives `{ code, stdout, stderr }`. A program that does not end by itself is stopped, and has no code. */
 export function runProgram(program, args, options = {}) {

@@ -1,0 +1,138 @@
+#!/usr/bin/env node
+// The command line: `convkit check model.onnx` runs a model and shows where its time goes.
+import { parseArgs } from 'node:util';
+import * as ck from './index.js';
+
+const USAGE = `usage: convkit check model.onnx [--shape name=1,3,224,224]… [--threads n]
+
+Lists the model's inputs and outputs, runs it on made-up data, and prints the time of each layer
+and the peak memory. --shape gives the size of an input that has dynamic axes; a dynamic first axis
+is otherwise 1.`;
+
+/** Runs are repeated for about this long, and the fastest is shown. */
+const TIMING_MS = 1000;
+
+/** Text from a file, with nothing in it that a terminal would obey. */
+function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Cf}]/gu, '?');
+}
+
+const list = (shape: ck.TensorInfo['shape']) => (shape ? `[${shape.join(', ')}]` : 'of any rank');
+const megabytes = (bytes: number) => `${(bytes / 1e6).toFixed(1)} MB`;
+
+/** Prints rows with their columns aligned: the first `numbers` to the right. */
+function printTable(rows: string[][], numbers = 0): void {
+  const widths = rows.reduce(
+    (most, row) => row.map((cell, i) => Math.max(cell.length, most[i] ?? 0)),
+    [] as number[],
+  );
+  for (const row of rows) {
+    const cells = row.map((cell, i) =>
+      i < numbers ? cell.padStart(widths[i]) : cell.padEnd(Math.min(widths[i], 60)),
+    );
+    console.log(printable(`  ${cells.join('  ').trimEnd()}`));
+  }
+}
+
+function parseShapes(flags: string[], model: ck.Model): Map<string, number[]> {
+  const names = model.inputs.map(({ name }) => name);
+  return new Map(
+    flags.map((flag) => {
+      const [, name, sizes] = /^(.*)=(\d+(?:,\d+)*)$/s.exec(flag) ?? [];
+      if (!sizes) throw new Error(`--shape must be like name=1,3,224,224, got '${flag}'`);
+      if (!names.includes(name))
+        throw new Error(`--shape: the model has no input '${name}', only ${names.join(', ')}`);
+      return [name, sizes.split(',').map(Number)];
+    }),
+  );
+}
+
+function madeUpInput({ name, dtype, shape }: ck.TensorInfo, given?: number[]): ck.Tensor {
+  const sizes =
+    given ?? shape?.map((size, axis) => (axis === 0 && typeof size === 'string' ? 1 : size));
+  if (!sizes?.every((size) => typeof size === 'number')) {
+    const example = sizes?.map((size) => (typeof size === 'number' ? size : 64)) ?? [1, 3, 64, 64];
+    throw new Error(
+      `input '${name}' is ${list(shape)}; give its size, as in --shape ${name}=${example.join(',')}`,
+    );
+  }
+  const input = ck.zeros(sizes, dtype);
+  if (dtype.includes('float'))
+    input.write(new Float32Array(input.size).map((_, i) => (i * 0.618) % 1));
+  return input;
+}
+
+/** The fastest of some runs after the first, which plans; the first itself if it is long. */
+function measure(model: ck.Model, inputs: Record<string, ck.Tensor>) {
+  const runOnce = () => {
+    const start = performance.now();
+    const profile = model.profile(inputs);
+    const ms = performance.now() - start;
+    for (const output of Object.values(profile.outputs)) output.dispose();
+    return { ...profile, ms };
+  };
+  const first = runOnce();
+  let best = first;
+  const end = performance.now() + (first.ms < 5 * TIMING_MS ? TIMING_MS : 0);
+  for (let runs = 0; runs < 20 && performance.now() < end; runs++) {
+    const next = runOnce();
+    if (next.ms < best.ms) best = next;
+  }
+  return { ...best, firstMs: first.ms };
+}
+
+async function check(path: string, shapeFlags: string[], threads?: string): Promise<void> {
+  await ck.init({ threads: threads === undefined ? undefined : Number(threads) });
+  const model = await ck.loadModel(path);
+  for (const side of ['inputs', 'outputs'] as const) {
+    console.log(`${side}:`);
+    printTable(model[side].map(({ name, dtype, shape }) => [name, dtype, list(shape)]));
+  }
+  const shapes = parseShapes(shapeFlags, model);
+  const inputs = Object.fromEntries(
+    model.inputs.map((each) => [each.name, madeUpInput(each, shapes.get(each.name))]),
+  );
+  const { layers, outputs, ms, firstMs, arenaBytes } = measure(model, inputs);
+
+  console.log('layers:');
+  const rows = layers.map((layer) => [
+    layer.ms.toFixed(3),
+    `${((100 * layer.ms) / ms).toFixed(1)}%`,
+    layer.op,
+    list(layer.shape),
+    layer.name,
+  ]);
+  printTable([['ms', 'share', 'operators', 'result', 'name'], ...rows], 2);
+  console.log('results:');
+  printTable(Object.entries(outputs).map(([name, { dtype, shape }]) => [name, dtype, list(shape)]));
+  const info = ck.info();
+  console.log(
+    `time: ${ms.toFixed(2)} ms (first run ${firstMs.toFixed(1)} ms), SIMD: ${info.simd}, threads: ${info.threads}`,
+  );
+  console.log(
+    `peak memory: ${megabytes(ck.memory().heapBytes)} of heap, ${megabytes(arenaBytes)} of it for results between layers`,
+  );
+}
+
+try {
+  const { values, positionals } = parseArgs({
+    allowPositionals: true,
+    options: {
+      shape: { type: 'string', multiple: true },
+      threads: { type: 'string' },
+      help: { type: 'boolean', short: 'h' },
+    },
+  });
+  if (values.help) {
+    console.log(USAGE);
+  } else if (positionals.length === 2 && positionals[0] === 'check') {
+    await check(positionals[1], values.shape ?? [], values.threads);
+  } else {
+    console.error(USAGE);
+    process.exitCode = 2;
+  }
+} catch (error) {
+  const lines = (error as Error).message.split('\n').map(printable);
+  console.error(`convkit: ${lines.join('\n')}`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,36 @@
+// The messages between `spawnModel` and its worker.
+import type { DType, TensorData } from '../dtype.js';
+import type { ErrorCode } from '../error.js';
+import type { Info, InitOptions } from '../init.js';
+import type { LoadOptions, ModelSource, Progress, TensorInfo } from '../model.js';
+
+/** A tensor outside the WebAssembly heap. */
+export interface PlainTensor {
+  /** The elements, row-major. */
+  data: TensorData;
+  shape: readonly number[];
+  dtype: DType;
+}
+
+export type Request =
+  | { kind: 'load'; init: InitOptions; source: ModelSource; options: LoadOptions }
+  | { kind: 'run'; id: number; inputs: Record<string, Partial<PlainTensor>>; progress: boolean }
+  | { kind: 'abort'; id: number };
+
+/** An error without an `id` is that of the load. */
+export type Reply =
+  | { kind: 'started' }
+  | { kind: 'loaded'; inputs: readonly TensorInfo[]; outputs: readonly TensorInfo[]; info: Info }
+  | { kind: 'progress'; id: number; progress: Progress }
+  | { kind: 'done'; id: number; outputs: Record<string, PlainTensor> }
+  | { kind: 'error'; id?: number; code: ErrorCode; message: string };
+
+/** A record with each value changed. A key such as "__proto__" stays an ordinary one. */
+export function mapValues<From, To>(
+  record: Readonly<Record<string, From>>,
+  change: (value: From, key: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(
+    Object.entries(record).map(([key, value]) => [key, change(value, key)]),
+  );
+}
