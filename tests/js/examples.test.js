@@ -1,0 +1,118 @@
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import sharp from 'sharp';
+import { onnx } from './support/onnx.js';
+import { runNode, temporaryFolder } from './support/process.js';
+
+const folder = temporaryFolder();
+
+async function filter(name, image) {
+  const [input, output] = [join(folder, name), join(folder, `${name}.maps.png`)];
+  await image.toFile(input);
+  const { code, stdout, stderr } = await runNode([
+    'examples/node/filter.js',
+    input,
+    '--out',
+    output,
+  ]);
+  assert.equal(code, 0, stderr);
+  assert.match(stdout, /\[1, 20, 31, 1\][^]* ms, .* GFLOP\/s, SIMD: \w+, threads: \d/);
+  return sharp(output).raw().toBuffer();
+}
+
+test('a picture gives the same maps however it was saved', async () => {
+  const pixels = Uint8Array.from({ length: 20 * 31 }, (_, i) => (i % 31 > 9 && i > 200 ? 255 : 0));
+  const picture = () => sharp(pixels, { raw: { width: 31, height: 20, channels: 1 } });
+  const plain = await filter('plain.png', picture());
+  assert.ok(new Set(plain).size > 20);
+  assert.deepEqual(await filter('deep.png', picture().ensureAlpha().toColourspace('rgb16')), plain);
+  assert.deepEqual(
+    await filter('turned.png', picture().rotate(270).withMetadata({ orientation: 6 })),
+    plain,
+  );
+});
+
+test('a file that is no image gets one line', async () => {
+  const { code, stderr } = await runNode(['examples/node/filter.js', 'package.json']);
+  assert.deepEqual([code, stderr], [1, 'filter: Input file contains unsupported image format\n']);
+});
+
+test('detect-text finds each line of text, and none on a blank page', async () => {
+  // Strokes that spell "HELLO TIME", so that no font is needed.
+  const letters = [
+    'v30m0-15h18m0-15v30',
+    'm18 0h-18v30h18m-18-15h15',
+    'v30h18',
+    'v30h18',
+    'h18v30h-18z',
+    '',
+    'h20m-10 0v30',
+    'm9 0v30',
+    'm0 30v-30l10 20l10-20v30',
+    'm18 0h-18v30h18m-18-15h15',
+  ];
+  const line = (y) => letters.map((strokes, i) => `M${50 + 28 * i} ${y}${strokes}`).join('');
+  for (const rows of [[], [40, 140]]) {
+    const path = join(folder, 'page.png');
+    const svg = `<svg width="400" height="210"><path d="${rows.map(line).join('')}" fill="none" stroke="black" stroke-width="4"/></svg>`;
+    await sharp(Buffer.from(svg)).toFile(path);
+    const { stdout, stderr } = await runNode([
+      'examples/node/detect-text.js',
+      path,
+      '--out',
+      join(folder, 'text.png'),
+    ]);
+    assert.match(stdout, RegExp(`^${rows.length} lines of text in 416×224`), stderr);
+  }
+});
+
+/** A NIfTI-1 file of 16-bit voxels, 8 mm apart, in which a box of 4×6×8 is bright. */
+function scan() {
+  const side = 20;
+  const file = Buffer.alloc(352 + 2 * side ** 3);
+  file.writeInt32LE(348, 0);
+  [3, side, side, side, 1, 1, 1, 1].forEach((size, i) => file.writeInt16LE(size, 40 + 2 * i));
+  [4, 16].forEach((code, i) => file.writeInt16LE(code, 70 + 2 * i));
+  [1, 8, 8, 8, 0, 0, 0, 0, 352].forEach((value, i) => file.writeFloatLE(value, 76 + 4 * i));
+  file.write('n+1', 344);
+  for (let i = 0; i < side ** 3; i++) {
+    const inside = i % side < 4 && Math.floor(i / side) % side < 6 && i < 8 * side * side;
+    file.writeInt16LE(inside ? 900 : -1000, 352 + 2 * i);
+  }
+  return file;
+}
+
+test('segment labels the voxels of a scan, and refuses one that is cut short', async () => {
+  const [model, volume] = ['threshold.onnx', 'scan.nii'].map((name) => join(folder, name));
+  const weights = {
+    w: { shape: [2, 1, 1, 1, 1], data: [0, 1] },
+    b: { shape: [2], data: [0.5, 0] },
+  };
+  writeFileSync(
+    model,
+    onnx({
+      inputs: { x: [1, 1, 'd', 'h', 'w'] },
+      outputs: { y: null },
+      weights,
+      nodes: [['Conv', 'x w b', 'y']],
+    }),
+  );
+  const segment = (bytes) => {
+    writeFileSync(volume, bytes);
+    return runNode([
+      'examples/node/segment.js',
+      model,
+      volume,
+      '--size',
+      '32',
+      '--out',
+      join(folder, 'slices.png'),
+    ]);
+  };
+  const { stdout, stderr } = await segment(scan());
+  assert.match(stdout, /voxels of each class: 32576, 192\n/, stderr);
+  assert.match(stderr, /\[#+\] layer/);
+  assert.match((await segment(scan().subarray(0, 1000))).stderr, /scan.nii is cut short/);
+});
