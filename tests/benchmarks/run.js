@@ -26,9 +26,9 @@ const USAGE = `npm run bench -- [flags]       Lists are separated by commas.
   --layers FILE       the layers (tests/benchmarks/layers.json)
   --filter LIST       regular expressions, one of which a layer's name must match
   --group LIST        the groups of layers to run
-  --contenders LIST   (convkit,fresh,peers) ${NAMES.join(', ')}
+  --contenders LIST   (convkit,resident,peers) ${NAMES.join(', ')}
   --threads LIST      the race's thread counts (1,${ALL_THREADS})
-  --ms NUMBER         time for each contender on each layer (200)
+  --ms NUMBER         time for each contender on each layer (125)
   --preset NAME       the CMake preset of the native build (release)
   --no-build          neither install nor build
   --out FOLDER        where results.json, results.md and results.svg go (out/bench)
@@ -61,10 +61,10 @@ async function readOptions(flags) {
     suites: list('suite', flags.suite, SUITES),
     parts: list('parts', flags.parts ?? (narrowed && 'race'), PARTS),
     layers: layers.map(resolve),
-    contenders: list('contenders', flags.contenders ?? 'convkit,fresh,peers', NAMES),
+    contenders: list('contenders', flags.contenders ?? 'convkit,resident,peers', NAMES),
     threads: [...new Set(threads)].map((text) => wholeNumber('threads', text)),
     allThreads: Math.max(ALL_THREADS, 2),
-    ms: wholeNumber('ms', flags.ms ?? '200'),
+    ms: wholeNumber('ms', flags.ms ?? '125'),
     preset: flags.preset ?? 'release',
     build: !flags['no-build'],
   };

@@ -46,9 +46,14 @@ function convkit(base) {
 }
 
 const javascript = {
-  ...convkit({ copy: 'into' }),
+  ...convkit({ copy: 'fresh' }),
+  // The JavaScript peers return a new array. PyTorch copies nothing, and reuses its memory.
+  convkit: {
+    ...ours('convkit'),
+    variants: (layer) => [{ copy: forward(layer) ? 'fresh' : 'into' }],
+  },
+  reused: ours('into a reused array', { copy: 'into' }, forward),
   resident: ours('no copies', {}),
-  fresh: ours('into a new array', { copy: 'fresh' }, forward),
 };
 
 export const CONTENDERS = {

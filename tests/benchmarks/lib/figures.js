@@ -1,7 +1,7 @@
 // The figures in which convkit races itself. Tensors stay in the heap: no typed array is copied.
 // Each figure's `rows` gives, for each layer, the cells under `columns` and whether it is `met`.
 import { readFile } from 'node:fs/promises';
-import { count, flops, isBackward, isPool, resolve } from './layers.js';
+import { flops, isBackward, isPool, resolve } from './layers.js';
 import { Lane, race } from './race.js';
 
 const square = (name, size, channels, more) =>
@@ -144,15 +144,21 @@ async function megabytes(pid, field) {
   return Number(status.match(new RegExp(`${field}:\\s*(\\d+) kB`))[1]) / 1024;
 }
 
-/** How far a new process's resident memory peaks over two calls, beyond the tensors. */
+/**
+ * How far a new process's resident memory peaks over two calls. What a second copy of the layer
+ * then keeps is its packed weights and its results, and does not count.
+ */
 async function extraMemory(hosts, layer) {
   const host = await hosts.fresh('convkit', 1);
   try {
-    await host.call('prepare', { id: 0, layer, variant: {} });
+    for (const id of [0, 1]) await host.call('prepare', { id, layer, variant: {} });
     const before = await megabytes(host.pid, 'VmRSS');
     await host.call('time', { id: 0, rounds: [2] });
-    const results = isBackward(layer) ? count(layer.input) + count(layer.weight) : 0;
-    return Math.max(0, (await megabytes(host.pid, 'VmHWM')) - before - (results * 4) / 2 ** 20);
+    const peak = await megabytes(host.pid, 'VmHWM');
+    const between = await megabytes(host.pid, 'VmRSS');
+    await host.call('time', { id: 1, rounds: [1] });
+    const kept = (await megabytes(host.pid, 'VmRSS')) - between;
+    return Math.max(0, peak - before - Math.max(0, kept));
   } finally {
     await host.close();
   }
@@ -161,7 +167,7 @@ async function extraMemory(hosts, layer) {
 const size = {
   title:
     'At ten times the size (the first spatial axis), on one thread: time over ten times that of ' +
-    'the layer, and memory beyond the tensors, packed weights and loaded code included; at most 16 MB',
+    'the layer, and memory beyond the tensors and packed weights; at most 16 MB',
   suites: process.platform === 'linux' ? ['native', 'node'] : [],
   columns: ['ms', 'ms at ×10', 'time for the work', 'MB', 'MB at ×10'],
   async *rows(run) {

@@ -84,8 +84,13 @@ class Convkit final : public Case {
  private:
   [[nodiscard]] std::int64_t last_axis() const { return std::ssize(layer_.input) - 1; }
 
-  [[nodiscard]] ck::Tensor image(const std::vector<float>& data, const Sizes& shape) const {
-    const ck::Tensor tensor = ck::Tensor::wrap(data.data(), shape);
+  /// Keeps `data`, so that no freed block hides what a call allocates from the memory figure.
+  ck::Tensor keep(std::vector<float> data, const Sizes& shape) {
+    return ck::Tensor::wrap(sources_.emplace_back(std::move(data)).data(), shape);
+  }
+
+  ck::Tensor image(std::vector<float> data, const Sizes& shape) {
+    const ck::Tensor tensor = keep(std::move(data), shape);
     return (channels_first_ ? move_axis(tensor, last_axis(), 1) : tensor).clone();
   }
 
@@ -95,11 +100,11 @@ class Convkit final : public Case {
       shape[shape.size() - 2] = layer_.groups;
       shape.back() = layer_.weight.back() / layer_.groups;
     }
-    weight_ = ck::tensor(values(count(shape), Seed::weight), shape);
+    weight_ = keep(values(count(shape), Seed::weight), shape).clone();
     if (!layer_.separable()) return;
     shape.assign(layer_.kernel.size(), 1);
     shape.insert(shape.end(), {layer_.input.back(), layer_.output.back()});
-    pointwise_ = ck::tensor(values(count(shape), Seed::pointwise), shape);
+    pointwise_ = keep(values(count(shape), Seed::pointwise), shape).clone();
   }
 
   /// The fields that `Options` has, of those that the layer sets.
@@ -186,6 +191,7 @@ class Convkit final : public Case {
   Layer layer_;
   ck::Algorithm algorithm_;
   bool channels_first_;
+  Arrays sources_;
   ck::Tensor x_;
   /// The output, or its gradient.
   ck::Tensor y_;
