@@ -1,6 +1,7 @@
 // The values that the operators' options take.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -34,6 +35,7 @@ class PerAxis {
  public:
   PerAxis() = default;
   PerAxis(std::int64_t value) : values_{value}, uniform_(true) {}
+  PerAxis(std::floating_point auto value) = delete;
   PerAxis(std::initializer_list<std::int64_t> values) : values_(values) {}
   PerAxis(const Dims& values) : values_(values) {}
 
@@ -57,6 +59,7 @@ class CONVKIT_API PaddingSpec {
   PaddingSpec() = default;
   PaddingSpec(Padding rule) : rule_(rule) {}
   PaddingSpec(std::int64_t all) : before_(all), after_(all) {}
+  PaddingSpec(std::floating_point auto all) = delete;
   PaddingSpec(std::initializer_list<std::int64_t> each) : before_(each), after_(each) {}
   PaddingSpec(const Dims& each) : before_(each), after_(each) {}
   PaddingSpec(std::initializer_list<Pair> pairs) : PaddingSpec(std::span(pairs)) {}

@@ -38,6 +38,8 @@ static_assert(HasGroups<ConvOptions> && !HasGroups<DepthwiseConvOptions>);
 static_assert(HasForwardOptions<ConvOptions> && !HasForwardOptions<ConvBackwardOptions> &&
               !HasForwardOptions<AvgPoolBackwardOptions>);
 static_assert(!std::is_convertible_v<int, decltype(MaxPoolOptions::window)>);
+static_assert(!std::is_convertible_v<double, PerAxis> &&
+              !std::is_convertible_v<double, PaddingSpec>);
 
 template <class Enum>
 Enum named(std::span<const char* const> names, const std::string& name) {
