@@ -52,3 +52,30 @@ set_source_files_properties(src/processor.cc PROPERTIES COMPILE_DEFINITIONS "CON
 
 find_package(Threads REQUIRED)
 target_link_libraries(convkit PRIVATE Threads::Threads)
+
+include(cmake/xnnpack.cmake)
+if(xnnpack_libraries)
+  set(sources src/xnnpack/backend.cc src/xnnpack/operator.cc src/xnnpack/shared_pool.cc)
+  target_sources(convkit PRIVATE ${sources})
+  set_source_files_properties(${sources} src/runtime.cc PROPERTIES
+                              COMPILE_DEFINITIONS CONVKIT_XNNPACK_RESHAPES=${xnnpack_reshapes}
+                              INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/src")
+  target_include_directories(convkit SYSTEM PRIVATE ${xnnpack_includes})
+  target_link_libraries(convkit PRIVATE ${xnnpack_libraries})
+  set_target_properties(convkit PROPERTIES CONVKIT_HAS_XNNPACK ON)
+endif()
+
+if(BUILD_SHARED_LIBS)
+  target_compile_definitions(convkit PUBLIC CONVKIT_SHARED)
+  set_target_properties(convkit PROPERTIES DEFINE_SYMBOL CONVKIT_BUILDING VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
+    target_link_options(convkit PRIVATE
+                        "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")
+  endif()
+endif()
+
+option(CONVKIT_INSTALL "Add convkit to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
+if(CONVKIT_INSTALL)
+  include(cmake/install.cmake)
+endif()

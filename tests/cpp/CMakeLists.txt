@@ -56,3 +56,7 @@ foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND test_${suite} --gtest_brief=1
            WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endforeach()
+if(TARGET test_native)
+  target_compile_definitions(test_native PRIVATE
+      "CONVKIT_HAS_XNNPACK=$<IF:$<BOOL:$<TARGET_PROPERTY:convkit,CONVKIT_HAS_XNNPACK>>,true,false>")
+endif()

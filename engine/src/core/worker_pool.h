@@ -1,15 +1,46 @@
-// The engine's own pool of `std::thread`s, for platforms that bring none.
+// The engine's own way of sharing out tasks, and a pool of `std::thread`s that uses it.
 #pragma once
 
+#include <atomic>
+#include <condition_variable>
 #include <memory>
+#include <mutex>
 
 #include "convkit/context.h"
 
 namespace convkit::detail {
 
-/// Starts `threads - 1` workers, or as many as the system grants; the caller of `run` is the last.
-/// Workers spin for a millisecond after a call and then sleep. `run` never waits for a worker to
-/// wake and never sleeps, so a browser's main thread may call it.
+/// A pool of whichever threads are in `serve`. They spin for a millisecond after a call and then
+/// sleep. `run` never waits for one to wake or arrive and never sleeps, so a busy machine does not
+/// stall it, and a browser's main thread may call it.
+class Crew : public ThreadPool {
+ public:
+  void run(int count, Task task, void* argument) override;
+
+ protected:
+  /// Runs tasks until the crew is dismissed.
+  void serve();
+  void dismiss();
+  void readmit() { dismissed_ = false; }
+  [[nodiscard]] bool dismissed() const { return dismissed_; }
+
+ private:
+  bool take();
+  void sleep();
+  void wake();
+
+  Task task_ = nullptr;
+  void* argument_ = nullptr;
+  std::atomic<int> unclaimed_ = 0;
+  std::atomic<int> unfinished_ = 0;
+  std::atomic<int> sleepers_ = 0;
+  std::atomic<bool> dismissed_ = false;
+  std::mutex mutex_;
+  std::condition_variable bell_;
+};
+
+/// A crew of `threads - 1` workers, or as many as the system grants; the caller of `run` is the
+/// last.
 std::unique_ptr<ThreadPool> make_worker_pool(int threads);
 
 }  // namespace convkit::detail

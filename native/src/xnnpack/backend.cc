@@ -1,0 +1,226 @@
+#include "xnnpack/backend.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstring>
+#include <list>
+#include <optional>
+#include <utility>
+
+#include "core/copy.h"
+#include "core/engine.h"
+#include "xnnpack/operator.h"
+
+namespace convkit::detail::xnnpack {
+namespace {
+
+// XNNPACK keeps a pointer for each tap of each output pixel, which counts as scratch memory.
+constexpr double kMostPointers = 12e6 / sizeof(void*);
+// Its averages are running sums in float32, which pass the documented error on longer windows.
+constexpr Index kMostAveragedTaps = 4096;
+// Each operator holds packed weights: one for each padding in use, and each thread that runs it.
+constexpr std::size_t kMostIdleOperators = 4;
+
+/// How far the last window's last tap lies past the image, or if negative, before its end.
+Index overhang(const Axis& axis, bool transposed) {
+  const Index windows = transposed ? axis.in : axis.out;
+  const Index image = transposed ? axis.out : axis.in;
+  return (windows - 1) * axis.stride + axis.span() - axis.before - image;
+}
+
+Geometry geometry_of(Kind kind, const Window& window) {
+  const auto side = [&](const Axis& axis) {
+    const auto narrow = [](Index value) {
+      return static_cast<std::uint32_t>(std::max<Index>(value, 0));
+    };
+    const Index past = overhang(axis, window.transposed);
+    return Geometry::Side{narrow(axis.kernel),
+                          narrow(axis.stride),
+                          narrow(axis.dilation),
+                          narrow(axis.before),
+                          narrow(kind == Kind::convolution ? axis.after : past),
+                          narrow(window.transposed ? -past : 0)};
+  };
+  return {kind, side(window.axes[1]), side(window.axes[2])};
+}
+
+const char* declines_window(const Window& window, bool needs_pointers) {
+  const Axis& depth = window.axes[0];
+  if (depth.in != 1 || depth.out != 1 || depth.kernel != 1 || depth.before != 0)
+    return "it serves 1 or 2 spatial axes";
+  if (needs_pointers &&
+      static_cast<double>(window.taps()) * static_cast<double>(window.out_pixels()) >
+          kMostPointers) {
+    return "its table of pointers for an output of this size would pass the scratch limit";
+  }
+  return start() ? nullptr : "it does not run on this processor";
+}
+
+const char* declines_pool_axis(const Pooling& pooling, const Axis& axis, bool padded) {
+  if (axis.stride > axis.kernel) return "its pools take no stride above the window";
+  if (axis.dilation > 1 && (padded || pooling.kind == Pooling::Kind::average)) {
+    return "it dilates only a maximum without padding";
+  }
+  if (axis.before >= axis.kernel || overhang(axis, false) >= axis.kernel)
+    return "a window has no tap on the input";
+  return nullptr;
+}
+
+bool has_nan(Engine& engine, const View& x) {
+  std::atomic<bool> found = false;
+  engine.parallel_ranges(x.size(), 0.3, [&](Index begin, Index end) {
+    using Floats [[gnu::vector_size(16)]] = float;
+    constexpr Index kLanes = 4;
+    const auto* values = reinterpret_cast<const float*>(x.data);
+    decltype(Floats{} != Floats{}) unordered = {};
+    for (; begin + kLanes <= end; begin += kLanes) {
+      Floats some;
+      std::memcpy(&some, values + begin, sizeof some);
+      unordered |= some != some;
+    }
+    for (; begin < end; ++begin) unordered[0] |= std::isnan(values[begin]) ? 1 : 0;
+    if ((unordered[0] | unordered[1] | unordered[2] | unordered[3]) != 0) found = true;
+  });
+  return found;
+}
+
+class Xnnpack final : public Backend {
+ public:
+  explicit Xnnpack(SharedPool* pool) : pool_(pool) {}
+
+  [[nodiscard]] const char* declines(const Filter& filter, const Window& window,
+                                     Index batch) const override;
+  [[nodiscard]] const char* declines(const Pooling& pooling, const Window& window, Index batch,
+                                     Index channels) const override;
+  std::unique_ptr<Convolver> pack(Engine& engine, const Filter& filter,
+                                  const Window& window) override;
+  void pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,
+            const View& y) override;
+
+  /// Spinning threads that outnumber the cores would wait for each other's time slices.
+  [[nodiscard]] std::uint32_t flags() const {
+    return pool_ != nullptr && pool_->threads() > platform::cores() ? XNN_FLAG_YIELD_WORKERS : 0;
+  }
+  void run(Engine& engine, Operator& op, double cycles, const View& x, const View& y) const {
+    op.run(engine, engine.threads_for(cycles) > 1 ? pool_ : nullptr, x, y);
+  }
+
+ private:
+  SharedPool* pool_;
+  /// Setting up for an input size takes longer than pooling it, so the last operator stays.
+  std::optional<Operator> last_pool_;
+  Shape last_pooled_;
+};
+
+const Xnnpack& backend_of(const Engine& engine) {
+  return *static_cast<const Xnnpack*>(engine.backend());
+}
+
+/// An operator serves one padding and one thread, so each run takes a fitting one out of a list.
+class XnnpackConvolver final : public Convolver {
+ public:
+  explicit XnnpackConvolver(const Filter& filter) : filter_(filter) {}
+
+  void run(Engine& engine, const Window& window, const View& x, const View& y,
+           Finish /*finish*/) const override {
+    const Geometry geometry =
+        geometry_of(window.transposed ? Kind::transposed : Kind::convolution, window);
+    std::list<Operator> mine;
+    {
+      const std::scoped_lock lock(mutex_);
+      const auto found = std::ranges::find(idle_, geometry, &Operator::geometry);
+      if (found != idle_.end()) mine.splice(mine.end(), idle_, found);
+    }
+    if (mine.empty()) mine.push_back(make(engine, geometry));
+    // About 16 multiplications a cycle, and a cycle for each result.
+    const Index windows = window.transposed ? window.in_pixels() : window.out_pixels();
+    const double products =
+        static_cast<double>(x.shape[0] * windows) * static_cast<double>(filter_.weight.size());
+    backend_of(engine).run(engine, mine.front(), products / 16 + static_cast<double>(y.size()), x,
+                           y);
+    const std::scoped_lock lock(mutex_);
+    idle_.splice(idle_.begin(), mine);
+    if (idle_.size() > kMostIdleOperators) idle_.pop_back();
+  }
+
+ private:
+  Operator make(Engine& engine, const Geometry& geometry) const {
+    const View weight = filter_.weight.permuted({3, 5, 1, 2, 4});
+    const Index outputs = filter_.groups() * filter_.outputs();
+    const Temporary memory(engine, (weight.size() + outputs) * element_size(DType::float32));
+    Filter dense = {View::dense(memory.data(), DType::float32, weight.shape), {}, filter_.clamp};
+    copy(engine, dense.weight, weight);
+    if (filter_.bias.data != nullptr) {
+      dense.bias = View::dense(dense.weight.at(weight.size()), DType::float32, {outputs});
+      copy(engine, dense.bias, filter_.bias);
+    }
+    return {geometry, dense, backend_of(engine).flags()};
+  }
+
+  Filter filter_;
+  mutable std::mutex mutex_;
+  mutable std::list<Operator> idle_;
+};
+
+const char* Xnnpack::declines(const Filter& filter, const Window& window, Index /*batch*/) const {
+  if (!(static_cast<float>(filter.clamp.low) < static_cast<float>(filter.clamp.high)))
+    return "the bounds of the result leave no range";
+  bool pointwise = !window.transposed;
+  for (const Axis& axis : window.axes) {
+    pointwise = pointwise && axis.kernel == 1 && axis.stride == 1 && axis.in == axis.out;
+    if (!window.transposed) continue;
+    if (axis.out < axis.stride) return "it fails on an output that is shorter than its stride";
+    if (-overhang(axis, true) >= axis.stride)
+      return "it takes only an outputPadding below the stride";
+  }
+  return declines_window(window, !pointwise);
+}
+
+const char* Xnnpack::declines(const Pooling& pooling, const Window& window, Index /*batch*/,
+                              Index /*channels*/) const {
+  const bool average = pooling.kind == Pooling::Kind::average;
+  if (!average && pooling.kind != Pooling::Kind::max)
+    return "its pools are the maximum and the average";
+  if (window.taps() == 1) return "its pools need a window of 2 elements or more";
+  if (average && window.taps() > kMostAveragedTaps)
+    return "its average of so large a window is too inexact";
+  const bool padded = std::ranges::any_of(
+      window.axes, [](const Axis& axis) { return axis.before > 0 || overhang(axis, false) > 0; });
+  if (average && padded) {
+    if (pooling.count_padding) return "its average never counts the padding";
+    if (CONVKIT_XNNPACK_RESHAPES) return "this release gets some padded averages wrong";
+  }
+  for (const Axis& axis : window.axes) {
+    if (const char* reason = declines_pool_axis(pooling, axis, padded)) return reason;
+  }
+  return declines_window(window, true);
+}
+
+std::unique_ptr<Convolver> Xnnpack::pack(Engine& /*engine*/, const Filter& filter,
+                                         const Window& /*window*/) {
+  return std::make_unique<XnnpackConvolver>(filter);
+}
+
+void Xnnpack::pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,
+                   const View& y) {
+  const bool maximum = pooling.kind == Pooling::Kind::max;
+  if (maximum && has_nan(engine, x)) {
+    // XNNPACK's maximum skips NaN.
+    detail::pool(engine, {.algorithm = Algorithm::direct}, window, x, y);
+    return;
+  }
+  const Geometry geometry = geometry_of(maximum ? Kind::max_pool : Kind::average_pool, window);
+  std::optional<Operator> op = std::exchange(last_pool_, std::nullopt);
+  if (!op || op->geometry() != geometry || last_pooled_ != x.shape)
+    op.emplace(geometry, x.shape[4], flags());
+  run(engine, *op, static_cast<double>(y.size()) * static_cast<double>(window.taps()) / 4, x, y);
+  last_pool_ = std::move(op);
+  last_pooled_ = x.shape;
+}
+
+}  // namespace
+
+std::shared_ptr<Backend> make_backend(SharedPool* pool) { return std::make_shared<Xnnpack>(pool); }
+
+}  // namespace convkit::detail::xnnpack

@@ -1,0 +1,12 @@
+// XNNPACK as the engine's back end: float32 convolutions and pools of 1 or 2 spatial axes.
+#pragma once
+
+#include "core/backend.h"
+#include "xnnpack/shared_pool.h"
+
+namespace convkit::detail::xnnpack {
+
+/// Without a pool, XNNPACK runs on the calling thread.
+std::shared_ptr<Backend> make_backend(SharedPool* pool);
+
+}  // namespace convkit::detail::xnnpack

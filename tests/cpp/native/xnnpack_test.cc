@@ -1,0 +1,77 @@
+// Which calls XNNPACK takes. The window suite checks its results wherever it does.
+#include "convkit/convkit.h"
+#include "support/tensors.h"
+
+namespace convkit::test {
+namespace {
+
+constexpr Algorithm kXnnpack = Algorithm::xnnpack;
+
+testing::AssertionResult declined(const std::function<void()>& call, const char* reason) {
+  return fails(call, {"xnnpack", CONVKIT_HAS_XNNPACK ? reason : "no XNNPACK"},
+               ErrorCode::unsupported);
+}
+
+TEST(Xnnpack, ServesOrdinaryLayersWhereTheBuildHasIt) {
+  const Tensor x = zeros({2, 16, 16, 8});
+  const Tensor w = zeros({3, 3, 8, 8});
+  const std::vector<std::function<void()>> calls = {
+      [&] {
+        conv(x, w, {.stride = 2, .padding = Padding::same, .dilation = 2, .algorithm = kXnnpack});
+      },
+      [&] {
+        conv(zeros({50, 8}), zeros({5, 4, 6}),
+             {.padding = Padding::causal, .groups = 2, .algorithm = kXnnpack});
+      },
+      [&] {
+        conv_transpose(x, w,
+                       {.stride = 2, .padding = 1, .algorithm = kXnnpack, .output_padding = 1});
+      },
+      [&] { depthwise_conv(x, zeros({3, 3, 8, 1}), {.padding = 1, .algorithm = kXnnpack}); },
+      [&] {
+        max_pool(x, {.window = {3, 3},
+                     .stride = 2,
+                     .padding = 1,
+                     .ceil_mode = true,
+                     .algorithm = kXnnpack});
+      },
+      [&] { avg_pool(x, {.window = {2, 2}, .algorithm = kXnnpack}); },
+  };
+  for (const auto& call : calls) {
+    if (CONVKIT_HAS_XNNPACK) {
+      EXPECT_NO_THROW(call());
+    } else {
+      EXPECT_TRUE(declined(call, ""));
+    }
+  }
+}
+
+TEST(Xnnpack, DeclinesWhatItGetsWrong) {
+  const Tensor x = zeros({1, 8, 8, 1});
+  const Tensor w = zeros({3, 3, 1, 1});
+  EXPECT_TRUE(declined(
+      [&] { conv(x.cast(DType::float64), w.cast(DType::float64), {.algorithm = kXnnpack}); },
+      "float32"));
+  EXPECT_TRUE(
+      declined([&] { conv(zeros({1, 600, 600, 1}), w, {.algorithm = kXnnpack}); }, "scratch"));
+  EXPECT_TRUE(declined(
+      [&] { conv_transpose(zeros({1, 1, 1, 1}), w, {.stride = 4, .algorithm = kXnnpack}); },
+      "shorter"));
+  EXPECT_TRUE(declined(
+      [&] { max_pool(x, {.window = {2, 2}, .padding = 1, .dilation = 2, .algorithm = kXnnpack}); },
+      "dilates"));
+  EXPECT_TRUE(declined(
+      [&] { max_pool(x, {.window = {2, 2}, .padding = 2, .algorithm = kXnnpack}); }, "no tap"));
+  EXPECT_TRUE(declined([&] { max_pool(x, {.window = {2, 2}, .stride = 3, .algorithm = kXnnpack}); },
+                       "stride"));
+  EXPECT_TRUE(
+      declined([&] { max_pool(x, {.window = {1, 1}, .algorithm = kXnnpack}); }, "2 elements"));
+  EXPECT_TRUE(declined(
+      [&] {
+        avg_pool(x, {.window = {2, 2}, .padding = 1, .algorithm = kXnnpack, .count_padding = true});
+      },
+      "padding"));
+}
+
+}  // namespace
+}  // namespace convkit::test
