@@ -2,7 +2,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildPackage, checkSize } from './lib/dist.js';
-import { NATIVE_PACKAGES, testPreset } from './lib/native.js';
+import { buildPreset, NATIVE_PACKAGES, testPreset } from './lib/native.js';
 import { installDebianPackages, installNpmPackages } from './lib/packages.js';
 import { main, root, run, say, Stop } from './lib/shell.js';
 import { recentNode } from './lib/toolchain.js';
@@ -33,6 +33,21 @@ const SUITES = {
     },
   },
   browser: { usesDist: true, packages: ['chromium'], run: () => runTests('tests/browser') },
+  package: { usesDist: true, packages: ['chromium'], run: () => runTests('tests/package') },
+  docs: {
+    usesDist: true,
+    packages: NATIVE_PACKAGES,
+    run() {
+      buildPreset('release', ['--target', 'convkit']);
+      runTests('tests/docs');
+    },
+  },
+  'package-slow': {
+    extra: true,
+    usesDist: true,
+    packages: ['firefox-esr', 'git'],
+    run: () => runTests('tests/package/slow'),
+  },
   asan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('asan') },
   tsan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('tsan') },
 };

@@ -14,9 +14,15 @@ export const NATIVE_PACKAGES = [
   'nlohmann-json3-dev',
 ];
 
-export function testPreset(preset) {
+/** Builds with these further arguments, and gives the tools' environment. */
+export function buildPreset(preset, args = []) {
   const env = withBuildTools();
   run('cmake', ['--preset', preset, '--log-level=WARNING'], { env });
-  run('cmake', ['--build', '--preset', preset, ...parallel], { env });
+  run('cmake', ['--build', '--preset', preset, ...parallel, ...args], { env });
+  return env;
+}
+
+export function testPreset(preset) {
+  const env = buildPreset(preset);
   run('ctest', ['--preset', preset, '--no-tests=error', ...parallel], { env });
 }

@@ -1,0 +1,26 @@
+// What a user does with the installed package: a convolution, a model, a training step, a worker.
+import { doubler } from './worker.js';
+
+export async function scenario(ck, { spawnModel }) {
+  await ck.init({ threads: 2 });
+  const ones = (shape) => ck.tensor(new Float32Array(shape.reduce((a, b) => a * b)).fill(1), shape);
+  const y = ck.conv(ones([1, 64, 64, 32]), ones([3, 3, 32, 32]), { algorithm: 'direct' });
+
+  const x = ck.tensor([3], [1, 1, 1]);
+  const model = await ck.loadModel(doubler());
+
+  const w = ck.tensor([1], [1, 1, 1]);
+  const loss = () => ck.meanSquaredError(ck.conv(x, w), ck.tensor([5], [1, 1, 1]));
+  ck.sgd({ w }, { learningRate: 0.125 }).step(ck.valueAndGrad(loss, { w }).grads);
+
+  let worker;
+  try {
+    const spawned = await spawnModel(doubler(), { threads: 2 });
+    const outputs = await spawned.run({ x: { data: [21], shape: [1, 1, 1] } });
+    worker = { threads: spawned.info.threads, value: outputs.y.data[0] };
+  } catch (error) {
+    worker = error instanceof ck.ConvkitError ? error.code : String(error);
+  }
+  const values = [...new Set(y.data()), model.run({ x }).y.data()[0], w.data()[0]];
+  return { threads: ck.info().threads, note: ck.info().note, values, worker };
+}

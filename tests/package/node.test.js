@@ -1,0 +1,75 @@
+// The tarball, installed in an empty folder and used from Node.
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { recentNode } from '../../scripts/lib/toolchain.js';
+import { root } from '../js/support/process.js';
+import {
+  assertCommandWorks,
+  createProject,
+  expected,
+  IMPORTING,
+  pack,
+  runScript,
+  succeed,
+} from './support/project.js';
+
+const tarball = await pack();
+const folder = await createProject(['--offline', tarball]);
+const tool = (name, args) => succeed(join(root, 'node_modules/.bin', name), args, folder);
+
+test('it brings no dependency and no install script', () => {
+  const installed = readdirSync(join(folder, 'node_modules')).filter((name) => name[0] !== '.');
+  assert.deepEqual(installed, ['convkit']);
+  assert.doesNotMatch(readFileSync(join(folder, 'package-lock.json'), 'utf8'), /hasInstallScript/);
+});
+
+test('import', async () => {
+  assert.deepEqual(await runScript(folder, 'import.js', IMPORTING), expected(2));
+});
+
+test('require', async () => {
+  const source = `require('./scenario.js').scenario(require('convkit'), require('convkit/worker'))
+    .then((outcome) => console.log(JSON.stringify(outcome)));`;
+  assert.deepEqual(await runScript(folder, 'require.cjs', source, recentNode()), expected(2));
+});
+
+test('worker_threads', async () => {
+  writeFileSync(join(folder, 'inner.js'), IMPORTING);
+  const source = `import { Worker } from 'node:worker_threads'; new Worker('./inner.js');`;
+  assert.deepEqual(await runScript(folder, 'outer.js', source), expected(2));
+});
+
+test('npx convkit', () => assertCommandWorks(folder));
+
+test('publint finds nothing', () => tool('publint', ['--strict', tarball]));
+
+// .attw.json waives one rule: the package is an ES module, which only recent Nodes can `require`.
+test('arethetypeswrong finds nothing', () =>
+  tool('attw', ['--config-path', join(root, '.attw.json'), tarball]));
+
+test('strict TypeScript accepts right calls and refuses wrong ones, and `using` frees', async () => {
+  const source = `import * as ck from 'convkit';
+    import { spawnModel, type WorkerModel } from 'convkit/worker';
+    export const spawn = (): Promise<WorkerModel> => spawnModel('model.onnx', { threads: 1 });
+    export function mistakes(x: ck.Tensor) {
+      // @ts-expect-error
+      ck.conv(x, x, { strides: 2 });
+      // @ts-expect-error
+      ck.convBackward(x, x, x, { activation: 'relu' });
+    }
+    await ck.init();
+    {
+      using x = ck.zeros([1, 4, 1]);
+      using y = ck.maxPool(x, { window: [2], padding: [[0, 1]] });
+      const into: Float32Array = y.data(new Float32Array(2));
+      console.log([into.length, ck.memory().tensors].join());
+    }
+    console.log(ck.memory().tensors);`;
+  writeFileSync(join(folder, 'typed.ts'), source);
+  await tool('tsc', ['--strict', '--module', 'nodenext', '--target', 'es2022', 'typed.ts']);
+  assert.equal(await succeed(process.execPath, ['typed.js'], folder), '2,2\n0\n');
+  const types = readFileSync(join(folder, 'node_modules/convkit/dist/types/pool.d.ts'), 'utf8');
+  assert.match(types, /\/\*\* Rounds the output size up.*\n *ceilMode/);
+});

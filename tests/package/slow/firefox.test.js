@@ -1,0 +1,18 @@
+// The system's own Firefox, which Playwright cannot drive. FIREFOX names it, if it is not on the PATH.
+import assert from 'node:assert/strict';
+import { after } from 'node:test';
+import puppeteer from 'puppeteer-core';
+import { which } from '../../../scripts/lib/shell.js';
+import { testPages } from '../support/pages.js';
+
+const executablePath = process.env.FIREFOX ?? which('firefox-esr') ?? which('firefox');
+assert.ok(executablePath, 'install Firefox, or set FIREFOX to its path');
+const browser = await puppeteer.launch({ browser: 'firefox', executablePath });
+after(() => browser.close());
+
+await testPages(async (t, url) => {
+  const page = await browser.newPage();
+  t.after(() => page.close());
+  await page.goto(url);
+  return page;
+});

@@ -1,0 +1,101 @@
+// The installed package on a page, by each route that users take. No bundler has any configuration.
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import * as vite from 'vite';
+import webpack from 'webpack';
+import { ISOLATED, serve, STRICT_POLICY } from '../../browser/support/server.js';
+import { createProject, expected, pack } from './project.js';
+
+const html = (script) =>
+  `<link rel="icon" href="data:,"><script type="module" src="${script}"></script>`;
+
+async function buildWithVite(root) {
+  const customLogger = vite.createLogger('warn');
+  await vite.build({ root, customLogger, logLevel: 'warn', build: { outDir: 'vite' } });
+  assert.ok(!customLogger.hasWarned, 'Vite warned');
+}
+
+async function buildWithWebpack(context) {
+  const settings = {
+    context,
+    mode: 'production',
+    entry: './main.js',
+    output: { path: join(context, 'webpack') },
+  };
+  const stats = await new Promise((resolve, reject) => {
+    webpack(settings, (error, result) => (error ? reject(error) : resolve(result)));
+  });
+  const { errors, warnings } = stats.toJson();
+  // webpack's advice on the size of assets is about every .wasm file of over 244 KiB.
+  const faults = [...errors, ...warnings].filter(
+    ({ message }) => !/size limit|performance recommendations/.test(message),
+  );
+  assert.deepEqual(faults, []);
+  writeFileSync(
+    join(context, 'webpack/index.html'),
+    html('main.js').replace('type="module"', 'defer'),
+  );
+}
+
+async function serveWithVite(t, root, headers) {
+  const server = await vite.createServer({
+    root,
+    logLevel: 'warn',
+    server: { host: '127.0.0.1', headers },
+  });
+  await server.listen();
+  t.after(() => server.close());
+  return server.resolvedUrls.local[0];
+}
+
+/** Defines the tests, for a browser whose `openPage(t, url)` gives a page with `evaluate`. */
+export async function testPages(openPage) {
+  const folder = await createProject(['--offline', await pack()]);
+  writeFileSync(join(folder, 'index.html'), html('./main.js'));
+  writeFileSync(join(folder, 'plain.html'), html('./plain.js'));
+  await buildWithVite(folder);
+  await buildWithWebpack(folder);
+
+  const outcomeAt = async (t, url) => {
+    const page = await openPage(t, url);
+    return JSON.parse(await page.evaluate(async () => JSON.stringify(await globalThis.outcome)));
+  };
+  const serveCdn = (t) => serve(t, folder, { headers: { 'Access-Control-Allow-Origin': '*' } });
+  const routes = {
+    "Vite's build": (t, headers) => serve(t, join(folder, 'vite'), { headers }),
+    "Vite's dev server": (t, headers) => serveWithVite(t, folder, headers),
+    webpack: (t, headers) => serve(t, join(folder, 'webpack'), { headers }),
+    'a plain module': async (t, headers) => `${await serve(t, folder, { headers })}/plain.html`,
+    'a second origin': async (t, headers) =>
+      `${await serve(t, folder, { headers })}/plain.html?from=${await serveCdn(t)}`,
+  };
+
+  for (const [route, start] of Object.entries(routes)) {
+    // The strict policy shuts out a second origin altogether.
+    const policy = route === 'a second origin' ? {} : STRICT_POLICY;
+    test(`${route}, on an isolated page`, async (t) => {
+      assert.deepEqual(await outcomeAt(t, await start(t, { ...ISOLATED, ...policy })), expected(2));
+    });
+    test(`${route}, on an ordinary page`, async (t) => {
+      const { note, ...outcome } = await outcomeAt(t, await start(t, policy));
+      assert.deepEqual(outcome, expected(1));
+      assert.match(note, /not cross-origin isolated/);
+    });
+  }
+
+  test('a second origin, under a policy that forbids its workers', async (t) => {
+    const cdn = await serveCdn(t);
+    const headers = {
+      ...ISOLATED,
+      'Content-Security-Policy': `script-src 'self' ${cdn} 'wasm-unsafe-eval'`,
+    };
+    const { note, ...outcome } = await outcomeAt(
+      t,
+      `${await serve(t, folder, { headers })}/plain.html?from=${cdn}`,
+    );
+    assert.deepEqual(outcome, { ...expected(1), worker: 'load-failed' });
+    assert.match(note, /a worker failed to start/);
+  });
+}
