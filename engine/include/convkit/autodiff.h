@@ -21,9 +21,9 @@ struct ValueAndGrad {
 /// Runs `function`, which returns a float tensor of one element, and differentiates that with
 /// respect to `parameters`. It records the operators that this thread calls meanwhile.
 ///
-/// These are errors: a parameter that the value does not depend on; a prepared operator or `out`;
-/// a write in place to or from a tensor that depends on a parameter, or to one that a gradient
-/// needs; an operator with no gradient on the way to the value; a nested call.
+/// A parameter that the value does not depend on gets zeros. These are errors: a value that depends
+/// on no parameter; a prepared operator or `out`; overwriting a tensor that a gradient needs; an
+/// operator with no gradient, or a write in place, on the way to the value; a nested call.
 CONVKIT_API ValueAndGrad value_and_grad(const std::function<Tensor()>& function,
                                         const NamedTensors& parameters,
                                         Context& context = default_context());

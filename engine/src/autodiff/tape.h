@@ -24,7 +24,7 @@ class Tape;
 /// What an operator's gradient works with. Nothing is recorded while it runs.
 class Backward {
  public:
-  Backward(Tape& tape, TapeNode& node, Tensor grad, Context& context);
+  Backward(Tape& tape, TapeNode& node, Tensor grad, Context& context, Engine& engine);
 
   /// Whether input `index` depends on a parameter. The others need no gradient.
   [[nodiscard]] bool wants(std::size_t index) const;
@@ -36,6 +36,8 @@ class Backward {
   /// Memory for a result of the shape and type of `grad`: `grad` itself where nothing else sees
   /// it, else a new tensor.
   [[nodiscard]] Tensor spare() const;
+  /// Fails if input `index`, which has no gradient and is called `argument`, wants one.
+  void refuse(std::size_t index, const char* argument) const;
 
   /// The gradient of the operator's result, in its shape and type, with any strides (also 0).
   Tensor grad;
@@ -64,6 +66,13 @@ void record(const Tensor& result, std::span<const Tensor> inputs,
 void record(const Tensor& result, std::initializer_list<Tensor> inputs,
             std::initializer_list<Tensor> saved, Gradient gradient);
 
+/// Records each of `results` that is present without a gradient, if one of `inputs` is `tracked`.
+void record_opaque(std::initializer_list<Tensor> results, std::initializer_list<Tensor> inputs);
+
+/// Call before `target` is overwritten in place from `source`. If either is `tracked`, it becomes
+/// an error for the value to depend on any view of `target`'s memory from now on.
+void record_write(const Tensor& target, const Tensor& source);
+
 /// Fails while recording, with "`what` cannot be used while valueAndGrad records".
 void refuse_while_recording(const char* what);
 
@@ -82,6 +91,6 @@ class Unrecorded {
 
 /// Call before overwriting `buffer`, such as a running statistic, as a side effect of an operator.
 /// If the `value_and_grad` that is recording throws, the buffer gets its present values back.
-void restore_on_failure(Engine& engine, const Tensor& buffer);
+void restore_on_failure(const Context& context, const Tensor& buffer);
 
 }  // namespace convkit::detail

@@ -135,6 +135,8 @@ void run_named(const char* name, FunctionRef<void()> body) {
   }
 }
 
+const char* running_call_name() noexcept { return running_call != nullptr ? running_call : ""; }
+
 CallName::CallName(const char* name) noexcept : outer_(std::exchange(running_call, name)) {}
 
 CallName::~CallName() { running_call = outer_; }

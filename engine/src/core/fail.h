@@ -53,6 +53,9 @@ std::string format(const char* pattern, Args args = {});
 /// into `out_of_memory`. Within another call, that call's name stays.
 void run_named(const char* name, FunctionRef<void()> body);
 
+/// The name of the public call that is running, or an empty one.
+const char* running_call_name() noexcept;
+
 /// Replaces the running call's name while it lives. Null suspends it, for a user's callback.
 class CallName {
  public:

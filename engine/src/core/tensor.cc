@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "autodiff/tape.h"
 #include "core/copy.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"
@@ -55,7 +56,9 @@ void update_in_place(Engine& engine, const Tensor& target, const Tensor& source,
     fail("{} has shape {} but the tensor has shape {}", {name, from.shape, target.shape()});
   }
   const Tensor apart = overlaps(view_of(target), from) ? copy_of(engine, from, from.dtype) : source;
-  update(writable_view(target, "the tensor"), view_of(apart));
+  const View& to = writable_view(target, "the tensor");
+  record_write(target, source);
+  update(to, view_of(apart));
 }
 
 }  // namespace

@@ -12,6 +12,12 @@
 
 namespace convkit::detail {
 
+/// Names a node of a tape. It means nothing once that tape has ended.
+struct TapeMark {
+  std::uint32_t tape = 0;
+  std::uint32_t node = 0;
+};
+
 /// The memory that a tensor and its views share.
 struct Storage {
   /// `owned` is empty for wrapped memory.
@@ -24,6 +30,8 @@ struct Storage {
   bool read_only;
   /// Counts the writes in place, so that a tape can tell that a saved tensor has changed.
   std::atomic<std::uint32_t> version = 0;
+  /// Set by a write in place that a tape cannot follow.
+  TapeMark written = {};
 };
 
 /// Copies of a handle share one state, so its address is the tensor's identity. A view has its own.
@@ -31,6 +39,8 @@ struct TensorState {
   View view;
   std::shared_ptr<Storage> storage;
   std::atomic<int> handles = 1;
+  /// The recorded operator that made it.
+  TapeMark made = {};
 };
 
 Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage);

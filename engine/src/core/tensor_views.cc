@@ -1,6 +1,7 @@
 // Tensors made from other tensors: views and copies.
 #include <algorithm>
 
+#include "autodiff/tape.h"
 #include "convkit/tensor.h"
 #include "core/copy.h"
 #include "core/engine.h"
@@ -35,9 +36,15 @@ Tensor Tensor::reshape(const Shape& shape, Context& context) const {
   return entry("reshape", context, [&](Engine& engine) {
     const View& view = view_of(*this);
     const Shape target = fitted(shape, view);
-    if (const std::optional<View> same = view.reshaped(target)) return alias(*this, *same);
-    const Tensor dense = copy_of(engine, view, view.dtype);
-    return alias(dense, View::dense(view_of(dense).data, view.dtype, target));
+    const std::optional<View> same = view.reshaped(target);
+    const Tensor base = same ? *this : copy_of(engine, view, view.dtype);
+    Tensor result = alias(base, same ? *same : View::dense(view_of(base).data, view.dtype, target));
+    if (tracked({*this})) {
+      record(result, {*this}, {}, [input = view.shape](Backward& back) {
+        back.give(0, back.grad.reshape(input, back.context));
+      });
+    }
+    return result;
   });
 }
 
@@ -54,6 +61,14 @@ Tensor Tensor::permute(const Dims& axes) const {
       fail("axes {} must name each axis of shape {} once", {axes, view.shape});
     }
     result = alias(*this, view.permuted(order));
+    if (!tracked({*this})) return;
+    record(result, {*this}, {}, [order](Backward& back) {
+      Dims inverse = order;
+      for (std::size_t i = 0; i < order.size(); ++i) {
+        inverse[static_cast<std::size_t>(order[i])] = static_cast<Index>(i);
+      }
+      back.give(0, back.grad.permute(inverse));
+    });
   });
   return result;
 }
@@ -71,6 +86,14 @@ Tensor Tensor::slice(std::int64_t axis, std::int64_t start, std::int64_t stop,
     };
     const Index count = ceil_div(std::max<Index>(bounded(stop) - bounded(start), 0), step);
     result = alias(*this, view.sliced(along, bounded(start), count, step));
+    if (!tracked({*this})) return;
+    record(result, {*this}, {},
+           [input = view.shape, along, first = bounded(start), count, step](Backward& back) {
+             Tensor whole = zeros(input, back.grad.dtype(), back.context);
+             copy(back.engine, view_of(whole).sliced(along, first, count, step),
+                  view_of(back.grad));
+             back.give(0, std::move(whole));
+           });
   });
   return result;
 }
@@ -80,8 +103,16 @@ Tensor Tensor::clone(Context& context) const {
 }
 
 Tensor Tensor::cast(DType dtype, Context& context) const {
-  return entry("cast", context,
-               [&](Engine& engine) { return copy_of(engine, view_of(*this), dtype); });
+  return entry("cast", context, [&](Engine& engine) {
+    Tensor result = copy_of(engine, view_of(*this), dtype);
+    if (!tracked({*this})) return result;
+    const auto cast_back = [input = this->dtype()](Backward& back) {
+      const bool same = back.grad.dtype() == input;
+      back.give(0, same ? back.grad : copy_of(back.engine, view_of(back.grad), input));
+    };
+    record(result, {*this}, {}, is_float(dtype) ? cast_back : Gradient());
+    return result;
+  });
 }
 
 Tensor Tensor::contiguous(Context& context) const {

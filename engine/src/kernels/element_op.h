@@ -48,10 +48,13 @@ enum class ElementOp : std::uint8_t {
   elu,           // c * (a > 0 ? a : b * (exp(a) - 1)); also Selu.
 
   // For gradients.
-  add_product,      // a + b * c
-  gate,             // b > 0 ? a : a * c
-  gelu_slope,       // The derivatives at a.
-  gelu_tanh_slope,  //
+  add_product,  // a + b * c
+  gate,         // b > 0 ? a : 0
+  sign,         // The derivative of abs at a, and below, those of the other functions.
+  silu_slope,
+  gelu_slope,
+  gelu_tanh_slope,
+  hard_swish_slope,
 };
 
 }  // namespace convkit::detail

@@ -36,7 +36,7 @@ struct Step {
 inline constexpr std::size_t kMaxSteps = 8;
 
 /// Starts from `x`, applies up to `kMaxSteps` steps, and casts into `y`. The views may differ in
-/// type. It computes in int64 if no input view is a float, else in float64 if a view has that
+/// type. It computes in int64 if no view is a float, else in float64 if a view has that
 /// type, int32 or int64, else in float32. Integers wrap around. `y` may be the very view that an
 /// argument is, but overlaps none otherwise.
 void map(Engine& engine, const View& y, const Term& x, std::span<const Step> steps);

@@ -14,7 +14,7 @@ class Engine;
 void pad_into(Engine& engine, const View& y, const View& x, const Dims& before, PadMode mode,
               double value);
 
-/// The adjoint: sums `dy`, which it overwrites, into `dx`.
+/// The adjoint: overwrites `dx` with the sums of `dy`, for float types.
 void pad_adjoint(Engine& engine, const View& dx, const View& dy, const Dims& before, PadMode mode);
 
 }  // namespace convkit::detail

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "math/map.h"
 #include "ops/conv_layer.h"
 
 namespace convkit {
@@ -13,11 +14,54 @@ namespace {
 
 using Kind = ConvArguments::Kind;
 
+/// The inputs are `x`, the two weights and the bias. They are saved, and then the result.
+void conv_gradient(Backward& back, ConvArguments arguments) {
+  if (const Activation activation = arguments.options.activation; activation != Activation::none) {
+    const View& y = view_of(back.saved(4));
+    const Step steps[] = {{ElementOp::less, 6.0},
+                          {ElementOp::mul, y},
+                          {ElementOp::gate, view_of(back.grad), {}, true}};
+    Tensor gated = back.spare();
+    map(back.engine, view_of(gated), y,
+        std::span(steps).subspan(activation == Activation::relu6 ? 0 : 2));
+    back.grad = std::move(gated);
+  }
+  arguments.weight = back.saved(1);
+  arguments.pointwise = back.saved(2);
+  arguments.options.bias = back.saved(3);
+  arguments.options.activation = Activation::none;
+  // An algorithm that serves a call may not serve its gradients.
+  if (arguments.options.algorithm != Algorithm::direct) {
+    arguments.options.algorithm = Algorithm::automatic;
+  }
+  const Wrt names[] = {Wrt::input, arguments.kind == Kind::separable ? Wrt::depthwise : Wrt::weight,
+                       Wrt::pointwise, Wrt::bias};
+  SeparableConvGradients all =
+      ConvLayer(std::move(arguments))
+          .backward(back.engine, back.grad, back.saved(0), wanted(back, names));
+  back.give(0, std::move(all.input));
+  back.give(1, std::move(all.depthwise));
+  back.give(2, std::move(all.pointwise));
+  back.give(3, std::move(all.bias));
+}
+
+void record_conv(const Tensor& y, const Tensor& x, ConvArguments bare) {
+  const Tensor weight = std::exchange(bare.weight, {});
+  const Tensor pointwise = std::exchange(bare.pointwise, {});
+  const Tensor bias = std::exchange(bare.options.bias, {});
+  if (!tracked({x, weight, pointwise, bias})) return;
+  record(y, {x, weight, pointwise, bias},
+         {x, weight, pointwise, bias, bare.options.activation == Activation::none ? Tensor() : y},
+         [bare](Backward& back) { conv_gradient(back, bare); });
+}
+
 Tensor forward(const char* name, const Tensor& x, const ConvArguments& arguments,
                Context& context) {
   return entry(name, context, [&](Engine& engine) {
     float_view(x, "input");
-    return ConvLayer(arguments).forward(engine, x, arguments.options.out);
+    Tensor y = ConvLayer(arguments).forward(engine, x, arguments.options.out);
+    if (recording()) record_conv(y, x, arguments);
+    return y;
   });
 }
 
@@ -25,7 +69,10 @@ SeparableConvGradients backward(const char* name, const Tensor& gradient, const 
                                 const ConvArguments& arguments, const WrtSet& wrt,
                                 Context& context) {
   return entry(name, context, [&](Engine& engine) {
-    return ConvLayer(arguments).backward(engine, gradient, x, wrt);
+    SeparableConvGradients all = ConvLayer(arguments).backward(engine, gradient, x, wrt);
+    record_opaque({all.input, all.depthwise, all.pointwise, all.bias},
+                  {gradient, x, arguments.weight, arguments.pointwise});
+    return all;
   });
 }
 

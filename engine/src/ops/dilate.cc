@@ -62,6 +62,17 @@ Tensor dilate(const Tensor& x, const Tensor& kernel, const DilateOptions& option
                {}, [&](const Window& part, const View& in, const View& out, Finish) {
                  call.job.run(engine, part, in, out, {});
                });
+    if (tracked({x, kernel})) {
+      record(result, {x, kernel}, {x, kernel}, [options](Backward& back) {
+        constexpr Wrt kNames[] = {Wrt::input, Wrt::kernel};
+        DilateGradients both = dilate_backward(back.grad, back.saved(0), back.saved(1),
+                                               {options.layout, options.stride, options.padding,
+                                                options.dilation, wanted(back, kNames)},
+                                               back.context);
+        back.give(0, std::move(both.input));
+        back.give(1, std::move(both.kernel));
+      });
+    }
     return result;
   });
 }
@@ -86,6 +97,7 @@ DilateGradients dilate_backward(const Tensor& grad_output, const Tensor& x, cons
       scatter_to_kernel(engine, call.job, call.window, dy, image, total.view());
       total.store();
     }
+    record_opaque({result.input, result.kernel}, {grad_output, x, kernel});
     return result;
   });
 }

@@ -40,6 +40,13 @@ struct Pool {
       Tensor result =
           result_tensor(out, frame.output_shape(window, frame.channels()), input.dtype, {&x});
       pool(engine, pooling, window, frame.image(input), frame.image(view_of(result)));
+      if (tracked({x})) {
+        Pool again = *this;
+        again.pooling.algorithm = Algorithm::automatic;
+        record(result, {x}, {x}, [name, again](Backward& back) {
+          back.give(0, again.backward(name, back.grad, back.saved(0), back.context));
+        });
+      }
       return result;
     });
   }
@@ -54,6 +61,7 @@ struct Pool {
       Tensor result = allocate(input.shape, input.dtype);
       pool_backward(engine, pooling, window, frame.image(dy), frame.image(input),
                     frame.image(view_of(result)));
+      record_opaque({result}, {gradient, x});
       return result;
     });
   }

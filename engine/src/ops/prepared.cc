@@ -27,6 +27,7 @@ using Kind = ConvArguments::Kind;
 Operator prepare(const char* name, const char* run_name, ConvArguments arguments,
                  Context& context) {
   return entry(name, context, [&](Engine& engine) {
+    refuse_while_recording("a prepared operator");
     if (arguments.options.out) fail("out is an argument of run, not an option here");
     for (Tensor* tensor : {&arguments.weight, &arguments.pointwise, &arguments.options.bias}) {
       if (*tensor) *tensor = copy_of(engine, view_of(*tensor), tensor->dtype());
@@ -45,8 +46,10 @@ const OperatorState& prepared(const Operator& handle) {
 
 Tensor run_on(const OperatorState& state, const Tensor& x, const Tensor& out,
               const Context& context) {
-  return entry(state.name, context,
-               [&](Engine& engine) { return state.layer.forward(engine, x, out); });
+  return entry(state.name, context, [&](Engine& engine) {
+    refuse_while_recording("a prepared operator");
+    return state.layer.forward(engine, x, out);
+  });
 }
 
 }  // namespace

@@ -69,6 +69,12 @@ Tensor unfold(const Tensor& x, const UnfoldOptions& options, Context& context) {
     Tensor result =
         result_tensor(options.out, frame.shape_for(size, frame.channels()), input.dtype, {&x});
     unfold_images(engine, window, frame.image(input), frame.columns(view_of(result)));
+    if (tracked({x})) {
+      const FoldOptions adjoint = {options.layout, frame.size(), options.stride, options.padding,
+                                   options.dilation};
+      record(result, {x}, {},
+             [adjoint](Backward& back) { back.give(0, fold(back.grad, adjoint, back.context)); });
+    }
     return result;
   });
 }
@@ -93,6 +99,12 @@ Tensor fold(const Tensor& columns, const FoldOptions& options, Context& context)
     Tensor result = result_tensor(options.out, frame.shape_for(options.size, frame.channels()),
                                   input.dtype, {&columns});
     fold_images(engine, window.adjoint(), frame.columns(input), frame.image(view_of(result)));
+    if (tracked({columns})) {
+      const UnfoldOptions adjoint = {options.layout, spec.kernel, options.stride, options.padding,
+                                     options.dilation};
+      record(result, {columns}, {},
+             [adjoint](Backward& back) { back.give(0, unfold(back.grad, adjoint, back.context)); });
+    }
     return result;
   });
 }

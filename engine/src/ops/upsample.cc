@@ -38,6 +38,12 @@ Tensor upsample(const Tensor& x, const UpsampleOptions& options, Context& contex
     for (std::size_t i = kAxes; i > 0; --i) blocks = blocks.split(i, window.axes[i - 1].in);
     copy(engine, blocks,
          frame.image(input).permuted({0, 1, -1, 2, -1, 3, -1, 4}).broadcast(blocks.shape));
+    if (tracked({x})) {
+      record(result, {x}, {x},
+             [same = UpsampleBackwardOptions{options.layout, options.scale}](Backward& back) {
+               back.give(0, upsample_backward(back.grad, back.saved(0), same, back.context));
+             });
+    }
     return result;
   });
 }
@@ -53,6 +59,7 @@ Tensor upsample_backward(const Tensor& grad_output, const Tensor& x,
     Tensor result = allocate(input.shape, input.dtype);
     pool(engine, {Pooling::Kind::sum}, window.adjoint(), frame.image(dy),
          frame.image(view_of(result)));
+    record_opaque({result}, {grad_output});
     return result;
   });
 }

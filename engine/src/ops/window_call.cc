@@ -56,21 +56,6 @@ View Frame::image(const View& view) const { return arranged(view, 1); }
 
 View Frame::columns(const View& view) const { return arranged(view, 2); }
 
-const View& float_view(const Tensor& tensor, const char* name) {
-  const View& view = view_of(tensor, name);
-  if (!is_float(view.dtype))
-    fail("{} must have a float type, got {}; cast it first", {name, view.dtype});
-  return view;
-}
-
-const View& matching_view(const Tensor& tensor, const char* name, const View& other,
-                          const char* other_name) {
-  const View& view = view_of(tensor, name);
-  if (view.dtype != other.dtype)
-    fail("{} is {} but {} is {}; cast one of them", {name, view.dtype, other_name, other.dtype});
-  return view;
-}
-
 const View& gradient_view(const Tensor& gradient, const Shape& shape, const View& input) {
   const View& view = matching_view(gradient, "gradOutput", input);
   if (view.shape != shape)
@@ -81,6 +66,7 @@ const View& gradient_view(const Tensor& gradient, const Shape& shape, const View
 Tensor result_tensor(const Tensor& out, const Shape& shape, DType dtype,
                      std::initializer_list<const Tensor*> inputs) {
   if (!out) return allocate(shape, dtype);
+  refuse_while_recording("out");
   const View& view = view_of(out);
   if (view.shape != shape)
     fail("out has shape {} but the result has shape {}", {view.shape, shape});
@@ -105,6 +91,15 @@ void allocate_gradients(const WrtSet& wrt, std::initializer_list<Differentiable>
     if (given && (wrt.all() || wrt.names(name)))
       argument->gradient = allocate(argument->tensor.shape(), argument->tensor.dtype());
   }
+}
+
+WrtSet wanted(const Backward& back, std::span<const Wrt> names) {
+  std::array<Wrt, 4> chosen = {};
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (back.wants(i)) chosen[count++] = names[i];
+  }
+  return std::span<const Wrt>(chosen.data(), count);
 }
 
 }  // namespace convkit::detail

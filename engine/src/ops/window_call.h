@@ -1,9 +1,11 @@
 // What the operators with a window share: their checks, and the way from tensors to images.
 #pragma once
 
+#include "autodiff/tape.h"
 #include "convkit/options.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"
+#include "ops/arguments.h"
 #include "window/window.h"
 
 namespace convkit::detail {
@@ -48,11 +50,6 @@ class Frame {
 /// `View::permuted`.
 void append_spatial(Dims& order, std::size_t first, std::size_t axes);
 
-/// The view of an argument that must have a float type.
-const View& float_view(const Tensor& tensor, const char* name);
-/// The view of an argument that must have the type of `other`.
-const View& matching_view(const Tensor& tensor, const char* name, const View& other,
-                          const char* other_name = "input");
 /// The view of `gradOutput`, which must have the forward result's shape.
 const View& gradient_view(const Tensor& gradient, const Shape& shape, const View& input);
 
@@ -68,5 +65,8 @@ struct Differentiable {
 };
 /// Allocates the gradients that `wrt` asks for, each of which must have been given.
 void allocate_gradients(const WrtSet& wrt, std::initializer_list<Differentiable> arguments);
+
+/// Those of `names`, one for each input of a recorded call, whose gradients the tape wants.
+WrtSet wanted(const Backward& back, std::span<const Wrt> names);
 
 }  // namespace convkit::detail

@@ -1,0 +1,46 @@
+// Kernels that fold each row, or each column, of a block into one or two float64 totals.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/table.h"
+
+namespace convkit::detail {
+
+/// `products` gives two totals: the sums of `a - p` and of `(a - p) * (b - q)`, for the centres
+/// `p` and `q`. `max` and `min` give NaN where an element is.
+enum class Fold : std::uint8_t { sum, max, min, products };
+
+struct FoldBlock {
+  Fold fold;
+  /// Both have adjacent columns. `b` is `a` unless the fold is `products`.
+  const void* a;
+  const void* b;
+  Offset a_stride;
+  Offset b_stride;
+  Offset rows;
+  Offset columns;
+  /// `p` and `q` for each total, in the elements' type; null for 0.
+  const void* a_centres;
+  const void* b_centres;
+  /// Overwritten. Only `products` writes the second.
+  double* totals[2];
+};
+
+/// The most columns that `each_column` takes.
+inline constexpr Offset kFoldColumns = 512;
+
+struct FoldKernels {
+  struct ForType {
+    void (*each_row)(const FoldBlock& block);
+    void (*each_column)(const FoldBlock& block);
+    /// `index[c]` is the first row whose element is `peaks[c]` or NaN. `x` is row-major, and both
+    /// it and `peaks` may be read a vector past their ends; so may `index` be written.
+    void (*find_in_columns)(void* index, const void* x, const void* peaks, Offset rows,
+                            Offset columns);
+  };
+  ForType float32;
+  ForType float64;
+};
+
+}  // namespace convkit::detail

@@ -1,0 +1,127 @@
+// A task owns a block of the result. It packs one panel of `b` at a time, which stays in the
+// first-level cache while the block's rows pass over it.
+#include "math/matmul.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "core/copy.h"
+#include "core/engine.h"
+#include "kernels/gemm.h"
+#include "kernels/map.h"
+#include "math/stand_in.h"
+
+namespace convkit::detail {
+namespace {
+
+constexpr Index kBlockRows = 240;
+constexpr Index kBlockColumns = 64;
+constexpr Index kBlockDepth = 256;
+/// Past this depth each stretch is summed apart, which keeps the error of a long sum small.
+constexpr Index kLongSum = 8 * kBlockDepth;
+constexpr Index kPanelBytes = kBlockDepth * 256;
+constexpr Index kScratchBytes = kPanelBytes + kBlockRows * 256;
+
+/// `y = a × b` for one block. `y` and `a` have the compute type, and `y` adjacent columns.
+void multiply_block(const Engine& engine, const View& y, const View& a, const View& b,
+                    std::byte* scratch) {
+  const bool wide = y.dtype == DType::float64;
+  const GemmKernels& kernels = engine.kernels<GemmTable>().of[wide ? 1 : 0];
+  const auto rows = static_cast<Offset>(y.shape[0]);
+  const auto y_stride = static_cast<Offset>(y.strides[0]);
+  const Index depth = a.shape[1];
+  std::array<std::array<Offset, kBlockRows>, 3> tables;
+  auto& [a_rows, y_rows, apart_rows] = tables;
+  for (std::size_t row = 0; row < static_cast<std::size_t>(rows); ++row) {
+    a_rows[row] = static_cast<Offset>(row) * static_cast<Offset>(a.strides[0]);
+    y_rows[row] = static_cast<Offset>(row) * y_stride;
+    apart_rows[row] = static_cast<Offset>(row) * kernels.panel;
+  }
+  const Offset origin = 0;
+  Gemm gemm = {.rows = rows,
+               .a_rows = a_rows.data(),
+               .segments = 1,
+               .a_segments = &origin,
+               .b_segments = &origin,
+               .a_step = static_cast<Offset>(a.strides[1])};
+  for (Index k = 0; k < depth; k += kBlockDepth) {
+    gemm.a = a.at(k * a.strides[1]);
+    gemm.depth = static_cast<Offset>(std::min(kBlockDepth, depth - k));
+    for (Index n = 0; n < y.shape[1]; n += kernels.panel) {
+      gemm.columns = static_cast<Offset>(std::min<Index>(kernels.panel, y.shape[1] - n));
+      const View panel = b.sliced(0, k, gemm.depth).sliced(1, n, gemm.columns);
+      const bool whole = gemm.columns % kernels.lanes == 0;
+      const bool in_place = whole && b.dtype == y.dtype && b.strides[1] == 1 &&
+                            (rows <= 2 * kernels.tile_rows || b.strides[0] <= kBlockColumns);
+      gemm.b = in_place ? panel.data : scratch;
+      gemm.b_step = in_place ? static_cast<Offset>(b.strides[0]) : kernels.panel;
+      if (!whole) {
+        std::memset(scratch, 0,
+                    static_cast<std::size_t>(gemm.depth * kernels.panel) * (wide ? 8 : 4));
+      }
+      if (!in_place) copy_here(engine, {scratch, y.dtype, panel.shape, {kernels.panel, 1}}, panel);
+
+      const bool apart = k > 0 && depth > kLongSum;
+      gemm.c = apart ? scratch + kPanelBytes : y.at(n);
+      gemm.c_rows = apart ? apart_rows.data() : y_rows.data();
+      gemm.accumulate = k > 0 && !apart;
+      kernels.multiply(gemm);
+      if (!apart) continue;
+      const MapSource total = {y.at(n), y_stride, false};
+      const auto& map = engine.kernels<MapKernels>();
+      (wide ? map.float64 : map.float32)(
+          ElementOp::add,
+          {y.at(n), y_stride, rows, gemm.columns, {total, {gemm.c, kernels.panel, false}, total}});
+    }
+  }
+}
+
+/// The matrix of `view` at place `index` among the leading axes of `result`.
+View matrix_at(const View& view, const Shape& result, Index index) {
+  Index offset = 0;
+  for (std::size_t back = 3; back <= view.rank(); ++back) {
+    const Index size = result[result.size() - back];
+    if (view.shape[view.rank() - back] > 1)
+      offset += index % size * view.strides[view.rank() - back];
+    index /= size;
+  }
+  const auto last = static_cast<Index>(view.rank()) - 1;
+  View matrix = view.permuted({last - 1, last});
+  matrix.data = view.at(offset);
+  return matrix;
+}
+
+}  // namespace
+
+void multiply_matrices(Engine& engine, const View& y, const View& a, const View& b) {
+  if (y.size() == 0) return;
+  if (a.shape.back() == 0) return fill(engine, y, 0);
+  const DType dtype = is_float(y.dtype) ? compute_type(y.dtype) : DType::float64;
+  const StandIn left(engine, StandIn::Use::read, a, dtype, a.shape, StandIn::Strides::any);
+  const StandIn result(engine, StandIn::Use::write, y, dtype, y.shape,
+                       StandIn::Strides::adjacent_last);
+  const Index rows = y.shape[y.rank() - 2];
+  const Index columns = y.shape.back();
+  const Index row_blocks = ceil_div(rows, kBlockRows);
+  const Index blocks = row_blocks * ceil_div(columns, kBlockColumns);
+  const double cycles = static_cast<double>(y.size()) * static_cast<double>(a.shape.back()) / 8;
+  engine.parallel(y.size() / rows / columns * blocks, engine.threads_for(cycles), kScratchBytes,
+                  [&](Index task, std::byte* scratch) {
+                    const Index row = task % row_blocks * kBlockRows;
+                    const Index column = task % blocks / row_blocks * kBlockColumns;
+                    const Index height = std::min(kBlockRows, rows - row);
+                    const Index width = std::min(kBlockColumns, columns - column);
+                    const auto matrix = [&](const View& view) {
+                      return matrix_at(view, y.shape, task / blocks);
+                    };
+                    multiply_block(
+                        engine,
+                        matrix(result.view()).sliced(0, row, height).sliced(1, column, width),
+                        matrix(left.view()).sliced(0, row, height),
+                        matrix(b).sliced(1, column, width), scratch);
+                  });
+  result.commit();
+}
+
+}  // namespace convkit::detail

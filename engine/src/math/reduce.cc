@@ -1,0 +1,62 @@
+#include "math/reduce.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/copy.h"
+#include "math/map.h"
+#include "math/stand_in.h"
+#include "math/totals.h"
+
+namespace convkit::detail {
+
+void reduce(Engine& engine, Reduction reduction, const View& y, const View& x) {
+  if (y.size() == 0) return;
+  const Index length = x.size() / y.size();
+  if (length == 0) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    constexpr double kOfNothing[] = {0, std::numeric_limits<double>::quiet_NaN(), -kInfinity,
+                                     kInfinity, 0};
+    const bool is_false = y.dtype == DType::boolean && reduction == Reduction::max;
+    return fill(engine, y, is_false ? 0 : kOfNothing[static_cast<int>(reduction)]);
+  }
+
+  // In memory order, the reduced axes gather where the last of them stands.
+  const Dims order = memory_order(x);
+  const auto is_reduced = [&](std::size_t i) {
+    return y.shape[static_cast<std::size_t>(order[i])] == 1;
+  };
+  std::size_t end = order.size();
+  while (end > 0 && !is_reduced(end - 1)) --end;
+  Dims axes;
+  for (const bool reduced : {false, true}) {
+    for (std::size_t i = 0; i < end; ++i) {
+      if (is_reduced(i) == reduced) axes.push_back(order[i]);
+    }
+  }
+  Index inner = 1;
+  for (std::size_t i = end; i < order.size(); ++i) {
+    axes.push_back(order[i]);
+    inner *= x.shape[static_cast<std::size_t>(order[i])];
+  }
+
+  const View result = y.permuted(axes);
+  const StandIn input(engine, StandIn::Use::read, x.permuted(axes),
+                      is_float(x.dtype) ? compute_type(x.dtype) : DType::float64,
+                      {y.size() / inner, length, inner}, StandIn::Strides::adjacent_last);
+  const bool squares = reduction == Reduction::l2;
+  const Scratch totals(engine, DType::float64, result.shape);
+  const Scratch unused(engine, DType::float64, {squares ? y.size() : 0});
+  constexpr Fold kFolds[] = {Fold::sum, Fold::sum, Fold::max, Fold::min, Fold::products};
+  fold_middle(engine, input.view(), input.view(),
+              {.fold = kFolds[static_cast<int>(reduction)],
+               .totals = {(squares ? unused : totals).as<double>(), totals.as<double>()}});
+  if (reduction == Reduction::mean || squares) {
+    map(engine, result, squares ? ElementOp::sqrt : ElementOp::div, totals.view(),
+        static_cast<double>(length));
+  } else {
+    copy(engine, result, totals.view());
+  }
+}
+
+}  // namespace convkit::detail

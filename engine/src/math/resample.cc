@@ -1,0 +1,153 @@
+// Where each output stands in the input, and with what weights it reads around there.
+#include "math/resample.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/copy.h"
+#include "math/taps.h"
+
+namespace convkit::detail {
+namespace {
+
+using Filter = Resampling::Filter;
+using Rounding = Resampling::Rounding;
+using Transform = Resampling::Transform;
+
+class AxisSampler {
+ public:
+  AxisSampler(const Resampling& how, std::size_t axis, const Shape& input, const Shape& output)
+      : how_(how),
+        axis_(how.axes[axis]),
+        inputs_(static_cast<double>(input[axis])),
+        outputs_(static_cast<double>(output[axis])) {}
+
+  [[nodiscard]] bool changes() const {
+    return inputs_ != outputs_ || (axis_.scale != 0 && axis_.scale != 1) ||
+           (crops() && (axis_.start != 0 || axis_.end != 1));
+  }
+
+  /// Whether output `index` lies outside the input, and so takes the extrapolation value.
+  [[nodiscard]] bool extrapolates(Index index) const {
+    const double at = position(index);
+    return crops() && !(at >= 0 && at <= inputs_ - 1);
+  }
+
+  void emit_taps(Index index, EmitTap emit) const {
+    const double at = inside(position(index), 2);
+    if (how_.filter == Filter::nearest) return emit(static_cast<Index>(inside(rounded(at))), 1);
+    // Against aliasing, the filter widens to cover all the inputs under an output.
+    const double stretch = how_.antialias ? std::clamp(shrunk(1), 1.0, 2 * inputs_) : 1;
+    const double radius = (how_.filter == Filter::linear ? 1 : 2) * stretch;
+    const auto first = static_cast<Index>(std::floor(at - radius)) + 1;
+    const auto end = static_cast<Index>(std::ceil(at + radius));
+    const auto weight_of = [&](Index tap) {
+      const auto place = static_cast<double>(tap);
+      return how_.exclude_outside && inside(place) != place ? 0 : weight((place - at) / stretch);
+    };
+    double total = 0;
+    for (Index tap = first; tap < end; ++tap) total += weight_of(tap);
+    for (Index tap = first; tap < end && total != 0; ++tap) {
+      emit(static_cast<Index>(inside(static_cast<double>(tap))), weight_of(tap) / total);
+    }
+  }
+
+ private:
+  [[nodiscard]] bool crops() const { return how_.transform == Transform::tf_crop_and_resize; }
+
+  /// `at`, held within `margin` of the input. NaN gives the lower bound.
+  [[nodiscard]] double inside(double at, double margin = 0) const {
+    return std::min(std::max(-margin, at), inputs_ - 1 + margin);
+  }
+
+  /// A length of the output, in inputs. Multiplying first keeps whole results exact.
+  [[nodiscard]] double shrunk(double length) const {
+    return axis_.scale == 0 ? length * inputs_ / outputs_ : length / axis_.scale;
+  }
+
+  [[nodiscard]] double position(Index index) const {
+    const auto i = static_cast<double>(index);
+    switch (how_.transform) {
+      case Transform::half_pixel:
+        return shrunk(i + 0.5) - 0.5;
+      case Transform::half_pixel_symmetric:
+        return (inputs_ - shrunk(outputs_)) / 2 + shrunk(i + 0.5) - 0.5;
+      case Transform::pytorch_half_pixel:
+        return outputs_ > 1 ? shrunk(i + 0.5) - 0.5 : 0;
+      case Transform::align_corners:
+        return outputs_ > 1 ? i * (inputs_ - 1) / (outputs_ - 1) : 0;
+      case Transform::asymmetric:
+        return shrunk(i);
+      case Transform::tf_half_pixel_for_nn:
+        return shrunk(i + 0.5);
+      case Transform::tf_crop_and_resize:
+        break;
+    }
+    const double span = (axis_.end - axis_.start) * (inputs_ - 1);
+    return axis_.start * (inputs_ - 1) + (outputs_ > 1 ? i * span / (outputs_ - 1) : span / 2);
+  }
+
+  [[nodiscard]] double rounded(double at) const {
+    switch (how_.rounding) {
+      case Rounding::round_prefer_floor:
+        return std::ceil(at - 0.5);
+      case Rounding::round_prefer_ceil:
+        return std::floor(at + 0.5);
+      case Rounding::ceil:
+        return std::ceil(at);
+      case Rounding::floor:
+        break;
+    }
+    return std::floor(at);
+  }
+
+  /// The triangle, or Keys's cubic.
+  [[nodiscard]] double weight(double offset) const {
+    const double d = std::abs(offset);
+    if (how_.filter == Filter::linear) return std::max(0.0, 1 - d);
+    const double a = how_.cubic_a;
+    if (d < 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
+    return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+  }
+
+  const Resampling& how_;
+  const Resampling::Axis& axis_;
+  double inputs_;
+  double outputs_;
+};
+
+void run(Engine& engine, const Resampling& how, const View& y, const View& x, bool adjoint) {
+  const auto sampler = [&](std::size_t axis) {
+    return AxisSampler(how, axis, (adjoint ? y : x).shape, (adjoint ? x : y).shape);
+  };
+  const auto taps = [&](std::size_t axis, Index index, EmitTap emit) {
+    if (!adjoint || !sampler(axis).extrapolates(index)) sampler(axis).emit_taps(index, emit);
+  };
+  TapRule rule = {{}, taps};
+  for (std::size_t axis = 0; axis < y.rank(); ++axis) rule.axes[axis] = sampler(axis).changes();
+  if (how.filter == Filter::nearest && !adjoint) {
+    pick_taps(engine, rule, y, x);
+  } else {
+    blend_taps(engine, rule, y, x, adjoint);
+  }
+  if (adjoint || how.transform != Transform::tf_crop_and_resize || y.size() == 0) return;
+  for (std::size_t axis = 0; axis < y.rank(); ++axis) {
+    for (Index index = 0; rule.axes[axis] && index < y.shape[axis]; ++index) {
+      if (sampler(axis).extrapolates(index)) {
+        fill(engine, y.sliced(axis, index, 1), how.extrapolation);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void resample(Engine& engine, const Resampling& how, const View& y, const View& x) {
+  run(engine, how, y, x, false);
+}
+
+void resample_adjoint(Engine& engine, const Resampling& how, const View& dx, const View& dy) {
+  run(engine, how, dx, dy, true);
+}
+
+}  // namespace convkit::detail

@@ -1,0 +1,30 @@
+// Separable maps between views, given as a rule for each axis: the one algorithm behind resizing
+// and padding, and their adjoints.
+#pragma once
+
+#include <bitset>
+
+#include "core/function_ref.h"
+#include "core/view.h"
+
+namespace convkit::detail {
+
+class Engine;
+
+using EmitTap = FunctionRef<void(Index source, double weight)>;
+
+struct TapRule {
+  /// The axes that it changes. The others have one size in both views.
+  std::bitset<Dims::kCapacity> axes;
+  /// Emits the inputs along `axis` that output `index` sums, and their weights.
+  FunctionRef<void(std::size_t axis, Index index, EmitTap emit)> taps;
+};
+
+/// For a rule with one tap an output, whose weight is ignored: a single pass, for any type.
+void pick_taps(Engine& engine, const TapRule& rule, const View& y, const View& x);
+
+/// A pass for each axis, in floats. With `adjoint`, `x` has the shape of the rule's outputs, and
+/// `y` that of its inputs.
+void blend_taps(Engine& engine, const TapRule& rule, const View& y, const View& x, bool adjoint);
+
+}  // namespace convkit::detail

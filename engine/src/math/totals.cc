@@ -1,0 +1,80 @@
+#include "math/totals.h"
+
+#include <algorithm>
+
+#include "core/engine.h"
+#include "math/stand_in.h"
+
+namespace convkit::detail {
+
+const FoldKernels::ForType& fold_kernels(const Engine& engine, DType dtype) {
+  const auto& kernels = engine.kernels<FoldKernels>();
+  return dtype == DType::float64 ? kernels.float64 : kernels.float32;
+}
+
+void fold_middle(Engine& engine, const View& a, const View& b, const FoldBlock& block) {
+  constexpr Index kMostPieces = 16;
+  constexpr Index kLeastElements = 32768;
+  const auto& kernels = fold_kernels(engine, a.dtype);
+  const Index outer = a.shape[0];
+  const Index length = a.shape[1];
+  const Index inner = a.shape[2];
+  const bool rows = inner == 1 && a.strides[1] == 1 && b.strides[1] == 1;
+  const Index width = std::min<Index>(inner, kFoldColumns);
+  const Index blocks = ceil_div(inner, kFoldColumns);
+  const Index units = outer * blocks;
+  const Index count = outer * inner;
+  // Too few totals to share among threads: each gets a piece of the axis.
+  const Index pieces =
+      std::max<Index>(1, std::min(kMostPieces / units, length * width / kLeastElements));
+  const Scratch partial(engine, DType::float64, {pieces - 1, 2, count});
+
+  const double cycles = 0.3 * static_cast<double>(length * width) / static_cast<double>(pieces);
+  engine.parallel_ranges(pieces * units, cycles + 20, [&](Index begin, Index end) {
+    while (begin < end) {
+      const Index piece = begin / units;
+      const Index item = begin % units / blocks;
+      const Index column = begin % blocks * kFoldColumns;
+      const Index from = length * piece / pieces;
+      const auto span = static_cast<Offset>(length * (piece + 1) / pieces - from);
+      const Index items = rows ? std::min(end - begin, outer - item) : 1;
+      const Index first = item * inner + column;
+      const auto centres = [&](const void* all) -> const void* {
+        if (all == nullptr) return nullptr;
+        return static_cast<const std::byte*>(all) + first * element_size(a.dtype);
+      };
+      FoldBlock part = {block.fold,
+                        a.at(item * a.strides[0] + from * a.strides[1] + column),
+                        b.at(item * b.strides[0] + from * b.strides[1] + column),
+                        static_cast<Offset>(a.strides[rows ? 0 : 1]),
+                        static_cast<Offset>(b.strides[rows ? 0 : 1]),
+                        rows ? static_cast<Offset>(items) : span,
+                        rows ? span : static_cast<Offset>(std::min(width, inner - column)),
+                        centres(block.a_centres),
+                        centres(block.b_centres),
+                        {}};
+      for (Index t = 0; t < (block.fold == Fold::products ? 2 : 1); ++t) {
+        double* all =
+            piece == 0 ? block.totals[t] : partial.as<double>() + (2 * piece - 2 + t) * count;
+        part.totals[t] = all + first;
+      }
+      (rows ? kernels.each_row : kernels.each_column)(part);
+      begin += items;
+    }
+  });
+
+  for (Index piece = 1; piece < pieces; ++piece) {
+    const double* part = partial.as<double>() + (2 * piece - 2) * count;
+    for (Index i = 0; i < count; ++i) {
+      double& total = block.totals[0][i];
+      if (block.fold == Fold::sum || block.fold == Fold::products) {
+        total += part[i];
+      } else if (total == total && !(block.fold == Fold::max ? part[i] < total : part[i] > total)) {
+        total = part[i];
+      }
+      if (block.fold == Fold::products) block.totals[1][i] += part[count + i];
+    }
+  }
+}
+
+}  // namespace convkit::detail
