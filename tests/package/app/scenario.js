@@ -19,7 +19,7 @@ export async function scenario(ck, { spawnModel }) {
     const outputs = await spawned.run({ x: { data: [21], shape: [1, 1, 1] } });
     worker = { threads: spawned.info.threads, value: outputs.y.data[0] };
   } catch (error) {
-    worker = error instanceof ck.ConvkitError ? error.code : String(error);
+    worker = `${error instanceof ck.ConvkitError && error.code}: ${error.message}`;
   }
   const values = [...new Set(y.data()), model.run({ x }).y.data()[0], w.data()[0]];
   return { threads: ck.info().threads, note: ck.info().note, values, worker };

@@ -11,8 +11,10 @@ const browser = await puppeteer.launch({ browser: 'firefox', executablePath });
 after(() => browser.close());
 
 await testPages(async (t, url) => {
-  const page = await browser.newPage();
-  t.after(() => page.close());
+  // Each page has a cache of its own, since two servers may use one port with different headers.
+  const context = await browser.createBrowserContext();
+  t.after(() => context.close());
+  const page = await context.newPage();
   await page.goto(url);
   return page;
 });

@@ -91,11 +91,12 @@ export async function testPages(openPage) {
       ...ISOLATED,
       'Content-Security-Policy': `script-src 'self' ${cdn} 'wasm-unsafe-eval'`,
     };
-    const { note, ...outcome } = await outcomeAt(
+    const { note, worker, ...outcome } = await outcomeAt(
       t,
       `${await serve(t, folder, { headers })}/plain.html?from=${cdn}`,
     );
-    assert.deepEqual(outcome, { ...expected(1), worker: 'load-failed' });
+    assert.deepEqual(outcome, { threads: 1, values: expected(1).values });
+    assert.match(worker, /^load-failed: spawnModel: the worker failed/);
     assert.match(note, /a worker failed to start/);
   });
 }
