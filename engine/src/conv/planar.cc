@@ -37,8 +37,7 @@ class Planes {
         axes_{Strands(region.runs[0]), Strands(region.runs[1]), Strands(region.runs[2])} {
     strides_[3] = 1;
     for (std::size_t i = kAxes; i-- > 0;) strides_[i] = strides_[i + 1] * axes_[i].length;
-    // An odd number of cache lines, so that the planes of one tap fall in different sets.
-    plane_ = (ceil_div(strides_[0] * region.batch.count, 16) | 1) * 16;
+    plane_ = spread(strides_[0] * region.batch.count);
     strand_ = plane_ * channels;
   }
 
@@ -133,7 +132,7 @@ bool Planar::run(const Engine& engine, const Region& region, const Image& x, con
   const Index columns =
       round_up((h.pixels - 1) * row + w.pixels, outputs <= 3 ? 8 * kernels.lanes : kernels.panel);
   const Index in_size = planes.size() + 8 * kernels.lanes;
-  const Index out_plane = (columns / 16 | 1) * 16 + 32;
+  const Index out_plane = spread(columns);
   const Index size = element_size(type);
   if ((in_size + together * outputs * out_plane) * size > kScratchBytes) return false;
 

@@ -86,13 +86,17 @@ Panels::Panels(Engine& engine, const Filter& filter) {
                  [&](const View& to, const View& from) { copy(engine, to, from); });
 }
 
-Buffer pack_bias(Engine& engine, const Filter& filter) {
+Buffer pack_bias(Engine& engine, const Filter& filter, Index more) {
   const DType type = compute_type(filter.weight.dtype);
   const Index outputs = filter.groups() * filter.outputs();
-  Buffer memory((outputs + 16) * element_size(type));
-  const View padded = View::dense(memory.data(), type, {outputs + 16});
-  fill_here(engine, padded, 0);
-  if (filter.bias.data != nullptr) copy_here(engine, padded.sliced(0, 0, outputs), filter.bias);
+  const Shape shape = {1 + ceil_div(more, outputs), outputs};
+  Buffer memory(element_count(shape) * element_size(type));
+  const View repeated = View::dense(memory.data(), type, shape);
+  if (filter.bias.data == nullptr) {
+    fill_here(engine, repeated, 0);
+  } else {
+    copy_here(engine, repeated, filter.bias.broadcast(shape));
+  }
   return memory;
 }
 

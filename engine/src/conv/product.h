@@ -29,7 +29,8 @@ struct Panels {
   View view;
 };
 
-/// A filter's bias in the compute type, zero where it has none, and padded to whole vectors.
-Buffer pack_bias(Engine& engine, const Filter& filter);
+/// A filter's bias in the compute type, zero where it has none, repeated for at least `more`
+/// further elements, so that a vector may start at any channel.
+Buffer pack_bias(Engine& engine, const Filter& filter, Index more = 16);
 
 }  // namespace convkit::detail

@@ -27,6 +27,9 @@ class WinogradAxis {
   Index in_step;
   Index out_step;
 
+  /// The interleaved sub-grids. Above 1, consecutive tiles start on neighbouring pixels.
+  [[nodiscard]] Index ways() const { return axis_.dilation; }
+
   /// Where a tile's first pixel lies for piece 0 and phase 0. Phases follow each other.
   struct Start {
     Index in;

@@ -5,10 +5,6 @@
 namespace convkit::detail {
 namespace {
 
-/// A tile is transformed a cache line of channels at a time, in a buffer of `[A][A][A]` lines.
-template <class T>
-constexpr Offset kLine = 64 / sizeof(T);
-
 /// The coefficients of `Π (z - p²)` over the pairs, less pair `skip`, lowest first.
 struct Polynomial {
   double of[4] = {1};
@@ -46,121 +42,19 @@ CONVKIT_INLINE V combine(const V* d) {
 }
 
 /// Point `p` is the inputs weighted by the polynomial whose roots are the other points.
-template <int A, int Pair = 0, class V>
-CONVKIT_INLINE void store_points(const V* d, Lane<V>* to, Offset step) {
+template <int A, int Pair = 0, class V, class Emit>
+CONVKIT_INLINE void emit_points(const V* d, Emit emit) {
   constexpr int kPairs = A / 2 - 1;
-  if constexpr (Pair == 0) {
-    store(to, combine<kPairs, -1>(d));
-    store(to + (A - 1) * step, combine<kPairs, -1>(d + 1));
-  }
+  if constexpr (Pair == 0) emit(0, combine<kPairs, -1>(d));
   if constexpr (Pair < kPairs) {
     constexpr double kP = kWinogradPairs[kPairs - 1][Pair];
     const V odd = combine<kPairs, Pair>(d + 1);
     const V even = combine<kPairs, Pair>(d + 2);
-    store(to + (2 * Pair + 1) * step, add_multiple(even, odd, kP));
-    store(to + (2 * Pair + 2) * step, add_multiple(even, odd, -kP));
-    store_points<A, Pair + 1>(d, to, step);
-  }
-}
-
-/// `count` lines of `A` values, each `width` elements wide.
-struct Lines {
-  Offset count;
-  Offset from_line;
-  Offset from_step;
-  Offset to_line;
-  Offset to_step;
-  Offset width;
-};
-
-template <class T, int A>
-CONVKIT_INLINE void lines_to_points(const T* from, T* to, const Lines lines) {
-  using V = Vec<T>;
-  CONVKIT_NO_UNROLL
-  for (Offset line = 0; line < lines.count; ++line) {
-    CONVKIT_NO_UNROLL
-    for (Offset c = 0; c < lines.width; c += kLanes<T>) {
-      const T* in = from + line * lines.from_line + c;
-      V d[A];
-      for_tile<A, 1>([&](int i, int) { d[i] = load<V>(in + i * lines.from_step); });
-      store_points<A>(d, to + line * lines.to_line + c, lines.to_step);
-    }
-  }
-}
-
-/// Copies a plane of a tile that crosses the image's edge, or the end of its memory, with zeros.
-template <class T, int A>
-[[gnu::noinline]] void gather_plane(const Tile& tile, Offset origin, bool exists, Offset width,
-                                    T* to) {
-  using V = Vec<T>;
-  const TileAxis h = tile.axes[1];
-  const TileAxis w = tile.axes[2];
-  const auto* image = reinterpret_cast<const T*>(tile.image);
-  const Offset readable = tile.readable;
-  const Offset reach = (width + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
-  const auto put = [&](T* line, auto value) {
-    for_tile<kLine<T> / kLanes<T>, 1>([&](int c, int) {
-      if (c == 0 || c * kLanes<T> < width) store(line + c * kLanes<T>, value(c * kLanes<T>));
-    });
-  };
-  for (Offset i = 0; i < h.size; ++i, to += A * kLine<T>) {
-    const bool row = exists && i >= h.begin && i < h.end;
-    CONVKIT_NO_UNROLL
-    for (Offset j = 0; j < A; ++j) {
-      const bool inside = row && j >= w.begin && j < w.end;
-      const Offset at = origin + i * h.step + j * w.step;
-      if (inside && at + reach <= readable) {
-        put(to + j * kLine<T>, [&](int c) { return load<V>(image + at + c); });
-      } else {
-        put(to + j * kLine<T>, [](int) { return V{}; });
-        if (inside) copy_few<kLine<T>>(to + j * kLine<T>, image + at, width);
-      }
-    }
-  }
-}
-
-template <class T, int A>
-void to_points(const Tile& tile) {
-  constexpr Offset kL = kLine<T>;
-  constexpr Offset kPlane = A * A * kL;
-  alignas(64) T buffer[(A < 8 ? A : 1) * kPlane];
-  const TileAxis d = tile.axes[0];
-  const TileAxis h = tile.axes[1];
-  const TileAxis w = tile.axes[2];
-  const Offset step = tile.point_step;
-  const auto forward = [](const TileAxis& axis) {
-    return axis.step > 0 ? (axis.end - 1) * axis.step : 0;
-  };
-  bool inside = h.begin == 0 && h.end == h.size && w.begin == 0 && w.end == A;
-  if (inside && tile.channels % kLanes<T> != 0) {
-    inside = tile.origin + forward(d) + forward(h) + forward(w) + tile.channels + kLanes<T> <=
-             tile.readable;
-  }
-  for (Offset c = 0; c < tile.channels; c += kL) {
-    const Offset width = lesser(kL, tile.channels - c);
-    T* points = reinterpret_cast<T*>(tile.points) + c;
-    for (Offset z = 0; z < d.size; ++z) {
-      T* plane = buffer + z * kPlane;
-      const bool exists = z >= d.begin && z < d.end;
-      const bool direct = inside && exists;
-      const Offset origin = tile.origin + z * d.step + c;
-      if (!direct) gather_plane<T, A>(tile, origin, exists, width, plane);
-      if (!exists && tile.rank == 3) continue;
-      const T* from = direct ? reinterpret_cast<const T*>(tile.image) + origin : plane;
-      if (tile.rank == 1) {
-        lines_to_points<T, A>(from, points, {1, 0, direct ? w.step : kL, 0, step, width});
-        continue;
-      }
-      lines_to_points<T, A>(from, plane,
-                            {A, direct ? h.step : A * kL, direct ? w.step : kL, A * kL, kL, width});
-      const bool last = tile.rank == 2;
-      lines_to_points<T, A>(plane, last ? points : plane,
-                            {A, kL, A * kL, last ? step : kL, A * (last ? step : kL), width});
-    }
-    if constexpr (A < 8) {
-      if (tile.rank == 3)
-        lines_to_points<T, A>(buffer, points, {A * A, kL, kPlane, step, A * A * step, width});
-    }
+    emit(2 * Pair + 1, add_multiple(even, odd, kP));
+    emit(2 * Pair + 2, add_multiple(even, odd, -kP));
+    emit_points<A, Pair + 1>(d, emit);
+  } else {
+    emit(A - 1, combine<kPairs, -1>(d + 1));
   }
 }
 
@@ -189,92 +83,132 @@ CONVKIT_INLINE void emit_outputs(const V* m, Offset count, Emit emit) {
   emit(J, y + m[A - 1]);
 }
 
-template <int A, class V, class Emit>
-CONVKIT_INLINE void line_from_points(const Lane<V>* from, Offset step, Offset count, Emit emit) {
-  V m[A];
-  m[0] = load<V>(from);
-  for_tile<A / 2 - 1, 1>([&](int i, int) {
-    const V plus = load<V>(from + (2 * i + 1) * step);
-    const V minus = load<V>(from + (2 * i + 2) * step);
-    m[2 * i + 1] = plus + minus;
-    m[2 * i + 2] = plus - minus;
-  });
-  m[A - 1] = load<V>(from + (A - 1) * step);
-  emit_outputs<A>(m, count, emit);
-}
-
-/// `count` lines of points, `line` apart, each to `outputs` values in the buffer, `ToStep` apart.
-template <class T, int A, Offset ToStep>
-CONVKIT_INLINE void lines_from_points(const T* from, Offset count, Offset line, Offset outputs,
-                                      Offset width, T* to) {
-  using V = Vec<T>;
+/// Calls `visit(from, to, c)` for each vector of each transform, where `c` counts its first
+/// element. The last vector of a width overlaps the one before. It is one flat loop, since
+/// compilers give nested ones a set-up that costs more than a transform of one vector.
+template <class T, class Visit>
+CONVKIT_INLINE void for_each_vector(const Transforms& job, Visit visit) {
+  const T* const from = reinterpret_cast<const T*>(job.from);
+  T* const to = reinterpret_cast<T*>(job.to);
+  const Offset last = job.width > kLanes<T> ? job.width - kLanes<T> : 0;
+  Offset source = 0;
+  Offset target = 0;
+  Offset c = 0;
+  Offset inner = job.inner.count;
   CONVKIT_NO_UNROLL
-  for (Offset i = 0; i < count; ++i) {
-    CONVKIT_NO_UNROLL
-    for (Offset c = 0; c < width; c += kLanes<T>) {
-      T* out = to + i * kLine<T> + c;
-      line_from_points<A, V>(from + i * line + c, count * line, outputs,
-                             [&](int j, V y) { store(out + j * ToStep, y); });
+  for (Offset outer = job.outer.count; outer > 0;) {
+    visit(from + source + c, to + target + c, c);
+    if (c < last) {
+      c = lesser(c + kLanes<T>, last);
+      continue;
     }
+    c = 0;
+    source += job.inner.from;
+    target += job.inner.to;
+    if (--inner > 0) continue;
+    inner = job.inner.count;
+    source += job.outer.from - inner * job.inner.from;
+    target += job.outer.to - inner * job.inner.to;
+    --outer;
   }
 }
 
-/// The last axis of one plane, with bias and clamp, into the image.
-template <class T, int A>
-CONVKIT_INLINE void store_plane(const Tile& tile, const T* from, Offset step, Offset origin,
-                                Offset channel, Offset width) {
+/// Runs `kernel` on a job narrower than a vector, one transform at a time, through whole vectors.
+template <class T>
+[[gnu::noinline]] void widen(const Transforms& job, Offset inputs, Offset outputs,
+                             void (*kernel)(const Transforms&)) {
+  alignas(64) T in[9][kLanes<T>] = {};
+  alignas(64) T out[8][kLanes<T>];
+  Transforms wide = job;
+  wide.from = reinterpret_cast<const std::byte*>(in);
+  wide.to = reinterpret_cast<std::byte*>(out);
+  wide.from_step = wide.to_step = wide.width = kLanes<T>;
+  wide.outer = wide.inner = {1, 0, 0};
+  if (job.bias != nullptr) {
+    copy_few<kLanes<T>>(in[8], reinterpret_cast<const T*>(job.bias), job.width);
+    wide.bias = reinterpret_cast<const std::byte*>(in[8]);
+  }
+  for_each_vector<T>(job, [&](const T* from, T* to, Offset) {
+    for (Offset i = 0; i < inputs; ++i)
+      copy_few<kLanes<T>>(in[i], from + i * job.from_step, job.width);
+    kernel(wide);
+    for (Offset i = 0; i < outputs; ++i)
+      copy_few<kLanes<T>>(to + i * job.to_step, out[i], job.width);
+  });
+}
+
+template <class T, int A, bool Whole>
+[[gnu::noinline]] void run_to_points(const Transforms& given) {
   using V = Vec<T>;
-  const TileAxis h = tile.axes[1];
-  const TileAxis w = tile.axes[2];
-  const V low = splat<V>(static_cast<T>(tile.low));
-  const V high = splat<V>(static_cast<T>(tile.high));
-  auto* image = reinterpret_cast<T*>(tile.image);
-  const bool clamp = tile.clamp;
-  for (Offset next = 0; next < width; next += kLanes<T>) {
-    // The last vector overlaps the one before, if there is one.
-    const Offset c = next == 0 ? 0 : lesser(next, width - kLanes<T>);
-    const V bias = load<V>(reinterpret_cast<const T*>(tile.bias) + channel + c);
-    const bool whole = w.begin == 0 && w.end == w.size && c + kLanes<T> <= width;
-    CONVKIT_NO_UNROLL
-    for (Offset i = h.begin; i < h.end; ++i) {
-      const Offset at = origin + i * h.step + channel + c;
-      alignas(64) T spare[A * kLanes<T>];
-      T* to = whole ? image + at : spare;
-      const Offset to_step = whole ? w.step : kLanes<T>;
-      line_from_points<A, V>(from + i * A * step + c, step, w.size, [&](int j, V y) {
-        store(to + j * to_step, clamp ? min(max(y + bias, low), high) : y + bias);
-      });
-      if (whole) continue;
-      const Offset count = lesser<Offset>(width - c, kLanes<T>);
-      for (Offset j = w.begin; j < w.end; ++j)
-        copy_few<kLanes<T>>(image + at + j * w.step, spare + j * kLanes<T>, count);
+  const Transforms job = given;
+  for_each_vector<T>(job, [&](const T* from, T* to, Offset) {
+    V d[A];
+    for_tile<A, 1>([&](int i, int) {
+      d[i] = V{};
+      if (Whole || (i >= job.begin && i < job.end)) {
+        d[i] = load<V>(from);
+        from += job.from_step;
+      }
+    });
+    if constexpr (A == 1) {
+      store(to, d[0]);
+    } else {
+      emit_points<A>(d, [&](int point, V value) { store(to + point * job.to_step, value); });
     }
-  }
+  });
 }
 
 template <class T, int A>
-void from_points(const Tile& tile) {
-  constexpr Offset kL = kLine<T>;
-  constexpr Offset kPlane = A * A * kL;
-  alignas(64) T buffer[(A < 8 ? A : 1) * kPlane];
-  const TileAxis d = tile.axes[0];
-  for (Offset c = 0; c < tile.channels; c += kL) {
-    const Offset width = lesser(kL, tile.channels - c);
-    const T* points = reinterpret_cast<const T*>(tile.points) + c;
-    if constexpr (A < 8) {
-      if (tile.rank == 3)
-        lines_from_points<T, A, kPlane>(points, A * A, tile.point_step, d.size, width, buffer);
-    }
-    for (Offset z = d.begin; z < d.end; ++z) {
-      T* plane = buffer + z * kPlane;
-      if (tile.rank > 1) {
-        lines_from_points<T, A, A * kL>(tile.rank == 2 ? points : plane, A,
-                                        tile.rank == 2 ? tile.point_step : kL, tile.axes[1].size,
-                                        width, plane);
+void to_points(const Transforms& job) {
+  if (job.width < kLanes<T>) {
+    widen<T>(job, job.end - job.begin, A, run_to_points<T, A, false>);
+  } else if (sizeof(T) == 4 && job.end - job.begin == A) {
+    run_to_points<T, A, sizeof(T) == 4>(job);
+  } else {
+    run_to_points<T, A, false>(job);
+  }
+}
+
+/// A `Plain` transform has all its outputs and no bias.
+template <class T, int A, bool Plain>
+[[gnu::noinline]] void run_from_points(const Transforms& given) {
+  using V = Vec<T>;
+  const Transforms job = given;
+  const V low = splat<V>(static_cast<T>(job.low));
+  const V high = splat<V>(static_cast<T>(job.high));
+  for_each_vector<T>(job, [&](const T* from, T* to, Offset c) {
+    const auto emit = [&](int j, V y) {
+      if constexpr (!Plain) {
+        if (j < job.begin || j >= job.end) return;
+        if (job.bias != nullptr)
+          y = min(max(y + load<V>(reinterpret_cast<const T*>(job.bias) + c), low), high);
       }
-      store_plane<T, A>(tile, tile.rank == 1 ? points : plane,
-                        tile.rank == 1 ? tile.point_step : kL, tile.origin + z * d.step, c, width);
+      store(to, y);
+      to += job.to_step;
+    };
+    V m[A];
+    for_tile<A, 1>([&](int i, int) { m[i] = load<V>(from + i * job.from_step); });
+    if constexpr (A == 1) {
+      emit(0, m[0]);
+    } else {
+      for_tile<A / 2 - 1, 1>([&](int i, int) {
+        const V difference = m[2 * i + 1] - m[2 * i + 2];
+        m[2 * i + 1] += m[2 * i + 2];
+        m[2 * i + 2] = difference;
+      });
+      emit_outputs<A>(m, job.pixels, emit);
     }
+  });
+}
+
+template <class T, int A>
+void from_points(const Transforms& job) {
+  if (job.width < kLanes<T>) {
+    widen<T>(job, A, job.end - job.begin, run_from_points<T, A, false>);
+  } else if (sizeof(T) == 4 && job.end - job.begin == job.pixels && job.bias == nullptr) {
+    run_from_points<T, A, sizeof(T) == 4>(job);
+  } else {
+    run_from_points<T, A, false>(job);
   }
 }
 
@@ -284,9 +218,12 @@ template <>
 const WinogradTable& kernel_table<WinogradTable, CONVKIT_SLOT>() {
   // float64 has 6 points alone, for the size of the code.
   static constexpr WinogradTable kTable = {{
-      {{to_points<float, 4>, to_points<float, 6>, to_points<float, 8>},
-       {from_points<float, 4>, from_points<float, 6>, from_points<float, 8>}},
-      {{nullptr, to_points<double, 6>, nullptr}, {nullptr, from_points<double, 6>, nullptr}},
+      {{to_points<float, 1>, nullptr, to_points<float, 4>, to_points<float, 6>,
+        to_points<float, 8>},
+       {from_points<float, 1>, nullptr, from_points<float, 4>, from_points<float, 6>,
+        from_points<float, 8>}},
+      {{to_points<double, 1>, nullptr, nullptr, to_points<double, 6>, nullptr},
+       {from_points<double, 1>, nullptr, nullptr, from_points<double, 6>, nullptr}},
   }};
   return kTable;
 }

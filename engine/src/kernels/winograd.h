@@ -1,11 +1,12 @@
-// Winograd's transforms of one tile, along each of up to three axes in turn.
+// Winograd's transforms along one axis.
 //
 // An axis has 4, 6 or 8 points: 0, pairs ±p, and infinity. With `points` inputs and `r` taps it
-// gives `points + 1 - r` outputs. An axis of 1 point is not transformed.
+// gives `points + 1 - r` outputs. An axis of 1 point is copied.
 #pragma once
 
 #include <cstddef>
 
+#include "kernels/copy.h"
 #include "kernels/table.h"
 
 namespace convkit::detail {
@@ -13,39 +14,32 @@ namespace convkit::detail {
 /// The positive points for 4, 6 and 8. Reciprocal pairs near 1 keep the rounding error least.
 inline constexpr double kWinogradPairs[3][3] = {{1}, {0.625, 1.6}, {1, 0.5, 2}};
 
-/// A tile of an image along one axis: its pixels `[begin, end)` exist, `step` elements apart.
-struct TileAxis {
-  Offset size;
-  Offset begin;
-  Offset end;
-  Offset step;
-};
-
-/// Carries `channels` between a tile of an image and its points, which lie `point_step` apart.
-struct Tile {
-  /// The transformed axes come last, and the others have size 1.
-  TileAxis axes[3];
-  int rank;
-  /// The tile's pixel (0, 0, 0), which need not exist, is `origin` elements from `image`.
-  std::byte* image;
-  Offset origin;
-  /// How far from `image` a whole vector may be read, in elements.
-  Offset readable;
-  /// Each point has room for the channels rounded up to whole vectors.
-  std::byte* points;
-  Offset point_step;
-  Offset channels;
-  /// For outputs. The bias is read in whole vectors.
-  const std::byte* bias;
-  bool clamp;
-  double low;
-  double high;
+/// `outer.count` × `inner.count` transforms, each on `width` adjacent elements. The two sides do
+/// not overlap, and nothing else of either is touched. Strides count elements.
+struct Transforms {
+  const std::byte* from = nullptr;
+  std::byte* to = nullptr;
+  /// Between the values of one transform.
+  Offset from_step = 0;
+  Offset to_step = 0;
+  /// Of the `pixels` on the image's side only `[begin, end)` exist, and its pointer is at `begin`.
+  /// The others read as 0, and are not written.
+  Offset pixels = 0;
+  Offset begin = 0;
+  Offset end = 0;
+  Line outer = {1, 0, 0};
+  Line inner = {1, 0, 0};
+  Offset width = 0;
+  /// If set, outputs get these `width` elements added, and are held to `[low, high]`.
+  const std::byte* bias = nullptr;
+  double low = 0;
+  double high = 0;
 };
 
 struct WinogradKernels {
-  /// For 4, 6 and 8 points. Pixels that do not exist read as 0, and are not written.
-  void (*to_points[3])(const Tile& tile);
-  void (*from_points[3])(const Tile& tile);
+  /// Indexed by `points / 2`.
+  void (*to_points[5])(const Transforms& job);
+  void (*from_points[5])(const Transforms& job);
 };
 
 /// Indexed by `dtype == DType::float64`.

@@ -14,6 +14,14 @@ Window identity_window(const Extent& size) {
   return window;
 }
 
+bool advance(Extent& index, const Extent& size) {
+  for (std::size_t i = 4; i-- > 0;) {
+    if (++index[i] < size[i]) return true;
+    index[i] = 0;
+  }
+  return false;
+}
+
 View crop(const View& image, const Box& box) {
   View part = image;
   Index offset = 0;

@@ -16,6 +16,11 @@ constexpr Index product(const Extent& e) { return e[0] * e[1] * e[2] * e[3]; }
 Extent extent_of(const View& image);
 /// The window of one tap over an image of `size`.
 Window identity_window(const Extent& size);
+/// Steps `index` on in row-major order; false once it has wrapped round.
+bool advance(Extent& index, const Extent& size);
+/// `elements` rounded up to an odd number of cache lines, so that rows so far apart share no cache
+/// set.
+constexpr Index spread(Index elements) { return (ceil_div(elements, 16) | 1) * 16; }
 
 struct Box {
   Extent first;
