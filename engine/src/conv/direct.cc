@@ -16,7 +16,7 @@ class Depthwise final : public Direct {
         bias_(pack_bias(engine, filter)),
         weights_(checked_mul(filter.weight.size(), element_size(type_))) {
     copy(engine, View::dense(weights_.data(), type_, filter.weight.shape), filter.weight);
-    job_.sweep = {.reduction = Reduction::products,
+    job_.sweep = {.rule = TapRule::products,
                   .w = weights_.data(),
                   .bias = bias_.data(),
                   .conclude = filter.clamp != Clamp{},

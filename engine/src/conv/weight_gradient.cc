@@ -24,19 +24,17 @@ void add_depthwise(Engine& engine, const Window& window, const View& x, const Vi
   const BoxSum job = {dw, Tiling::of_about(256, extent_of(dy), {1, 1, 4, 1}),
                       static_cast<double>(dy.size()) * mean_taps(window) / 8,
                       std::max<Index>(channels / 32, 1), kListsBytes};
-  sum_boxes(engine, job,
-            [&](const Box& box, Index slice, Index slices, std::byte* sum, std::byte* scratch) {
-              const Sweep sweep = {.reduction = Reduction::products,
-                                   .x = x.data,
-                                   .w = dy.data,
-                                   .y = sum,
-                                   .accumulate = true};
-              for_each_region(window, box, [&](const Region& region) {
-                if (region.taps() == 0) return;
-                sweep_lattices(engine, dw.dtype, sweep, over_pixels(region, x, dy, dw),
-                               piece_of(channels, 16, slices, slice), lists_in(scratch));
-              });
-            });
+  sum_boxes(
+      engine, job,
+      [&](const Box& box, Index slice, Index slices, std::byte* sum, std::byte* scratch) {
+        const Sweep sweep = {
+            .rule = TapRule::products, .x = x.data, .w = dy.data, .y = sum, .accumulate = true};
+        for_each_region(window, box, [&](const Region& region) {
+          if (region.taps() == 0) return;
+          sweep_lattices(engine, dw.dtype, sweep, over_pixels(region, x, dy, dw),
+                         piece_of(channels, 16, slices, slice), lists_in(scratch));
+        });
+      });
 }
 
 /// Makes the longest axis of the pixels the inner loop.

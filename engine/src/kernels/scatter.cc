@@ -44,7 +44,7 @@ CONVKIT_INLINE void give_to_largest(const Taps<V>& taps, V gradient, const Lane<
 template <class V>
 CONVKIT_INLINE void give_by_norm(const Taps<V>& taps, V gradient) {
   const Sweep& s = taps.job.sweep;
-  const bool square = s.reduction == Reduction::squares;
+  const bool square = s.rule == TapRule::squares;
   V total = {};
   for (Offset first = 0; first < s.taps; first += 1024) {
     V part = {};
@@ -124,16 +124,16 @@ void scatter(const Scatter& given) {
     }
   }
   if constexpr (std::is_same_v<V, Vec<float>>) {
-    if (s.reduction == Reduction::max && !job.add && s.channels % kWidth<V> == 0 &&
+    if (s.rule == TapRule::max && !job.add && s.channels % kWidth<V> == 0 &&
         (s.taps == 4 || s.taps == 8)) {
       (s.taps == 4 ? scatter_few<V, 4> : scatter_few<V, 8>)(job);
       return;
     }
   }
   for_each_vector<V>(job, [&](const Taps<V>& taps, V gradient, Offset channel) {
-    if (s.reduction == Reduction::sum) {
+    if (s.rule == TapRule::sum) {
       for (Offset t = 0; t < s.taps; ++t) taps.give(t, gradient * static_cast<T>(s.scale));
-    } else if (s.reduction == Reduction::squares || s.reduction == Reduction::powers) {
+    } else if (s.rule == TapRule::squares || s.rule == TapRule::powers) {
       give_by_norm(taps, gradient);
     } else {
       give_to_largest(taps, gradient,

@@ -5,19 +5,17 @@
 namespace convkit::detail {
 namespace {
 
-constexpr bool is_max(Reduction r) { return r == Reduction::max || r == Reduction::max_plus; }
-constexpr bool is_weighted(Reduction r) {
-  return r == Reduction::products || r == Reduction::max_plus;
-}
+constexpr bool is_max(TapRule r) { return r == TapRule::max || r == TapRule::max_plus; }
+constexpr bool is_weighted(TapRule r) { return r == TapRule::products || r == TapRule::max_plus; }
 
-template <Reduction R, class V>
+template <TapRule R, class V>
 CONVKIT_INLINE V take_tap(V result, V x, V w, double p) {
-  if constexpr (R == Reduction::products) return mul_add(x, w, result);
-  if constexpr (R == Reduction::sum) return result + x;
-  if constexpr (R == Reduction::max) return max_or_nan(result, x);
-  if constexpr (R == Reduction::max_plus) return max_or_nan(result, x + w);
-  if constexpr (R == Reduction::squares) return mul_add(x, x, result);
-  if constexpr (R == Reduction::powers) return result + power(abs(x), p);
+  if constexpr (R == TapRule::products) return mul_add(x, w, result);
+  if constexpr (R == TapRule::sum) return result + x;
+  if constexpr (R == TapRule::max) return max_or_nan(result, x);
+  if constexpr (R == TapRule::max_plus) return max_or_nan(result, x + w);
+  if constexpr (R == TapRule::squares) return mul_add(x, x, result);
+  if constexpr (R == TapRule::powers) return result + power(abs(x), p);
 }
 
 /// A part of a sweep. The first `done` lanes of each vector keep their old value.
@@ -33,7 +31,7 @@ struct Part {
 ///
 /// A `Hasty` maximum drops NaNs, which halves its work, and returns whether it may have met one. It
 /// learns that from a sum of its inputs, which other units of the processor take meanwhile.
-template <Reduction R, class V, int Rows, int Vectors, bool Hasty = false>
+template <TapRule R, class V, int Rows, int Vectors, bool Hasty = false>
 [[gnu::noinline]] bool sweep_tiles(const Sweep& sweep, const Part part) {
   using T = Lane<V>;
   constexpr int kN = kWidth<V>;
@@ -54,7 +52,7 @@ template <Reduction R, class V, int Rows, int Vectors, bool Hasty = false>
       V results[Rows][Vectors];
       for_tile<1, Vectors>([&](int, int n) {
         V start = splat<V>(is_max(R) ? -kInfinity<T> : 0);
-        if (R == Reduction::products && s.bias != nullptr)
+        if (R == TapRule::products && s.bias != nullptr)
           start = load<V>(reinterpret_cast<const T*>(s.bias) + c + n * kN);
         for_tile<Rows, 1>([&](int m, int) { results[m][n] = start; });
       });
@@ -82,17 +80,17 @@ template <Reduction R, class V, int Rows, int Vectors, bool Hasty = false>
       }
       if (!Hasty && s.accumulate) {
         for_tile<Rows, Vectors>([&](int m, int n) {
-          results[m][n] = take_tap<is_max(R) ? Reduction::max : Reduction::sum>(
+          results[m][n] = take_tap<is_max(R) ? TapRule::max : TapRule::sum>(
               results[m][n], load<V>(y[m] + c + n * kN), V{}, 0);
         });
       }
       if (s.conclude) {
         for_tile<Rows, Vectors>([&](int m, int n) {
           V& result = results[m][n];
-          if constexpr (R == Reduction::products) result = min(max(result, low), high);
-          if constexpr (R == Reduction::sum) result *= scale;
-          if constexpr (R == Reduction::squares) result = sqrt(result);
-          if constexpr (R == Reduction::powers) result = power(result, 1 / s.p);
+          if constexpr (R == TapRule::products) result = min(max(result, low), high);
+          if constexpr (R == TapRule::sum) result *= scale;
+          if constexpr (R == TapRule::squares) result = sqrt(result);
+          if constexpr (R == TapRule::powers) result = power(result, 1 / s.p);
         });
       }
       if (Vectors == 1 && part.done > 0) {
@@ -112,14 +110,14 @@ template <Reduction R, class V, int Rows, int Vectors, bool Hasty = false>
 }
 
 /// Sweeps as many of the part's first channels as fill tiles of this shape, and takes them off it.
-template <Reduction R, class V, int Rows, int Vectors>
+template <TapRule R, class V, int Rows, int Vectors>
 CONVKIT_INLINE void sweep_front(const Sweep& s, Part& part) {
   constexpr Offset kStep = Vectors * kWidth<V>;
   const Part front = {part.row, part.row_end, part.channel,
                       part.channel_end - (part.channel_end - part.channel) % kStep};
   if (front.channel == front.channel_end || front.row == front.row_end) return;
   part.channel = front.channel_end;
-  if constexpr (R == Reduction::max && Vectors > 1) {
+  if constexpr (R == TapRule::max && Vectors > 1) {
     if (s.accumulate || sweep_tiles<R, V, Rows, Vectors, true>(s, front))
       sweep_tiles<R, V, 4, 1>(s, front);
   } else {
@@ -127,7 +125,7 @@ CONVKIT_INLINE void sweep_front(const Sweep& s, Part& part) {
   }
 }
 
-template <Reduction R, class V>
+template <TapRule R, class V>
 void sweep_channels(const Sweep& s) {
   constexpr Offset kN = kWidth<V>;
   if constexpr (kN > 1) {
@@ -137,9 +135,9 @@ void sweep_channels(const Sweep& s) {
     }
   }
   // The common reductions in float32 get the larger tiles; the others stay small.
-  constexpr bool kCommon = sizeof(Lane<V>) == 4 &&
-                           (R == Reduction::products || R == Reduction::sum || R == Reduction::max);
-  constexpr int kRows = kCommon || R == Reduction::products || R == Reduction::squares ? 4 : 1;
+  constexpr bool kCommon =
+      sizeof(Lane<V>) == 4 && (R == TapRule::products || R == TapRule::sum || R == TapRule::max);
+  constexpr int kRows = kCommon || R == TapRule::products || R == TapRule::squares ? 4 : 1;
   Part part = {0, s.rows, 0, s.channels};
   if constexpr (kCommon && kN == kLanes<float>) {
     // Rows share nothing but weights. So without those, and where one or two are left over, as at
@@ -164,10 +162,10 @@ template <class T>
 void sweep(const Sweep& s) {
   using V = Vec<T>;
   constexpr void (*kKinds[])(const Sweep&) = {
-      sweep_channels<Reduction::products, V>, sweep_channels<Reduction::sum, V>,
-      sweep_channels<Reduction::max, V>,      sweep_channels<Reduction::max_plus, V>,
-      sweep_channels<Reduction::squares, V>,  sweep_channels<Reduction::powers, V>};
-  kKinds[static_cast<int>(s.reduction)](s);
+      sweep_channels<TapRule::products, V>, sweep_channels<TapRule::sum, V>,
+      sweep_channels<TapRule::max, V>,      sweep_channels<TapRule::max_plus, V>,
+      sweep_channels<TapRule::squares, V>,  sweep_channels<TapRule::powers, V>};
+  kKinds[static_cast<int>(s.rule)](s);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace convkit::detail {
 
 /// What a tap `x`, with its weight `w`, does to the result.
-enum class Reduction {
+enum class TapRule {
   products,  ///< Σ x w
   sum,       ///< Σ x
   max,       ///< The largest x, or NaN
@@ -20,7 +20,7 @@ enum class Reduction {
 /// `y[y_rows[m] + c]` is the reduction over `t` of `x[x_rows[m] + x_taps[t] + c]` with
 /// `w[w_taps[t] + c]`, for each channel `c`. Offsets count elements; nothing else is touched.
 struct Sweep {
-  Reduction reduction = Reduction::sum;
+  TapRule rule = TapRule::sum;
   const std::byte* x = nullptr;
   const std::byte* w = nullptr;
   std::byte* y = nullptr;

@@ -35,7 +35,7 @@ struct Dilation {
     spec.kernel = kernel_frame.size();
     window = spec.resolve(frame.size());
     output = frame.output_shape(window, frame.channels());
-    job.sweep = {.reduction = Reduction::max_plus, .w = packed.load().data};
+    job.sweep = {.rule = TapRule::max_plus, .w = packed.load().data};
     job.weight_strides = kernel_strides(window, frame.channels());
   }
 

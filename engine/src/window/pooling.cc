@@ -11,9 +11,9 @@ Channelwise channelwise_for(const Pooling& pooling) {
   Channelwise job;
   job.sweep.conclude = pooling.kind != Pooling::Kind::sum;
   job.sweep.p = pooling.p;
-  if (pooling.kind == Pooling::Kind::max) job.sweep.reduction = Reduction::max;
+  if (pooling.kind == Pooling::Kind::max) job.sweep.rule = TapRule::max;
   if (pooling.kind == Pooling::Kind::lp)
-    job.sweep.reduction = pooling.p == 2 ? Reduction::squares : Reduction::powers;
+    job.sweep.rule = pooling.p == 2 ? TapRule::squares : TapRule::powers;
   if (pooling.kind == Pooling::Kind::average) {
     job.divisor =
         pooling.count_padding ? Channelwise::Divisor::padded_taps : Channelwise::Divisor::taps;

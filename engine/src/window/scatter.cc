@@ -118,7 +118,7 @@ void for_each_backward(Engine& engine, const Channelwise& forward, const Window&
                   const View dy_part = crop(dy, slab.out);
                   const Staged input(engine, x_part);
                   const Staged gradient(engine, dy_part);
-                  const bool reads_input = forward.sweep.reduction != Reduction::sum;
+                  const bool reads_input = forward.sweep.rule != TapRule::sum;
                   visit({engine, forward, slab.window, gradient.load(),
                          reads_input ? input.load() : input.view()},
                         slab);
