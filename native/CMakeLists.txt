@@ -11,6 +11,10 @@ set(CONVKIT_KERNEL_FLAGS "-O2" CACHE STRING "Flags for the kernels, in every bui
 
 set(flags_sse2 -msse2)
 set(flags_avx2 -mavx2 -mfma)
+if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC for Windows spills wide vectors with aligned moves, but does not align the stack for them.
+  list(APPEND flags_avx2 -Wa,-muse-unaligned-vector-move)
+endif()
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
 
 include(CheckCXXSymbolExists)
@@ -59,8 +63,7 @@ if(xnnpack_libraries)
   target_sources(convkit PRIVATE ${sources})
   set_source_files_properties(${sources} src/runtime.cc PROPERTIES
                               COMPILE_DEFINITIONS CONVKIT_XNNPACK_RESHAPES=${xnnpack_reshapes}
-                              INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/src")
-  target_include_directories(convkit SYSTEM PRIVATE ${xnnpack_includes})
+                              INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/src;${xnnpack_includes}")
   target_link_libraries(convkit PRIVATE ${xnnpack_libraries})
   set_target_properties(convkit PROPERTIES CONVKIT_HAS_XNNPACK ON)
 endif()

@@ -3,6 +3,8 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildPackage, checkSize } from './lib/dist.js';
 import { buildPreset, NATIVE_PACKAGES, testPreset } from './lib/native.js';
+import { PLATFORM_SUITES } from '../tests/platforms/suites.js';
+import { NATIVE_PACKAGES, testPreset } from './lib/native.js';
 import { installDebianPackages, installNpmPackages } from './lib/packages.js';
 import { main, root, run, say, Stop } from './lib/shell.js';
 import { recentNode } from './lib/toolchain.js';
@@ -50,6 +52,7 @@ const SUITES = {
   },
   asan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('asan') },
   tsan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('tsan') },
+  ...PLATFORM_SUITES,
 };
 
 await main(async () => {

@@ -1,0 +1,60 @@
+// The suites of `npm run test:platforms`: other compilers, libraries, processors and systems.
+import { NATIVE_PACKAGES } from '../../scripts/lib/native.js';
+import { buildFolder, testWith } from './cmake.js';
+import { testDebian13 } from './debian13.js';
+import { testShared, testStatic } from './embedding.js';
+
+function suite(packages, run) {
+  return { extra: true, packages: [...NATIVE_PACKAGES, 'cmake', 'ninja-build', ...packages], run };
+}
+
+/** For every instruction set. The kernels are optimised as ever; the rest compiles faster without. */
+const QUICK = { CONVKIT_SIMD: '', CMAKE_CXX_FLAGS_RELEASE: '-O0' };
+
+export const PLATFORM_SUITES = {
+  static: suite(['pkgconf'], testStatic),
+  shared: suite(['pkgconf'], testShared),
+  clang: suite(['clang-19'], () =>
+    testWith('clang', {
+      ...QUICK,
+      CMAKE_CXX_COMPILER: 'clang++-19',
+      CONVKIT_WARNINGS_AS_ERRORS: 'ON',
+    }),
+  ),
+  debian13: suite([], testDebian13),
+  'no-xnnpack': suite([], () =>
+    testWith(
+      'no-xnnpack',
+      { CONVKIT_XNNPACK_LIBRARY: 'm' },
+      /does not link.*own kernels and threads/,
+    ),
+  ),
+  aarch64: suite(['g++-aarch64-linux-gnu', 'qemu-user'], () =>
+    testWith(
+      'aarch64',
+      {
+        CMAKE_SYSTEM_NAME: 'Linux',
+        CMAKE_SYSTEM_PROCESSOR: 'aarch64',
+        CMAKE_CXX_COMPILER: 'aarch64-linux-gnu-g++',
+        CMAKE_CXX_FLAGS_RELEASE: '-O1',
+        CMAKE_EXE_LINKER_FLAGS: '-static',
+        CMAKE_CROSSCOMPILING_EMULATOR: 'qemu-aarch64;-cpu;cortex-a72',
+      },
+      /kernels for neon/,
+    ),
+  ),
+  windows: suite(['g++-mingw-w64-x86-64-posix', 'wine', 'wine64'], () =>
+    testWith(
+      'windows',
+      {
+        ...QUICK,
+        CMAKE_SYSTEM_NAME: 'Windows',
+        CMAKE_CXX_COMPILER: 'x86_64-w64-mingw32-g++-posix',
+        CMAKE_EXE_LINKER_FLAGS: '-static',
+        CMAKE_CROSSCOMPILING_EMULATOR: 'wine',
+      },
+      /not found.*own kernels and threads/,
+      { WINEPREFIX: buildFolder('wine'), WINEDEBUG: '-all' },
+    ),
+  ),
+};
