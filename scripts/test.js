@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { buildPackage, checkSize } from './lib/dist.js';
 import { buildPreset, NATIVE_PACKAGES, testPreset } from './lib/native.js';
 import { PLATFORM_SUITES } from '../tests/platforms/suites.js';
-import { NATIVE_PACKAGES, testPreset } from './lib/native.js';
 import { installDebianPackages, installNpmPackages } from './lib/packages.js';
 import { main, root, run, say, Stop } from './lib/shell.js';
 import { recentNode } from './lib/toolchain.js';
