@@ -35,19 +35,23 @@ Method choose(const Engine& engine, const Filter& filter, Algorithm asked, const
     return {asked, simd};
   }
   if (asked == Algorithm::direct) return {asked, simd};
-  const char* reason = winograd_declines(filter, window);
   if (asked == Algorithm::winograd) {
-    if (reason != nullptr)
+    if (const char* reason = winograd_declines(filter, window)) {
       fail(ErrorCode::unsupported, "algorithm 'winograd' cannot serve this call: {}", {reason});
+    }
     return {asked, simd, best_winograd(engine, filter, window, batch).points};
   }
   // Winograd is less exact, so it must promise a clear gain on a call that is worth the trouble.
-  const double direct = reason == nullptr ? direct_cycles(engine, filter, window, batch) : 0;
-  if (direct > 5e4) {
+  const double products =
+      static_cast<double>(batch * window.out_pixels()) * static_cast<double>(filter.weight.size());
+  if (products > 1e5 && winograd_declines(filter, window) == nullptr) {
     const WinogradChoice choice = best_winograd(engine, filter, window, batch);
-    if (choice.cycles < 0.9 * direct) return {Algorithm::winograd, simd, choice.points};
+    if (choice.cycles < 0.9 * direct_cycles(engine, filter, window, batch))
+      return {Algorithm::winograd, simd, choice.points};
   }
-  return {Algorithm::direct, simd};
+  const bool theirs = prefers_backend(engine, filter.weight.dtype) &&
+                      engine.backend()->declines(filter, window, batch) == nullptr;
+  return {theirs ? Algorithm::xnnpack : Algorithm::direct, simd};
 }
 
 }  // namespace

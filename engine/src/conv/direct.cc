@@ -175,8 +175,9 @@ double direct_cycles(const Engine& engine, const Filter& filter, const Window& w
   double per_pixel = (terms * (vectors == 1 ? 0.7 : 0.57) + 2) * vectors;
   if (wants_planar(filter, window, static_cast<Index>(lanes)))
     per_pixel = 0.8 * terms * outputs / lanes + inputs + outputs;
-  return per_pixel * static_cast<double>(filter.groups()) *
-         static_cast<double>(batch * window.out_pixels());
+  const double pixels = static_cast<double>(batch * window.out_pixels());
+  return per_pixel * static_cast<double>(filter.groups()) * pixels +
+         kCyclesAWeightByte * 4 * static_cast<double>(filter.weight.size());
 }
 
 void run_fused(Engine& engine, const Window& window, const Direct& first, const Direct& second,

@@ -7,6 +7,10 @@
 
 namespace convkit::detail {
 
+/// In a network, weights come from memory for every run. This is the part that arithmetic does not
+/// hide.
+inline constexpr double kCyclesAWeightByte = 0.1;
+
 const GemmKernels& gemm_kernels(const Engine& engine, DType dtype);
 
 /// Runs `gemm` on all the rows, `rows_at_once` at a time, and all the taps, whose last axis becomes

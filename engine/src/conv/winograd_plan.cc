@@ -41,11 +41,10 @@ double cycles_for(const GemmKernels& kernels, const Filter& filter, const Winogr
   const double transforms =
       pieces * (per_vector * vectors(filter.groups() * filter.inputs()) + 120) +
       phases * (per_vector * vectors(filter.groups() * filter.outputs()) + 120);
-  // In a network, weights come from memory for every run; the direct algorithm's are fewer.
   const double weight_bytes =
       points * depth * columns *
       static_cast<double>(kernels.lanes * element_size(compute_type(filter.weight.dtype)));
-  return tiles * (products + transforms) + weight_bytes / 8 +
+  return tiles * (products + transforms) + weight_bytes * kCyclesAWeightByte +
          weight_bytes * (weight_bytes > 3e5 ? tiles / 1500 : 0) + points * groups * 60;
 }
 

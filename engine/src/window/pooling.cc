@@ -31,7 +31,10 @@ void refuse_winograd(const Pooling& pooling) {
 void pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,
           const View& y) {
   refuse_winograd(pooling);
-  if (pooling.algorithm == Algorithm::xnnpack) {
+  const bool preferred =
+      pooling.algorithm == Algorithm::automatic && prefers_backend(engine, x.dtype) &&
+      engine.backend()->declines(pooling, window, x.shape[0], x.shape[4]) == nullptr;
+  if (pooling.algorithm == Algorithm::xnnpack || preferred) {
     const char* reason = backend_lacks(engine, x.dtype);
     if (reason == nullptr)
       reason = engine.backend()->declines(pooling, window, x.shape[0], x.shape[4]);

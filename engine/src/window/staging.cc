@@ -144,6 +144,13 @@ const char* backend_lacks(const Engine& engine, DType dtype) {
   return dtype == DType::float32 ? nullptr : "it serves float32 alone";
 }
 
+bool prefers_backend(const Engine& engine, DType dtype) {
+  // On x86-64 the engine's kernels are at least 10% faster on every kind of layer that
+  // docs/performance.md times. Elsewhere nobody has measured that.
+  const Simd simd = engine.info().simd;
+  return (simd == Simd::neon || simd == Simd::portable) && backend_lacks(engine, dtype) == nullptr;
+}
+
 void run_on_backend(Engine& engine, const View& x, const View& y, Finish finish,
                     FunctionRef<void(const View&, const View&)> compute) {
   if (y.size() == 0) return;

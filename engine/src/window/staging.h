@@ -54,6 +54,8 @@ void run_staged(Engine& engine, const Window& window, const View& x, const View&
 
 /// Null if the engine has a back end for this type, else the reason why not.
 const char* backend_lacks(const Engine& engine, DType dtype);
+/// Whether 'auto' gives the back end the calls that it serves.
+bool prefers_backend(const Engine& engine, DType dtype);
 /// Runs `compute(x, y)` on whole, dense images, as a back end wants them.
 void run_on_backend(Engine& engine, const View& x, const View& y, Finish finish,
                     FunctionRef<void(const View&, const View&)> compute);
