@@ -12,6 +12,7 @@ namespace convkit {
 /// One side of an arithmetic operator: a tensor or a number.
 class Operand {
  public:
+  Operand() = default;
   Operand(Tensor tensor) noexcept : tensor_(std::move(tensor)) {}
   Operand(double number) noexcept : number_(number), is_number_(true) {}
 

@@ -1,5 +1,4 @@
-// A tape from its start to its gradients: `value_and_grad` in two steps, for a caller whose
-// function cannot be called from C++.
+// A tape, from its first node to the gradients of its parameters.
 #pragma once
 
 #include <cstdint>

@@ -1,0 +1,12 @@
+// Binds convkit/autodiff.h.
+#include "convkit/autodiff.h"
+
+#include "function.h"
+
+namespace convkit::wasm {
+
+CONVKIT_STRUCT(ValueAndGrad, value, grads);
+
+EMSCRIPTEN_BINDINGS(autodiff) { define("valueAndGrad", &value_and_grad, "fn, parameters"); }
+
+}  // namespace convkit::wasm

@@ -1,0 +1,23 @@
+// Binds convkit/axis_ops.h.
+#include "convkit/axis_ops.h"
+
+#include "function.h"
+#include "options.h"
+
+namespace convkit::wasm {
+
+CONVKIT_STRUCT(ReduceOptions, axes, keep_dims);
+CONVKIT_STRUCT(AxisOptions, axis);
+
+EMSCRIPTEN_BINDINGS(axis_ops) {
+  define("sum", &sum, "x, options");
+  define("mean", &mean, "x, options");
+  define("max", &max, "x, options");
+  define("min", &min, "x, options");
+  define("argmax", &argmax, "x, options");
+  define("softmax", &softmax, "x, options");
+  define("logSoftmax", &log_softmax, "x, options");
+  define("concat", &concat, "tensors, options");
+}
+
+}  // namespace convkit::wasm
