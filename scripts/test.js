@@ -1,9 +1,11 @@
 // `npm test [-- suite…]`: sets up what the suites need, and runs them.
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { exportAll } from '../tests/onnx/exports.js';
 import { buildPackage, checkSize } from './lib/dist.js';
 import { buildPreset, NATIVE_PACKAGES, testPreset } from './lib/native.js';
 import { PLATFORM_SUITES } from '../tests/platforms/suites.js';
+import { buildTestProgram, fuzz } from './lib/onnx.js';
 import { installDebianPackages, installNpmPackages } from './lib/packages.js';
 import { main, root, run, say, Stop } from './lib/shell.js';
 import { recentNode } from './lib/toolchain.js';
@@ -48,6 +50,27 @@ const SUITES = {
     usesDist: true,
     packages: ['firefox-esr', 'git'],
     run: () => runTests('tests/package/slow'),
+  },
+  onnx: {
+    extra: true,
+    usesDist: true,
+    packages: NATIVE_PACKAGES,
+    run() {
+      const program = buildTestProgram('test_native');
+      for (const folder of exportAll()) {
+        const env = { ...process.env, CONVKIT_NETWORKS: folder };
+        run(program, ['--gtest_filter=Networks.*'], { env });
+        for (const test of ['tests/js/networks.test.js', 'tests/browser/model.test.js']) {
+          run(process.execPath, ['--test', '--test-reporter=dot', test], { env });
+        }
+      }
+      runTests('tests/onnx', { node: recentNode() });
+    },
+  },
+  fuzz: {
+    extra: true,
+    packages: [...NATIVE_PACKAGES, 'clang-19', 'libclang-rt-19-dev'],
+    run: fuzz,
   },
   asan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('asan') },
   tsan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('tsan') },

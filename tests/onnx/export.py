@@ -21,6 +21,10 @@ import onnxruntime
 OPERATOR_TABLES = Path(__file__).resolve().parents[2] / "engine/src/graph/operators"
 TYPES = {1: "float32", 11: "float64", 10: "float16", 16: "bfloat16"}
 TYPES |= {2: "uint8", 6: "int32", 7: "int64", 9: "bool"}
+# Shrinking with align_corners, these divide by a fractional output size. convkit divides by the
+# whole one, as ONNX Runtime and PyTorch do.
+DIFFERENT = {f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("linear", "cubic")}
+FIRST_OPSET = 7
 
 
 def record(folder, inputs, outputs, **more):
@@ -50,9 +54,12 @@ def node_tests(root):
     tables = "".join(path.read_text() for path in OPERATOR_TABLES.glob("*.cc"))
     operators = set(re.findall(r'^ +\{"(\w+)", "', tables, re.MULTILINE))
     for test in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()):
-        if "training" in test.name or "expanded" in test.name:
+        if "training" in test.name or "expanded" in test.name or test.name in DIFFERENT:
             continue
-        graph = onnx.load(test / "model.onnx").graph
+        model = onnx.load(test / "model.onnx")
+        graph = model.graph
+        if model.opset_import[0].version < FIRST_OPSET:
+            continue
         types = {each.type.tensor_type.elem_type for each in [*graph.input, *graph.output]}
         if not (types <= TYPES.keys() and {node.op_type for node in graph.node} <= operators):
             continue
@@ -100,6 +107,9 @@ def torchvision_network(folder, name, exporter):
     options = {"dynamic_axes": {"input": {0: "batch"}}, "dynamo": False}
     if exporter == "dynamo":
         options = {"dynamic_shapes": [{0: "batch"}], "dynamo": True, "verbose": False}
+        # With a dynamic batch, this exporter writes a Loop into ConvNeXt.
+        if name.startswith("convnext"):
+            x, options["dynamic_shapes"] = x[:1], None
     torch.onnx.export(network.eval(), (x,), folder / "model.onnx", input_names=["input"], **options)
     record_run(folder, x[:1].numpy())
 

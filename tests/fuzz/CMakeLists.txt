@@ -1,0 +1,19 @@
+# The fuzzer of ONNX files: a project of its own, for Clang. `npm test -- fuzz` builds and runs it.
+cmake_minimum_required(VERSION 3.21)
+project(convkit_fuzz LANGUAGES CXX)
+
+add_compile_options(-O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_link_options(-fsanitize=address,undefined,fuzzer)
+set(CONVKIT_SIMD avx2 CACHE STRING "")
+set(CONVKIT_KERNEL_FLAGS -O1 CACHE STRING "")
+add_subdirectory(../.. convkit)
+
+# Coverage of the kernels would only slow the search down.
+file(GLOB_RECURSE guided ../../engine/src/graph/*.cc)
+set_source_files_properties(${guided} TARGET_DIRECTORY convkit
+                            PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+
+add_executable(fuzz_onnx onnx.cc)
+get_target_property(slots convkit CONVKIT_SLOTS)
+target_compile_definitions(fuzz_onnx PRIVATE CONVKIT_SLOTS=${slots})
+target_link_libraries(fuzz_onnx PRIVATE convkit convkit_internals)

@@ -1,0 +1,85 @@
+// Binds convkit/model.h. JavaScript loads in steps, between which it fetches external data.
+#include "convkit/model.h"
+
+#include "core/engine.h"
+#include "function.h"
+#include "graph/run.h"
+
+namespace convkit::wasm {
+
+using OnnxFile = std::shared_ptr<detail::graph::File>;
+using Run = std::shared_ptr<detail::graph::Run>;
+
+CONVKIT_HANDLE(Run, "a run");
+CONVKIT_HANDLE(OnnxFile, "a file");
+CONVKIT_HANDLE(Model, "a Model");
+
+template <>
+struct Convert<TensorInfo> {
+  static Value write(const TensorInfo& info) {
+    const Value shape = info.has_shape ? Value::array() : Value::null();
+    for (const TensorInfo::Axis& axis : info.shape) {
+      append(shape, axis.size < 0 ? to_js(axis.name) : to_js(axis.size));
+    }
+    return new_object("name, dtype, shape", {to_js(info.name), to_js(info.dtype), shape});
+  }
+};
+
+namespace {
+
+OnnxFile read_onnx(const std::vector<std::uint8_t>& bytes, Context& context) {
+  return std::make_shared<detail::graph::File>(detail::graph::begin_loading(bytes, {}, context));
+}
+
+Value missing_data(const OnnxFile& file) {
+  const std::string* name = file->missing_data();
+  return name != nullptr ? to_js(*name) : Value();
+}
+
+void attach_data(const OnnxFile& file, const std::vector<std::uint8_t>& bytes, Context& context) {
+  detail::entry("loadModel", context, [&](detail::Engine& engine) {
+    file->attach_data(engine, *file->missing_data(),
+                      {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  });
+}
+
+Model load(const OnnxFile& file, Context& context) {
+  return detail::graph::finish_loading(std::move(*file), context);
+}
+
+Run start(const Model& model, const NamedTensors& inputs, Context& context) {
+  return std::make_shared<detail::graph::Run>(model, inputs, context);
+}
+
+Value step(const Run& run) {
+  if (run->finished()) return {};
+  const Progress progress = run->advance();
+  return new_object("done, total, layer",
+                    {to_js(progress.done), to_js(progress.total), new_text(progress.layer)});
+}
+
+Value last_layer(const Run& run) {
+  return new_object("op, shape", {to_js(run->last_operators()), to_js(run->last_layer().shape)});
+}
+
+}  // namespace
+
+EMSCRIPTEN_BINDINGS(model) {
+  // The part after the dot starts the messages.
+  define("OnnxFile.loadModel", &read_onnx, "source");
+  define("OnnxFile.missingData", &missing_data, "the file");
+  define("OnnxData.loadModel", &attach_data, "the file, external_data");
+  define("loadModel", &load, "the file");
+  define("Model.inputs", [](const Model& model) { return model.inputs(); }, "the model");
+  define("Model.outputs", [](const Model& model) { return model.outputs(); }, "the model");
+  define(
+      "Model.run", [](const Model& model, const NamedTensors& inputs) { return model.run(inputs); },
+      "the model, inputs");
+  define("Run.run", &start, "the model, inputs");
+  define("Run.step", &step, "the run");
+  define("Run.outputs", [](const Run& run) { return run->finish(); }, "the run");
+  define("Run.lastLayer", &last_layer, "the run");
+  define("Run.arenaBytes", [](const Run& run) { return run->plan().arena_bytes(); }, "the run");
+}
+
+}  // namespace convkit::wasm
