@@ -143,10 +143,8 @@ bool Planar::run(const Engine& engine, const Region& region, const Image& x, con
       region.kernel_taps({weights.strides[2], weights.strides[3], weights.strides[4]});
   const Offset taps = kernel.size();
   const Offset taps_at_once = std::max<Offset>(kListLength / static_cast<Offset>(inputs), 1);
-  Lattice{0, {1, 1, 1, static_cast<Offset>(outputs)}, {0, 0, 0, 1}}.list(
-      0, static_cast<Offset>(outputs), lists.in_rows.data());
-  Lattice{0, {1, 1, 1, static_cast<Offset>(outputs)}, {0, 0, 0, static_cast<Offset>(out_plane)}}
-      .list(0, static_cast<Offset>(outputs), lists.out_rows.data());
+  Lattice::evenly(outputs, 1).list(0, static_cast<Offset>(outputs), lists.in_rows.data());
+  Lattice::evenly(outputs, out_plane).list(0, static_cast<Offset>(outputs), lists.out_rows.data());
   Gemm gemm = {.rows = static_cast<Offset>(outputs),
                .a_rows = lists.in_rows.data(),
                .c_rows = lists.out_rows.data(),

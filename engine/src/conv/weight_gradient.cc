@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "conv/direct.h"
+#include "conv/winograd.h"
 #include "core/copy.h"
 #include "window/box_sum.h"
 #include "window/staging.h"
@@ -105,8 +106,8 @@ void add_dense(Engine& engine, const Window& window, const View& x, const View& 
       });
 }
 
-void forward_weight_gradient(Engine& engine, const Window& window, const View& x, const View& dy,
-                             const View& dw) {
+void forward_weight_gradient(Engine& engine, Algorithm algorithm, const Window& window,
+                             const View& x, const View& dy, const View& dw) {
   const Staged total(engine, dw, !dw.is_dense());
   const View sum = View::dense(total.view().data, total.view().dtype, dw.shape);
   fill(engine, sum, 0);
@@ -116,8 +117,13 @@ void forward_weight_gradient(Engine& engine, const Window& window, const View& x
       const View dy_part = crop(dy, slab.out);
       const Staged input(engine, x_part);
       const Staged gradient(engine, dy_part);
+      input.load();
+      gradient.load();
+      if (algorithm != Algorithm::direct &&
+          add_winograd_gradient(engine, slab.window, input.view(), gradient.view(), sum))
+        return;
       const bool alone = dw.shape[4] == 1 && dw.shape[5] == 1;
-      (alone ? add_depthwise : add_dense)(engine, slab.window, input.load(), gradient.load(), sum);
+      (alone ? add_depthwise : add_dense)(engine, slab.window, input.view(), gradient.view(), sum);
     });
   }
   total.store();
@@ -125,12 +131,13 @@ void forward_weight_gradient(Engine& engine, const Window& window, const View& x
 
 }  // namespace
 
-void weight_gradient(Engine& engine, const Window& window, const View& x, const View& dy,
-                     const View& dw) {
+void weight_gradient(Engine& engine, Algorithm algorithm, const Window& window, const View& x,
+                     const View& dy, const View& dw) {
   if (window.transposed) {
-    forward_weight_gradient(engine, window.adjoint(), dy, x, dw.permuted({0, 1, 2, 3, 5, 4}));
+    forward_weight_gradient(engine, algorithm, window.adjoint(), dy, x,
+                            dw.permuted({0, 1, 2, 3, 5, 4}));
   } else {
-    forward_weight_gradient(engine, window, x, dy, dw);
+    forward_weight_gradient(engine, algorithm, window, x, dy, dw);
   }
 }
 

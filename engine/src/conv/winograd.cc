@@ -31,7 +31,6 @@ struct Pass {
 
   /// A task's share: tiles, channels, and the layout of its slots in elements.
   struct Block {
-    Extent first_tile;
     Index tiles;
     Range in;
     Range out;
@@ -43,8 +42,7 @@ struct Pass {
   };
 
   [[nodiscard]] Block layout(Range out, Index tiles) const {
-    Block block = {{},
-                   tiles,
+    Block block = {tiles,
                    groups == 1 ? Range{0, inputs}
                                : Range{out.first / outputs * inputs, out.count / outputs * inputs},
                    out,
@@ -60,19 +58,6 @@ struct Pass {
     block.out_row = product(phases) * block.phase_step;
     block.slot = spread(tiles * std::max(block.in_row, block.out_row));
     return block;
-  }
-
-  /// Calls `step(tile, most, index)`, which says how many tiles of that row it took, until the
-  /// block is done.
-  void for_each_strip(const Block& block,
-                      FunctionRef<Index(const Extent&, Index, Index)> step) const {
-    Extent tile = block.first_tile;
-    for (Index done = 0; done < block.tiles;) {
-      const Index taken = step(tile, std::min(block.tiles - done, grid[3] - tile[3]), done);
-      done += taken;
-      tile[3] += taken - 1;
-      advance(tile, grid);
-    }
   }
 
   void multiply(const Block& block, Lists& lists) const {
@@ -143,8 +128,10 @@ class Winograd final : public Convolver {
       return pass.layout({0, std::min(channels, ceil_div(units, parts) * unit + channels % unit)},
                          count);
     };
+    const Index tile_rows =
+        pass.outputs <= pass.gemm.lanes ? pass.gemm.narrow_tile_rows : pass.gemm.tile_rows;
     const Index most = tiles_at_once(pass.points, widest(16).slot / 16 * pass.size,
-                                     weights_.bytes() / parts, pass.gemm.tile_rows);
+                                     weights_.bytes() / parts, tile_rows);
     Index blocks = ceil_div(tiles, most);
     if (threads > 1 && blocks * parts < Index{4} * threads) {
       // Sharing out tiles reads the weights more often; sharing out channels repeats the
@@ -162,17 +149,17 @@ class Winograd final : public Convolver {
     engine.parallel(blocks * parts, threads, scratch_bytes, [&](Index task, std::byte* scratch) {
       const Range own = piece_of(tiles, 1, blocks, task / parts);
       Pass::Block block = pass.layout(piece_of(channels, unit, parts, task % parts), own.count);
-      block.first_tile = Tiling(pass.grid, {1, 1, 1, 1})[own.first].first;
+
       block.slots = scratch + kListsBytes + rows_bytes;
       const WinogradRows inputs(engine, pass.plan, x, block.in, scratch + kListsBytes);
-      pass.for_each_strip(block, [&](const Extent& tile, Index most_tiles, Index index) {
+      for_each_strip(pass.grid, own, [&](const Extent& tile, Index most_tiles, Index index) {
         return inputs.to_points(tile, most_tiles,
                                 {block.slots + (block.slot + index * block.in_row) * pass.size,
                                  block.slot, block.in_row, block.in.count});
       });
       pass.multiply(block, lists_in(scratch));
       const WinogradRows outputs(engine, pass.plan, y, block.out, scratch + kListsBytes);
-      pass.for_each_strip(block, [&](const Extent& tile, Index most_tiles, Index index) {
+      for_each_strip(pass.grid, own, [&](const Extent& tile, Index most_tiles, Index index) {
         return outputs.from_points(tile, most_tiles,
                                    {block.slots + index * block.out_row * pass.size, block.slot,
                                     block.out_row, block.phase_step},

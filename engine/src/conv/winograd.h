@@ -21,4 +21,9 @@ WinogradChoice best_winograd(const Engine& engine, const Filter& filter, const W
 std::unique_ptr<Convolver> pack_winograd(Engine& engine, const Filter& filter, const Window& window,
                                          int points);
 
+/// Adds the weights' gradient to the dense `dw` and returns true, if Winograd promises a gain on
+/// it. The window is not transposed, and the images are ready.
+bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, const View& dy,
+                           const View& dw);
+
 }  // namespace convkit::detail

@@ -19,6 +19,17 @@ constexpr Index kSpill = 16;
 
 }  // namespace
 
+void for_each_strip(const Extent& grid, Range tiles,
+                    FunctionRef<Index(const Extent&, Index, Index)> take) {
+  Extent tile = Tiling(grid, {1, 1, 1, 1})[tiles.first].first;
+  for (Index done = 0; done < tiles.count;) {
+    const Index taken = take(tile, std::min(tiles.count - done, grid[3] - tile[3]), done);
+    done += taken;
+    tile[3] += taken - 1;
+    advance(tile, grid);
+  }
+}
+
 /// Tiles that are transformed together, and their rows in the scratch. A column is one pixel; if
 /// the width is dilated, it is one pixel of each tile.
 struct WinogradRows::Strip {
@@ -107,11 +118,15 @@ WinogradRows::Strip WinogradRows::strip(Index tile, Index first, Index most, Ind
   return result;
 }
 
-Index WinogradRows::to_points(const Extent& tile, Index most, const Points& points) const {
+Index WinogradRows::to_points(const Extent& tile, Index most, const Points& points,
+                              bool gradient) const {
   const auto& [depth, height, width] = plan_.axes;
+  const auto* const transform = gradient ? kernels_.gradient_to_points : kernels_.to_points;
+  const auto first = gradient ? &WinogradAxis::Start::out : &WinogradAxis::Start::in;
+  const auto pixels = gradient ? &WinogradAxis::outputs : &WinogradAxis::points;
   const Index stride_w = width.ways() == 1 ? width.in_step : 1;
-  const Strip s =
-      strip(tile[3], width.start(tile[3]).in, most, input_columns(width), width.outputs * stride_w);
+  const Strip s = strip(tile[3], width.start(tile[3]).*first, most,
+                        gradient ? width.outputs : input_columns(width), width.outputs * stride_w);
   const Span& w = s.columns;
   const Offset plane = narrow(height.points) * s.pitch;
   std::byte* const rows = scratch_;
@@ -127,21 +142,21 @@ Index WinogradRows::to_points(const Extent& tile, Index most, const Points& poin
   Transforms along_width = {
       .from_step = narrow(stride_w) * s.column_step,
       .to_step = narrow(points.point_step),
-      .pixels = narrow(width.points),
-      .end = narrow(width.points),
+      .pixels = narrow(width.*pixels),
+      .end = narrow(width.*pixels),
       .outer = {narrow(height.points), narrow(width.points * points.point_step), s.pitch},
       .inner = {narrow(s.tiles), narrow(points.tile_step), s.tile_step},
       .width = narrow(round_up(channels_.count, lanes_))};
 
   for (Index piece = 0; piece < depth.pieces * height.pieces; ++piece) {
     const Span d = span(1,
-                        depth.start(tile[1]).in +
+                        depth.start(tile[1]).*first +
                             (depth.pieces == 1 ? 0 : depth.piece_offset(piece / height.pieces)),
-                        depth.in_step, depth.points);
+                        depth.in_step, depth.*pixels);
     const Span h = span(2,
-                        height.start(tile[2]).in +
+                        height.start(tile[2]).*first +
                             (height.pieces == 1 ? 0 : height.piece_offset(piece % height.pieces)),
-                        height.in_step, height.points);
+                        height.in_step, height.*pixels);
     const bool any = d.inside() > 0 && h.inside() > 0 && w.inside() > 0;
     // The columns outside the image stay 0 for all the planes.
     clear(0, any ? w.begin : 0);
@@ -156,23 +171,22 @@ Index WinogradRows::to_points(const Extent& tile, Index most, const Points& poin
                                .inner = {s.runs, s.column_step, stride(3, w)},
                                .width = s.width};
     if (any && depth.points > 1) {
-      kernels_.to_points[depth.points / 2](
-          {.from = along_height.from,
-           .to = planes,
-           .from_step = stride(1, d),
-           .to_step = plane,
-           .pixels = narrow(d.count),
-           .begin = narrow(d.begin),
-           .end = narrow(d.end),
-           .outer = {narrow(h.inside()), s.pitch, along_height.from_step},
-           .inner = along_height.inner,
-           .width = s.width});
+      transform[depth.points / 2]({.from = along_height.from,
+                                   .to = planes,
+                                   .from_step = stride(1, d),
+                                   .to_step = plane,
+                                   .pixels = narrow(d.count),
+                                   .begin = narrow(d.begin),
+                                   .end = narrow(d.end),
+                                   .outer = {narrow(h.inside()), s.pitch, along_height.from_step},
+                                   .inner = along_height.inner,
+                                   .width = s.width});
       along_height.from_step = s.pitch;
       along_height.inner.from = s.column_step;
     }
     for (Index z = 0; z < depth.points; ++z) {
       if (depth.points > 1) along_height.from = planes + z * plane * size_;
-      if (any) kernels_.to_points[height.points / 2](along_height);
+      if (any) transform[height.points / 2](along_height);
       for (Index part = 0; part < width.pieces; ++part) {
         along_width.from =
             rows +
@@ -180,7 +194,7 @@ Index WinogradRows::to_points(const Extent& tile, Index most, const Points& poin
         along_width.to = points.data + (z * height.points * width.points * points.point_step +
                                         (piece * width.pieces + part) * points.part_step) *
                                            size_;
-        kernels_.to_points[width.points / 2](along_width);
+        transform[width.points / 2](along_width);
       }
     }
   }

@@ -10,6 +10,11 @@
 
 namespace convkit::detail {
 
+/// Calls `take(tile, most, index)`, which says how many tiles of that row it took, until a range of
+/// the grid's tiles is done. `index` counts from the range's first.
+void for_each_strip(const Extent& grid, Range tiles,
+                    FunctionRef<Index(const Extent&, Index, Index)> take);
+
 class WinogradRows {
  public:
   /// A row of a strip is cut to about this many elements, so that a plane of rows fits the L1
@@ -37,7 +42,9 @@ class WinogradRows {
 
   /// Both take from 1 to `most` tiles, from `tile` on, and return how many. A piece's points are
   /// written in whole vectors, in rising order; a phase's points are read in whole vectors.
-  [[nodiscard]] Index to_points(const Extent& tile, Index most, const Points& points) const;
+  /// With `gradient`, the image is the output's gradient of a plan of stride 1 and one piece.
+  [[nodiscard]] Index to_points(const Extent& tile, Index most, const Points& points,
+                                bool gradient = false) const;
   [[nodiscard]] Index from_points(const Extent& tile, Index most, const Points& points,
                                   const Ending& ending) const;
 

@@ -6,7 +6,6 @@
 namespace convkit::detail {
 namespace {
 
-/// The weight of each tap of a piece in each point.
 void fill_matrix(const WinogradPlan& plan, double* matrix) {
   std::array<std::array<double, 64>, kAxes> table = {};
   for (std::size_t i = 0; i < kAxes; ++i) {
@@ -49,6 +48,14 @@ Offset list_taps(const WinogradPlan& plan, const Extent& piece, const Extent& ph
 
 }  // namespace
 
+TapMatrix::TapMatrix(Engine& engine, const WinogradPlan& plan, DType type)
+    : count_(plan.all(&WinogradAxis::points) * plan.all(&WinogradAxis::taps)),
+      memory_(engine, 2 * count_ * Index{sizeof(double)}) {
+  const View exact = View::dense(memory_.data(), DType::float64, {2, count_}).sliced(0, 1, 1);
+  fill_matrix(plan, reinterpret_cast<double*>(exact.data));
+  copy_here(engine, View::dense(memory_.data(), type, exact.shape), exact);
+}
+
 WinogradWeights::WinogradWeights(Engine& engine, const Filter& filter, const WinogradPlan& plan) {
   const Panels panels(engine, filter);
   const DType type = panels.view.dtype;
@@ -63,11 +70,7 @@ WinogradWeights::WinogradWeights(Engine& engine, const Filter& filter, const Win
   // Each point is a sum of a piece's taps: one matrix product, with a panel's elements as
   // columns.
   const Index taps = plan.all(&WinogradAxis::taps);
-  const Temporary matrix(engine, 2 * points * taps * Index{sizeof(double)});
-  const View exact = View::dense(matrix.data(), DType::float64, {points, taps});
-  const View rounded = View::dense(exact.at(points * taps), type, exact.shape);
-  fill_matrix(plan, reinterpret_cast<double*>(exact.data));
-  copy_here(engine, rounded, exact);
+  const TapMatrix matrix(engine, plan, type);
   const Index columns = filter.inputs() * panels.width();
   const Index blocks = shape[0] * shape[1] * shape[2];
   engine.parallel(
@@ -81,7 +84,7 @@ WinogradWeights::WinogradWeights(Engine& engine, const Filter& filter, const Win
           lists.in_rows[static_cast<std::size_t>(point)] = static_cast<Offset>(point * taps);
           lists.out_rows[static_cast<std::size_t>(point)] = static_cast<Offset>(point * point_step);
         }
-        Gemm gemm = {.a = rounded.data,
+        Gemm gemm = {.a = matrix.data(),
                      .b = panels.view.at(block / (shape[1] * shape[2]) * panels.view.strides[0] +
                                          block % shape[2] * panels.view.strides[1]),
                      .c = view.at(block * view.strides[2]),

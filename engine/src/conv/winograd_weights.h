@@ -2,9 +2,21 @@
 #pragma once
 
 #include "conv/winograd_plan.h"
-#include "core/buffer.h"
+#include "core/engine.h"
 
 namespace convkit::detail {
+
+/// The weight of each tap of a piece in each point, `[points, taps]`.
+class TapMatrix {
+ public:
+  TapMatrix(Engine& engine, const WinogradPlan& plan, DType type);
+
+  [[nodiscard]] const std::byte* data() const { return memory_.data(); }
+
+ private:
+  Index count_;
+  Temporary memory_;
+};
 
 class WinogradWeights {
  public:

@@ -107,6 +107,45 @@ CONVKIT_INLINE void multiply_few(const Gemm& g, const Panel<T>& panel, Offset fi
   }
 }
 
+/// A product so shallow that all of `b` fits the registers. A tile would spend more time on its
+/// start and its end than on its sums, so here the rows stream past one at a time.
+template <class T, int Depth, int Vectors>
+[[gnu::noinline]] void multiply_shallow(const Gemm& g, const Panel<T>& panel) {
+  using V = Vec<T>;
+  V b[Depth][Vectors];
+  for_tile<Depth, Vectors>([&](int k, int n) {
+    b[k][n] = load<V>(panel.b + g.b_segments[0] + k * g.b_step + n * kLanes<T>);
+  });
+  const T* const a = reinterpret_cast<const T*>(g.a) + g.a_segments[0];
+  T* const c = panel.c;
+  const Offset* const a_rows = g.a_rows;
+  const Offset* const c_rows = g.c_rows;
+  const Offset rows = g.rows;
+  CONVKIT_NO_UNROLL
+  for (Offset m = 0; m < rows; ++m) {
+    const T* row = a + a_rows[m];
+    V sums[Vectors] = {};
+    for_tile<Depth, Vectors>(
+        [&](int k, int n) { sums[n] = mul_add(splat<V>(row[k]), b[k][n], sums[n]); });
+    T* to = c + c_rows[m];
+    for_tile<1, Vectors>([&](int, int n) { store(to + n * kLanes<T>, sums[n]); });
+  }
+}
+
+/// Returns whether it served.
+template <class T, int Vectors, int Depth = 10 / Vectors>
+CONVKIT_INLINE bool try_shallow(const Gemm& g, const Panel<T>& panel) {
+  if constexpr (Depth >= 3 && Vectors <= 2 && sizeof(T) == 4) {
+    if (g.depth < Depth) return try_shallow<T, Vectors, Depth - 1>(g, panel);
+    const bool plain =
+        g.segments == 1 && g.a_step == 1 && panel.bias == nullptr && !g.accumulate && !g.clamp;
+    if (g.depth > Depth || !plain || panel.columns < Vectors * kLanes<T>) return false;
+    multiply_shallow<T, Depth, Vectors>(g, panel);
+    return true;
+  }
+  return false;
+}
+
 template <class T, int Vectors>
 void multiply_panel(const Gemm& g, const Panel<T>& panel) {
   if constexpr (Vectors > 1) {
@@ -115,6 +154,7 @@ void multiply_panel(const Gemm& g, const Panel<T>& panel) {
       return;
     }
   }
+  if (try_shallow<T, Vectors>(g, panel)) return;
   // One vector a row needs more rows to hide the latency of its additions.
   constexpr int kRows = Vectors == 1 ? isa::kNarrowTileRows : isa::kTileRows;
   if constexpr (sizeof(T) == 8) {
@@ -159,7 +199,7 @@ void multiply(const Gemm& g) {
 
 template <class T>
 constexpr GemmKernels kKernels = {kLanes<T>, isa::kTileRows, isa::kTileVectors* kLanes<T>,
-                                  multiply<T>};
+                                  multiply<T>, isa::kNarrowTileRows};
 
 }  // namespace
 

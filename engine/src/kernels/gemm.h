@@ -48,6 +48,8 @@ struct GemmKernels {
   Offset tile_rows;
   Offset panel;
   void (*multiply)(const Gemm& gemm);
+  /// The rows of a tile that is one vector wide.
+  Offset narrow_tile_rows;
 };
 
 /// `engine.kernels<GemmTable>().of[dtype == DType::float64]`.

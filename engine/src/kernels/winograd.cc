@@ -169,6 +169,44 @@ void to_points(const Transforms& job) {
   }
 }
 
+/// Point `p` is the polynomial with the gradients as coefficients, at `p`.
+template <class T, int A>
+[[gnu::noinline]] void run_gradient_to_points(const Transforms& given) {
+  using V = Vec<T>;
+  constexpr int kPairs = A / 2 - 1;
+  const Transforms job = given;
+  for_each_vector<T>(job, [&](const T* from, T* to, Offset) {
+    V d[A] = {};
+    V last = {};
+    for_tile<A - 1, 1>([&](int i, int) {
+      if (i < job.begin || i >= job.end) return;
+      last = d[i] = load<V>(from);
+      from += job.from_step;
+    });
+    store(to, d[0]);
+    for_tile<kPairs, 1>([&](int pair, int) {
+      const double p = kWinogradPairs[kPairs - 1][pair];
+      V even = d[A - 2];
+      V odd = d[A - 3];
+      for_tile<kPairs, 1>([&](int k, int) { even = add_multiple(d[A - 4 - 2 * k], even, p * p); });
+      for_tile<kPairs - 1, 1>(
+          [&](int k, int) { odd = add_multiple(d[A - 5 - 2 * k], odd, p * p); });
+      store(to + (2 * pair + 1) * job.to_step, add_multiple(even, odd, p));
+      store(to + (2 * pair + 2) * job.to_step, add_multiple(even, odd, -p));
+    });
+    store(to + (A - 1) * job.to_step, job.end == job.pixels ? last : V{});
+  });
+}
+
+template <int A>
+void gradient_to_points(const Transforms& job) {
+  if (job.width < kLanes<float>) {
+    widen<float>(job, job.end - job.begin, A, run_gradient_to_points<float, A>);
+  } else {
+    run_gradient_to_points<float, A>(job);
+  }
+}
+
 /// A `Plain` transform has all its outputs and no bias.
 template <class T, int A, bool Plain>
 [[gnu::noinline]] void run_from_points(const Transforms& given) {
@@ -221,9 +259,12 @@ const WinogradTable& kernel_table<WinogradTable, CONVKIT_SLOT>() {
       {{to_points<float, 1>, nullptr, to_points<float, 4>, to_points<float, 6>,
         to_points<float, 8>},
        {from_points<float, 1>, nullptr, from_points<float, 4>, from_points<float, 6>,
-        from_points<float, 8>}},
+        from_points<float, 8>},
+       {to_points<float, 1>, nullptr, gradient_to_points<4>, gradient_to_points<6>,
+        gradient_to_points<8>}},
       {{to_points<double, 1>, nullptr, nullptr, to_points<double, 6>, nullptr},
-       {from_points<double, 1>, nullptr, nullptr, from_points<double, 6>, nullptr}},
+       {from_points<double, 1>, nullptr, nullptr, from_points<double, 6>, nullptr},
+       {}},
   }};
   return kTable;
 }

@@ -40,6 +40,8 @@ struct WinogradKernels {
   /// Indexed by `points / 2`.
   void (*to_points[5])(const Transforms& job);
   void (*from_points[5])(const Transforms& job);
+  /// The adjoint of `from_points`, which takes a gradient to the points; float32 alone.
+  void (*gradient_to_points[5])(const Transforms& job);
 };
 
 /// Indexed by `dtype == DType::float64`.

@@ -193,7 +193,7 @@ SeparableConvGradients ConvLayer::backward(Engine& engine, const Tensor& gradien
     const Window identity = identity_window(extent_of(dy));
     if (result.pointwise) {
       first_->run(engine, window, image, view_of(middle));
-      weight_gradient(engine, identity, view_of(middle), dy,
+      weight_gradient(engine, algorithm, identity, view_of(middle), dy,
                       arranged(view_of(result.pointwise), Kind::ordinary, ""));
     }
     if (result.input || result.depthwise)
@@ -204,7 +204,7 @@ SeparableConvGradients ConvLayer::backward(Engine& engine, const Tensor& gradien
     input_gradient(engine, first_->filter(), algorithm, window, dy,
                    frame.image(view_of(result.input)));
   if (result.depthwise)
-    weight_gradient(engine, window, image, dy,
+    weight_gradient(engine, algorithm, window, image, dy,
                     arranged(view_of(result.depthwise), arguments_.kind, ""));
   return result;
 }

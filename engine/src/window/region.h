@@ -37,6 +37,10 @@ struct Lattice {
   std::array<Offset, 4> count = {1, 1, 1, 1};
   std::array<Offset, 4> step = {};
 
+  static Lattice evenly(Index count, Index step) {
+    return {0, {1, 1, 1, static_cast<Offset>(count)}, {0, 0, 0, static_cast<Offset>(step)}};
+  }
+
   [[nodiscard]] Offset size() const { return count[0] * count[1] * count[2] * count[3]; }
   /// Writes `length` offsets, from number `begin` on.
   void list(Offset begin, Offset length, Offset* offsets) const;

@@ -1,0 +1,112 @@
+// The weights' gradient by Winograd: input and gradient go to the points, their products are summed
+// over all tiles there, and the sums come back through the adjoint of the weights' transform.
+#include <algorithm>
+
+#include "conv/direct.h"
+#include "conv/winograd.h"
+#include "conv/winograd_rows.h"
+#include "conv/winograd_weights.h"
+#include "core/copy.h"
+#include "window/box_sum.h"
+
+namespace convkit::detail {
+namespace {
+
+constexpr Index kSize = sizeof(float);
+/// The sums at the points count as scratch memory.
+constexpr Index kMostBytes = Index{4} << 20;
+
+/// Adds each point's `xᵀ dy` to `sums`, `[points, inputs, outputs]`.
+void sum_products(Engine& engine, const WinogradPlan& plan, const View& x, const View& dy,
+                  const View& sums, double cycles) {
+  const GemmKernels& kernels = gemm_kernels(engine, x.dtype);
+  const Index points = sums.shape[0];
+  const Index inputs = x.shape[4];
+  const Index outputs = dy.shape[4];
+  const Extent grid = plan.each(&WinogradAxis::tiles, x.shape[0]);
+  const Index row = round_up(inputs, kernels.lanes) + round_up(outputs, kernels.lanes);
+  // The tiles of a block are the depth of its products.
+  const Tiling blocks = Tiling::of_about(std::clamp<Index>(80'000 / (points * row), 32, 128),
+                                         {1, 1, 1, product(grid)});
+  const Index slot = spread(blocks.box()[3] * row);
+  const Index rows_bytes = WinogradRows::scratch_bytes(plan, std::max(inputs, outputs), kSize);
+  const BoxSum job = {sums, blocks, cycles, std::max<Index>(outputs / (2 * kernels.panel), 1),
+                      kListsBytes + rows_bytes + points * slot * kSize};
+  sum_boxes(
+      engine, job,
+      [&](const Box& box, Index slice, Index slices, std::byte* sum, std::byte* scratch) {
+        const Range tiles = {box.first[3], box.count[3]};
+        const Range own = piece_of(outputs, kernels.panel, slices, slice);
+        const Index in_row = round_up(inputs, kernels.lanes);
+        const Index out_row = round_up(own.count, kernels.lanes);
+        std::byte* const a = scratch + kListsBytes + rows_bytes;
+        std::byte* const b = a + tiles.count * in_row * kSize;
+        const auto transform = [&](const View& image, Range channels, std::byte* to, Index step) {
+          const WinogradRows rows(engine, plan, image, channels, scratch + kListsBytes);
+          for_each_strip(grid, tiles, [&](const Extent& tile, Index most, Index index) {
+            return rows.to_points(tile, most, {to + index * step * kSize, slot, step, 0}, to == b);
+          });
+        };
+        transform(x, {0, inputs}, a, in_row);
+        transform(dy, own, b, out_row);
+        const Gemm gemm = {.columns = static_cast<Offset>(own.count), .accumulate = true};
+        multiply_lattices(
+            gemm,
+            {Lattice::evenly(inputs, 1), Lattice::evenly(inputs, outputs),
+             Lattice::evenly(tiles.count, in_row), Lattice::evenly(tiles.count, out_row)},
+            kListLength, lists_in(scratch), [&](Gemm part) {
+              for (Index point = 0; point < points; ++point) {
+                part.a = a + point * slot * kSize;
+                part.b = b + point * slot * kSize;
+                part.c = sum + (point * sums.strides[0] + own.first) * kSize;
+                kernels.multiply(part);
+              }
+            });
+      });
+}
+
+}  // namespace
+
+bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, const View& dy,
+                           const View& dw) {
+  const Filter filter = {dw};
+  const bool strided =
+      std::ranges::any_of(window.axes, [](const Axis& axis) { return axis.stride > 1; });
+  if (dw.dtype != DType::float32 || filter.groups() > 1 || strided ||
+      winograd_declines(filter, window) != nullptr)
+    return false;
+  const WinogradChoice choice = best_winograd(engine, filter, window, x.shape[0]);
+  const WinogradPlan plan(window, choice.points);
+  const Shape shape = {plan.all(&WinogradAxis::points), filter.inputs(), filter.outputs()};
+  const Index columns = filter.inputs() * filter.outputs();
+  if (plan.all(&WinogradAxis::pieces) > 1 ||
+      shape[0] * std::max(columns, 32 * (shape[1] + shape[2])) * kSize > kMostBytes ||
+      choice.cycles + 2e4 > 0.75 * direct_cycles(engine, filter, window, x.shape[0])) {
+    return false;
+  }
+  const Temporary memory(engine, element_count(shape) * kSize);
+  const View sums = View::dense(memory.data(), dw.dtype, shape);
+  fill(engine, sums, 0);
+  sum_products(engine, plan, x, dy, sums, choice.cycles);
+
+  const TapMatrix matrix(engine, plan, dw.dtype);
+  const Index taps = window.taps();
+  const GemmKernels& kernels = gemm_kernels(engine, dw.dtype);
+  const Index pieces = ceil_div(columns, 1024);
+  engine.parallel(pieces, engine.threads_for(static_cast<double>(sums.size() * taps) / 8),
+                  kListsBytes, [&](Index piece, std::byte* scratch) {
+                    const Range own = piece_of(columns, kernels.panel, pieces, piece);
+                    multiply_lattices(
+                        {.a = matrix.data(),
+                         .b = sums.at(own.first),
+                         .c = dw.at(own.first),
+                         .columns = static_cast<Offset>(own.count),
+                         .accumulate = true},
+                        {Lattice::evenly(taps, 1), Lattice::evenly(taps, columns),
+                         Lattice::evenly(shape[0], taps), Lattice::evenly(shape[0], columns)},
+                        kListLength, lists_in(scratch), kernels.multiply);
+                  });
+  return true;
+}
+
+}  // namespace convkit::detail
