@@ -166,6 +166,12 @@ class XnnpackConvolver final : public Convolver {
 const char* Xnnpack::declines(const Filter& filter, const Window& window, Index /*batch*/) const {
   if (!(static_cast<float>(filter.clamp.low) < static_cast<float>(filter.clamp.high)))
     return "the bounds of the result leave no range";
+  // It fills other depthwise windows up to these sizes with zero weights on neighbouring inputs.
+  const Index taps = window.taps();
+  const bool depthwise = !window.transposed && filter.inputs() == 1 && filter.outputs() == 1;
+  if (CONVKIT_XNNPACK_RESHAPES && depthwise && taps != 3 && taps != 4 && taps != 9 && taps != 25) {
+    return "this release spreads a NaN beyond a depthwise window of other than 3, 4, 9 or 25 taps";
+  }
   bool pointwise = !window.transposed;
   for (const Axis& axis : window.axes) {
     pointwise = pointwise && axis.kernel == 1 && axis.stride == 1 && axis.in == axis.out;
