@@ -54,3 +54,6 @@ convkit_add_module(relaxed convkit_relaxed -Os)
 # For development: these skip Binaryen, which is most of a link's time, and keep function names.
 convkit_add_module(simd128_quick convkit -O1 -sASSERTIONS=0 --profiling-funcs)
 convkit_add_module(relaxed_quick convkit_relaxed -O1 -sASSERTIONS=0 --profiling-funcs)
+
+# The test programs are CommonJS, which the repository's package.json would have Node read as modules.
+file(WRITE "${PROJECT_BINARY_DIR}/tests/package.json" [[{ "type": "commonjs" }]])
