@@ -33,6 +33,12 @@ std::atomic<std::int64_t> peak;
 std::atomic<std::int64_t> first_failure = kNever;
 std::atomic<std::int64_t> last_failure = kNever;
 
+#if defined(__GLIBC__)
+// Handing large blocks back to the system, and faulting them in again, took 30% of the tests' time.
+[[maybe_unused]] const int kTuned =
+    mallopt(M_MMAP_THRESHOLD, 32 << 20) + mallopt(M_TRIM_THRESHOLD, 512 << 20);
+#endif
+
 std::int64_t size_of(void* block) {
 #if defined(__APPLE__)
   return static_cast<std::int64_t>(malloc_size(block));

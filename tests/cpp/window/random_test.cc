@@ -266,6 +266,14 @@ void check_views(Random& random, const Scene& scene, Call call, Context& context
   }
 }
 
+/// On the slower instruction sets, only the engine's own kernels differ, and 5 threads cover 2.
+bool repeats_another(const Call& call, const Context& context) {
+  const bool own_kernels = call.algorithm == Algorithm::direct ||
+                           call.algorithm == Algorithm::winograd ||
+                           algorithms_of(call.op).size() == 1;
+  return context.info().simd != info().simd && (!own_kernels || context.info().threads == 2);
+}
+
 void check(Random& random, const Scene& scene) {
   SCOPED_TRACE(scene.description());
   Call call = scene.call();
@@ -274,6 +282,7 @@ void check(Random& random, const Scene& scene) {
     call.algorithm = algorithm;
     Results alone;
     for (Context& context : contexts()) {
+      if (repeats_another(call, context)) continue;
       SCOPED_TRACE(describe(context));
       const Results results = run(call, scene.dy(), context);
       if (context.info().threads == 1) {
