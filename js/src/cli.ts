@@ -18,7 +18,7 @@ function printable(text: string): string {
 }
 
 const list = (shape: ck.TensorInfo['shape']) => (shape ? `[${shape.join(', ')}]` : 'of any rank');
-const megabytes = (bytes: number) => `${(bytes / 1e6).toFixed(1)} MB`;
+const megabytes = (bytes: number) => `${(bytes / 1e6).toFixed(2)} MB`;
 
 /** Prints rows with their columns aligned: the first `numbers` to the right. */
 function printTable(rows: string[][], numbers = 0): void {
@@ -95,9 +95,10 @@ async function check(path: string, shapeFlags: string[], threads?: string): Prom
   const { layers, outputs, ms, firstMs, arenaBytes } = measure(model, inputs);
 
   console.log('layers:');
+  const layersMs = layers.reduce((sum, layer) => sum + layer.ms, 0);
   const rows = layers.map((layer) => [
     layer.ms.toFixed(3),
-    `${((100 * layer.ms) / ms).toFixed(1)}%`,
+    `${((100 * layer.ms) / layersMs).toFixed(1)}%`,
     layer.op,
     list(layer.shape),
     layer.name,

@@ -40,20 +40,19 @@ test('a file that is no image gets one line', async () => {
 });
 
 test('detect-text finds each line of text, and none on a blank page', async () => {
-  // Strokes that spell "HELLO TIME", so that no font is needed.
+  // Strokes that spell "HELLOTIME", so that no font is needed.
   const letters = [
     'v30m0-15h18m0-15v30',
     'm18 0h-18v30h18m-18-15h15',
     'v30h18',
     'v30h18',
     'h18v30h-18z',
-    '',
     'h20m-10 0v30',
-    'm9 0v30',
+    'h18m-9 0v30m-9 0h18',
     'm0 30v-30l10 20l10-20v30',
     'm18 0h-18v30h18m-18-15h15',
   ];
-  const line = (y) => letters.map((strokes, i) => `M${50 + 28 * i} ${y}${strokes}`).join('');
+  const line = (y) => letters.map((strokes, i) => `M${50 + 25 * i} ${y}${strokes}`).join('');
   for (const rows of [[], [40, 140]]) {
     const path = join(folder, 'page.png');
     const svg = `<svg width="400" height="210"><path d="${rows.map(line).join('')}" fill="none" stroke="black" stroke-width="4"/></svg>`;

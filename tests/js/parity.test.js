@@ -11,6 +11,8 @@ import { root } from './support/process.js';
 const ONLY_CPP = ['defaultContext', 'toString'];
 const ONLY_JS = ['init', 'keep', 'scope'];
 const ONLY_CPP_OPTIONS = ['ContextOptions'];
+/** No other JavaScript runs during a call, so nothing could set this flag. */
+const ONLY_CPP_FIELDS = ['RunOptions.cancel'];
 
 const camel = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 const matches = (text, pattern) => [...text.matchAll(pattern)];
@@ -82,12 +84,11 @@ test('TypeScript has each option of C++, no other, and documents it', () => {
   );
   assert.ok(names.length >= 20);
   for (const name of names) {
+    const fields = structs
+      .get(name)
+      .filter((field) => !ONLY_CPP_FIELDS.includes(`${name}.${field}`));
     const properties = declaredType(name).getProperties();
-    assert.deepEqual(
-      properties.map((each) => each.name).sort(),
-      structs.get(name).map(camel).sort(),
-      name,
-    );
+    assert.deepEqual(properties.map((each) => each.name).sort(), fields.map(camel).sort(), name);
     const bare = properties.filter((each) => each.getDocumentationComment(checker).length === 0);
     assert.deepEqual(
       bare.map((each) => `${name}.${each.name}`),
