@@ -3,7 +3,7 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 const emscriptenGlobals =
-  'addToLibrary createEngine Emval HEAPF64 HEAPU8 Module nameLists namesAt UTF8ToString';
+  'addToLibrary createEngine Emval HEAPF64 HEAPU8 json Module nameLists namesAt UTF8ToString';
 
 export default ts.config(
   { ignores: ['**/build', '**/dist', '**/node_modules', '**/out', '**/.cache'] },

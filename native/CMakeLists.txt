@@ -41,7 +41,8 @@ message(STATUS "convkit: kernels for ${sets}")
 # Hosts link the static library into plug-ins too.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-add_library(convkit src/float_mode.cc src/model_file.cc src/processor.cc src/runtime.cc)
+convkit_find_headers(CONVKIT_JSON_DIR nlohmann/json.hpp nlohmann-json3-dev)
+add_library(convkit src/float_mode.cc src/json.cc src/model_file.cc src/processor.cc src/runtime.cc)
 add_library(convkit::convkit ALIAS convkit)
 list(LENGTH sets slots)
 convkit_add_engine(convkit ${slots})

@@ -17,14 +17,15 @@ convkit_compile_as_engine(convkit_bindings 1)
 
 # A library for one instruction set; further arguments are its compiler flags.
 function(convkit_add_wasm_library target)
-  add_library(${target} STATIC src/platform.cc $<TARGET_OBJECTS:convkit_engine>)
+  add_library(${target} STATIC src/json.cc src/platform.cc $<TARGET_OBJECTS:convkit_engine>)
   convkit_compile_as_engine(${target} 1)
   convkit_add_kernels(${target} 0 "${CMAKE_CURRENT_SOURCE_DIR}/src" -O3 ${ARGN})
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} INTERFACE "${PROJECT_SOURCE_DIR}/engine/include")
   target_compile_options(${target} PRIVATE ${ARGN} INTERFACE ${abi_flags})
   # conda-forge's Emscripten runs with a newer Binaryen than it names.
-  target_link_options(${target} INTERFACE ${abi_flags} -Wno-version-check -Wno-pthreads-mem-growth)
+  target_link_options(${target} INTERFACE ${abi_flags} -Wno-version-check -Wno-pthreads-mem-growth
+                      "--js-library=${CMAKE_CURRENT_SOURCE_DIR}/glue/json.js")
 endfunction()
 
 convkit_add_wasm_library(convkit)
@@ -46,7 +47,7 @@ function(convkit_add_module target library)
     "--pre-js=${glue}/host.js" "--extern-post-js=${glue}/export.js")
   set_target_properties(
     ${target} PROPERTIES OUTPUT_NAME engine RUNTIME_OUTPUT_DIRECTORY ${target}
-    LINK_DEPENDS "${glue}/library.js;${glue}/host.js;${glue}/export.js")
+    LINK_DEPENDS "${glue}/library.js;${glue}/json.js;${glue}/host.js;${glue}/export.js")
 endfunction()
 
 convkit_add_module(simd128 convkit -Os)

@@ -6,6 +6,7 @@ import { call, engine } from './runtime/engine.js';
 import { loading, readBytes } from './runtime/files.js';
 import { Handle, type Resource } from './runtime/handle.js';
 import { checkOptions, describe, mismatch, tagOf } from './runtime/messages.js';
+import { keep } from './scope.js';
 import type { Tensor } from './tensor.js';
 
 /** A file: its bytes, a `Blob` or `File`, its URL, or in Node its path. */
@@ -17,6 +18,11 @@ export interface LoadOptions {
    * read from beside the model, if its source is a URL or a path.
    */
   externalData?: Readonly<Record<string, ModelSource>>;
+  /**
+   * Gives the model `parameters`, `buffers` and `save`, and runs that `valueAndGrad` can record.
+   * Such a model is not planned, and so is slower. Default `false`.
+   */
+  trainable?: boolean;
 }
 
 /** An input or output of a model, as its file declares it. */
@@ -40,6 +46,13 @@ export interface Progress {
 export interface RunOptions {
   /** Called after each layer. What it throws ends the run. */
   onProgress?: (progress: Progress) => void;
+  /**
+   * For a trainable model: batch normalisation uses the batch's statistics and updates the running
+   * ones, and dropout drops. Default `false`.
+   */
+  training?: boolean;
+  /** Dropout's seed. The default is the number of training runs so far. */
+  seed?: number;
 }
 
 /** @internal */
@@ -52,7 +65,7 @@ export interface Profile {
 }
 
 /** @internal */
-export const LOAD_OPTIONS = ['externalData'];
+export const LOAD_OPTIONS = ['externalData', 'trainable'];
 
 /** @internal A run that goes layer by layer. Disposing of it abandons it. */
 export class Run extends Handle {
@@ -67,20 +80,28 @@ export class Run extends Handle {
   }
 }
 
+function ownTensors(named: Record<string, Tensor>): Readonly<Record<string, Tensor>> {
+  return Object.freeze(keep(named));
+}
+
 /** A network, with its own copy of the weights. No `scope` frees it. */
 export class Model extends Handle {
   /** What `run` takes. */
   readonly inputs: readonly TensorInfo[] = call('Model.inputs', this);
   /** What `run` returns. */
   readonly outputs: readonly TensorInfo[] = call('Model.outputs', this);
+  /** A trainable model's learnable weights: the very tensors that `run` and `save` read. */
+  readonly parameters = ownTensors(call('Model.parameters', this));
+  /** A trainable model's running statistics. */
+  readonly buffers = ownTensors(call('Model.buffers', this));
 
   /**
    * Takes and returns tensors by name, in the file's own layout and types. The caller owns the
    * results. The first run at each input size plans the work.
    */
   run(inputs: Readonly<Record<string, Tensor>>, options: RunOptions = {}): Record<string, Tensor> {
-    checkOptions('run', options, ['onProgress']);
-    const { onProgress } = options;
+    checkOptions('run', options, ['onProgress', 'training', 'seed']);
+    const { onProgress, training, seed } = options;
     if (onProgress != null && typeof onProgress !== 'function') {
       throw mismatch('run', 'onProgress', 'a function', onProgress);
     }
@@ -88,14 +109,18 @@ export class Model extends Handle {
       const names = this.inputs.map(({ name }) => `${describe(name)}: tensor`);
       throw mismatch('run', 'inputs', `{ ${names.join(', ')} }`, inputs);
     }
-    if (!onProgress) return call('Model.run', this, inputs);
-    const run = this.start(inputs);
-    try {
-      for (let progress; (progress = run.step());) onProgress(progress);
-      return run.outputs();
-    } finally {
-      run.dispose();
-    }
+    return call('Model.run', this, inputs, onProgress, training, seed);
+  }
+
+  /** A trainable model's ONNX file, with the present weights and any external data inside it. */
+  save(): Uint8Array<ArrayBuffer> {
+    return call('Model.save', this);
+  }
+
+  /** Frees the model, and its `parameters` and `buffers`. */
+  override dispose(): void {
+    for (const tensor of Object.values({ ...this.parameters, ...this.buffers })) tensor.dispose();
+    super.dispose();
   }
 
   /** @internal */
@@ -172,7 +197,8 @@ export async function loadModel(source: ModelSource, options: LoadOptions = {}):
   if (tagOf(given) !== 'Object') {
     throw mismatch('loadModel', 'externalData', 'an object such as { name: bytes }', given);
   }
-  const file = new OnnxFile(call('OnnxFile.loadModel', await bytesOf(source, 'source')));
+  const bytes = await bytesOf(source, 'source');
+  const file = new OnnxFile(call('OnnxFile.loadModel', bytes, options.trainable));
   try {
     for (let name; (name = call<string | undefined>('OnnxFile.missingData', file));) {
       const data = Object.hasOwn(given, name) ? given[name] : await beside(source, name);

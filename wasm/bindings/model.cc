@@ -25,10 +25,21 @@ struct Convert<TensorInfo> {
   }
 };
 
+template <>
+struct Convert<Progress> {
+  static Value write(const Progress& progress) {
+    return new_object("done, total, layer",
+                      {to_js(progress.done), to_js(progress.total), new_text(progress.layer)});
+  }
+};
+
 namespace {
 
-OnnxFile read_onnx(const std::vector<std::uint8_t>& bytes, Context& context) {
-  return std::make_shared<detail::graph::File>(detail::graph::begin_loading(bytes, {}, context));
+OnnxFile read_onnx(const std::vector<std::uint8_t>& bytes, std::optional<bool> trainable,
+                   Context& context) {
+  const LoadOptions options = {.trainable = trainable.value_or(false)};
+  return std::make_shared<detail::graph::File>(
+      detail::graph::begin_loading(bytes, options, context));
 }
 
 Value missing_data(const OnnxFile& file) {
@@ -51,11 +62,15 @@ Run start(const Model& model, const NamedTensors& inputs, Context& context) {
   return std::make_shared<detail::graph::Run>(model, inputs, context);
 }
 
-Value step(const Run& run) {
-  if (run->finished()) return {};
-  const Progress progress = run->advance();
-  return new_object("done, total, layer",
-                    {to_js(progress.done), to_js(progress.total), new_text(progress.layer)});
+Value step(const Run& run) { return run->finished() ? Value() : to_js(run->advance()); }
+
+NamedTensors run_whole(const Model& model, const NamedTensors& inputs, const Value& on_progress,
+                       std::optional<bool> training, std::optional<std::uint64_t> seed) {
+  RunOptions options = {.training = training.value_or(false), .seed = seed};
+  if (kind_of(on_progress) != Kind::absent) {
+    options.on_progress = [&](const Progress& done) { call_back(on_progress, {to_js(done)}); };
+  }
+  return model.run(inputs, options);
 }
 
 Value last_layer(const Run& run) {
@@ -66,15 +81,16 @@ Value last_layer(const Run& run) {
 
 EMSCRIPTEN_BINDINGS(model) {
   // The part after the dot starts the messages.
-  define("OnnxFile.loadModel", &read_onnx, "source");
+  define("OnnxFile.loadModel", &read_onnx, "source, trainable");
   define("OnnxFile.missingData", &missing_data, "the file");
   define("OnnxData.loadModel", &attach_data, "the file, external_data");
   define("loadModel", &load, "the file");
   define("Model.inputs", [](const Model& model) { return model.inputs(); }, "the model");
   define("Model.outputs", [](const Model& model) { return model.outputs(); }, "the model");
-  define(
-      "Model.run", [](const Model& model, const NamedTensors& inputs) { return model.run(inputs); },
-      "the model, inputs");
+  define("Model.parameters", [](const Model& model) { return model.parameters(); }, "the model");
+  define("Model.buffers", [](const Model& model) { return model.buffers(); }, "the model");
+  define("Model.save", [](const Model& model) { return model.save(); }, "the model");
+  define("Model.run", &run_whole, "the model, inputs, on_progress, training, seed");
   define("Run.run", &start, "the model, inputs");
   define("Run.step", &step, "the run");
   define("Run.outputs", [](const Run& run) { return run->finish(); }, "the run");

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -38,6 +39,9 @@ struct LoadOptions {
   /// The contents of external data files, under the names that the model uses for them. They are
   /// copied, and take the place of files beside the model.
   std::map<std::string, std::span<const std::uint8_t>> external_data = {};
+  /// Gives the model `parameters`, `buffers` and `save`, and runs that `value_and_grad` can record.
+  /// Such a model is not planned, and so is slower.
+  bool trainable = false;
 };
 
 /// A layer is one step of a model's plan: a node of the file and those that were fused into it.
@@ -54,6 +58,11 @@ struct RunOptions {
   std::function<void(const Progress&)> on_progress = {};
   /// Read before each layer. Once any thread has set it, the run ends with `aborted`.
   const std::atomic<bool>* cancel = nullptr;
+  /// For a trainable model: batch normalisation uses the batch's statistics and updates the running
+  /// ones, and dropout drops.
+  bool training = false;
+  /// Dropout's seed. The default is the number of training runs so far.
+  std::optional<std::uint64_t> seed = {};
 };
 
 namespace detail::graph {
@@ -73,6 +82,13 @@ class CONVKIT_API Model {
   /// threads at once, and without `context` uses the one that the model was loaded on.
   NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
   NamedTensors run(const NamedTensors& inputs, const RunOptions& options, Context& context) const;
+
+  /// The learnable weights and the running statistics, under the file's names: the very tensors
+  /// that `run` and `save` read. Both are empty unless the model is trainable.
+  [[nodiscard]] const NamedTensors& parameters() const;
+  [[nodiscard]] const NamedTensors& buffers() const;
+  /// A trainable model's file with their present values, and with any external data inside it.
+  [[nodiscard]] std::vector<std::uint8_t> save() const;
 
  private:
   friend struct detail::Access;

@@ -53,6 +53,9 @@ class Builder {
   /// Over the axes whose bits are set in `axes`, which keep size 1.
   Id reduce(Reduction reduction, Id x, unsigned axes);
 
+  /// Keeps batch normalisation and dropout as values of their own, since a run may be for training.
+  bool trainable = false;
+
  private:
   void read(Id id, DType dtype, FunctionRef<void*(std::size_t)> make_room);
 

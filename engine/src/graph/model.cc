@@ -3,6 +3,7 @@
 
 #include "core/engine.h"
 #include "graph/run.h"
+#include "train/trainable.h"
 
 namespace convkit {
 namespace detail::graph {
@@ -10,6 +11,16 @@ namespace {
 
 std::string_view as_text(std::span<const std::uint8_t> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+Trainable& trainable_of(const Network& network) {
+  if (network.trainable() == nullptr) fail("the model must be loaded with trainable: true");
+  return *network.trainable();
+}
+
+const ModelWeights& weights_of(const Network& network) {
+  static const ModelWeights kNoWeights;
+  return network.trainable() != nullptr ? network.trainable()->weights() : kNoWeights;
 }
 
 }  // namespace
@@ -23,6 +34,7 @@ File begin_loading(std::span<const std::uint8_t> bytes, const LoadOptions& optio
                    Context& context) {
   return entry("loadModel", context, [&](Engine& engine) {
     File file = read_file(engine, as_text(bytes));
+    if (options.trainable) file.source = as_text(bytes);
     for (const auto& [name, contents] : options.external_data) {
       file.attach_data(engine, name, as_text(contents));
     }
@@ -38,6 +50,7 @@ Model finish_loading(File file, Context& context) {
            "model from a path or URL beside that file",
            {printable(*missing)});
     }
+    if (!file.source.empty()) separate_copies(engine, file);
     Model model;
     Access::state(model) = std::make_shared<Network>(Machine{context, engine}, std::move(file));
     return model;
@@ -58,7 +71,27 @@ NamedTensors Model::run(const NamedTensors& inputs, const RunOptions& options) c
 
 NamedTensors Model::run(const NamedTensors& inputs, const RunOptions& options,
                         Context& context) const {
-  return detail::graph::Run(*this, inputs, context).finish(options);
+  if (network_of(*this).trainable() == nullptr && !options.training) {
+    return detail::graph::Run(*this, inputs, context).finish(options);
+  }
+  return detail::entry("run", context, [&, network = state_](detail::Engine& engine) {
+    return detail::graph::trainable_of(*network).run({context, engine}, inputs, options);
+  });
+}
+
+const NamedTensors& Model::parameters() const {
+  return detail::graph::weights_of(network_of(*this)).parameters;
+}
+
+const NamedTensors& Model::buffers() const {
+  return detail::graph::weights_of(network_of(*this)).buffers;
+}
+
+std::vector<std::uint8_t> Model::save() const {
+  detail::graph::Network& network = network_of(*this);
+  return detail::entry("save", network.context(), [&](detail::Engine& engine) {
+    return write_file(engine, network.file(), detail::graph::trainable_of(network).weights().all);
+  });
 }
 
 Model load_model(std::span<const std::uint8_t> bytes, const LoadOptions& options,

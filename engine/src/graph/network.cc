@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/tensor_state.h"
 #include "graph/filter.h"
+#include "train/trainable.h"
 
 namespace convkit::detail::graph {
 namespace {
@@ -61,6 +62,13 @@ Network::Network(const Machine& machine, File file)
     if (weight.name != kNone) fixed_[weight.name] = weight.tensor;
   }
   try_lowering(machine);
+  if (!file_.source.empty()) trainable_ = std::make_unique<Trainable>(*this);
+}
+
+Network::~Network() = default;
+
+std::string_view Network::name_of(const Value& value) const {
+  return value.node == kNone ? std::string_view("output") : file_.nodes[value.node].name;
 }
 
 void Network::try_lowering(const Machine& machine) {
@@ -138,16 +146,19 @@ Program Network::lower(const Machine& machine, std::span<const Given> given, Ind
   return program;
 }
 
+bool same_givens(Engine& engine, std::span<const Given> a, std::span<const Given> b) {
+  return std::ranges::equal(a, b, [&](const Given& first, const Given& second) {
+    return first.shape == second.shape && first.dtype == second.dtype &&
+           same_elements(engine, first.elements, second.elements);
+  });
+}
+
 std::shared_ptr<const Plan> Network::plan_for(const Machine& machine,
                                               std::span<const Tensor> inputs) {
   std::vector<Given> wanted = given(machine.engine, inputs);
-  const auto same = [&](const Given& a, const Given& b) {
-    return a.shape == b.shape && a.dtype == b.dtype &&
-           same_elements(machine.engine, a.elements, b.elements);
-  };
   const std::scoped_lock lock(mutex_);
   for (auto planned = plans_.begin(); planned != plans_.end(); ++planned) {
-    if (!std::ranges::equal(planned->given, wanted, same)) continue;
+    if (!same_givens(machine.engine, planned->given, wanted)) continue;
     for (; planned + 1 != plans_.end(); ++planned) std::swap(planned[0], planned[1]);
     return planned->plan;
   }

@@ -10,13 +10,20 @@
 
 namespace convkit::detail::graph {
 
+class Trainable;
+
 class Network {
  public:
   /// `file` has all its data. A trial lowering refuses now what would fail on every run.
   Network(const Machine& machine, File file);
+  ~Network();
 
   [[nodiscard]] const File& file() const { return file_; }
   [[nodiscard]] Context& context() { return context_; }
+  /// Null unless the file was read as trainable.
+  [[nodiscard]] Trainable* trainable() const { return trainable_.get(); }
+  /// The name of the node that a value comes from.
+  [[nodiscard]] std::string_view name_of(const Value& value) const;
 
   /// `named` in the file's order. An error names what the model expects.
   [[nodiscard]] std::vector<Tensor> checked_inputs(const NamedTensors& named) const;
@@ -44,6 +51,7 @@ class Network {
   Context context_;
   /// Whether the file leaves any size open, so that a misfit may be the caller's.
   bool dynamic_ = false;
+  std::unique_ptr<Trainable> trainable_;
 
   std::mutex mutex_;  // Guards the rest.
   std::vector<Tensor> fixed_;
@@ -51,6 +59,12 @@ class Network {
   std::vector<Planned> plans_;  // The last used is last.
   Buffer arena_;
 };
+
+/// Whether one program serves both.
+bool same_givens(Engine& engine, std::span<const Given> a, std::span<const Given> b);
+
+/// Fails with `aborted` if the run has been cancelled.
+void check_cancel(const RunOptions& options, std::size_t done, std::size_t total);
 
 /// Fails for an empty handle.
 Network& network_of(const Model& model);

@@ -81,6 +81,14 @@ Tensor evaluate(const Machine& machine, const Value& value, FunctionRef<Tensor(I
 
 std::vector<Tensor> interpret(const Machine& machine, const Program& program,
                               std::span<const Tensor> inputs) {
+  return interpret(program, inputs, [&](const Value& value, FunctionRef<Tensor(Id)> operand) {
+    return evaluate(machine, value, operand);
+  });
+}
+
+std::vector<Tensor> interpret(
+    const Program& program, std::span<const Tensor> inputs,
+    FunctionRef<Tensor(const Value&, FunctionRef<Tensor(Id)>)> evaluator) {
   std::vector<Tensor> tensors(program.size());
   std::vector<Id> reads(program.size(), 0);
   for (Id id = 0; id < program.size(); ++id) {
@@ -90,7 +98,7 @@ std::vector<Tensor> interpret(const Machine& machine, const Program& program,
     } else if (value.kind == Kind::constant) {
       tensors[id] = value.tensor;
     } else {
-      tensors[id] = evaluate(machine, value, [&](Id operand) { return tensors[operand]; });
+      tensors[id] = evaluator(value, [&](Id operand) { return tensors[operand]; });
     }
     for (const Id operand : value.operands()) {
       if (++reads[operand] == program[operand].uses) tensors[operand] = {};

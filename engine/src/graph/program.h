@@ -50,6 +50,10 @@ enum class Kind : std::uint8_t {
   group_norm,    // x, weight, bias; `dims[0]` groups, `numbers[0]` epsilon.
   layer_norm,    // x, weight, [bias]; from `axis` on, `numbers[0]` epsilon.
   local_norm,    // x; `dims[0]` the size, `numbers` alpha, beta and bias.
+
+  // These are in the programs of trainable models alone.
+  batch_norm,  // x, weight, bias, mean, variance; `numbers` epsilon and the batch's share.
+  dropout,     // x; `numbers[0]` the ratio, `mode` 1 to drop from ones instead.
 };
 
 constexpr bool is_view(Kind kind) { return kind >= Kind::permute && kind <= Kind::reshape; }
@@ -146,5 +150,8 @@ Tensor evaluate(const Machine& machine, const Value& value, FunctionRef<Tensor(I
 /// Runs a program as it stands, one new tensor after the other, with no plan.
 std::vector<Tensor> interpret(const Machine& machine, const Program& program,
                               std::span<const Tensor> inputs);
+/// The same, with another function in place of `evaluate`.
+std::vector<Tensor> interpret(const Program& program, std::span<const Tensor> inputs,
+                              FunctionRef<Tensor(const Value&, FunctionRef<Tensor(Id)>)> evaluator);
 
 }  // namespace convkit::detail::graph

@@ -27,17 +27,18 @@ Progress Run::advance(bool to_end) {
       ++done_;
     } while (to_end && !finished());
   });
-  const Id node = last_layer().node;
-  return {done_, plan_->layers().size(),
-          node == kNone ? std::string_view("output") : network_->file().nodes[node].name};
+  return {done_, plan_->layers().size(), network_->name_of(last_layer())};
+}
+
+void check_cancel(const RunOptions& options, std::size_t done, std::size_t total) {
+  if (options.cancel == nullptr || !options.cancel->load()) return;
+  const CallName name("run");
+  fail(ErrorCode::aborted, "cancelled after {} of {} layers", {done, total});
 }
 
 NamedTensors Run::finish(const RunOptions& options) {
   while (!finished()) {
-    if (options.cancel != nullptr && options.cancel->load()) {
-      const CallName name("run");
-      fail(ErrorCode::aborted, "cancelled after {} of {} layers", {done_, plan_->layers().size()});
-    }
+    check_cancel(options, done_, plan_->layers().size());
     const Progress progress = advance(options.cancel == nullptr && !options.on_progress);
     if (options.on_progress) options.on_progress(progress);
   }

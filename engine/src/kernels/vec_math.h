@@ -53,9 +53,10 @@ CONVKIT_INLINE V exp(V x) {
   return x < static_cast<T>((1.25 - F::kBias) * 0.6931471805599453) ? V{} : result;
 }
 
-/// Denormals count as 0.
-template <class V>
+/// Denormals count as 0. Without `Fused`, every instruction set gives the same bits.
+template <bool Fused = true, class V>
 CONVKIT_INLINE V log(V x) {
+  const auto mul_add = [](V a, V b, V c) { return Fused ? isa::mul_add(a, b, c) : a * b + c; };
   using T = Lane<V>;
   using F = FloatFormat<T>;
   using I = Bits<V>;

@@ -75,6 +75,8 @@ struct File {
   Index opset = 0;
   /// The bytes of the file and of its external data.
   Index bytes = 0;
+  /// The file itself, kept only for a trainable model, which saves a changed copy.
+  std::string source;
   std::vector<Name> names;
   std::vector<Weight> weights;
   std::vector<Node> nodes;
@@ -97,6 +99,9 @@ File read_file(Engine& engine, std::string_view bytes);
 
 /// Text from a file, made fit for a message: short, and without control characters.
 std::string printable(std::string_view text);
+
+/// A tensor of a file's row-major elements, which need no alignment. Any byte but 0 is true.
+Tensor from_bytes(Engine& engine, const char* bytes, const Shape& shape, DType dtype);
 
 // The parts of `read_file`.
 

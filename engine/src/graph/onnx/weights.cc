@@ -41,14 +41,9 @@ Index stored_bytes(const Weight& weight) {
 }
 
 void set_elements(Engine& engine, Weight& weight, std::string_view bytes) {
-  weight.tensor = allocate(weight.shape, weight.stored);
-  View view = view_of(weight.tensor);
-  if (!bytes.empty()) std::memcpy(view.data, bytes.data(), bytes.size());
-  if (weight.stored == DType::boolean) {
-    view.dtype = DType::uint8;  // Any byte but 0 is true.
-    weight.tensor = copy_of(engine, view, DType::boolean);
-  } else if (is_float(weight.stored) && element_size(weight.stored) == 2) {
-    weight.tensor = copy_of(engine, view, DType::float32);
+  weight.tensor = from_bytes(engine, bytes.data(), weight.shape, weight.stored);
+  if (is_float(weight.stored) && element_size(weight.stored) == 2) {
+    weight.tensor = copy_of(engine, view_of(weight.tensor), DType::float32);
   }
 }
 
@@ -101,6 +96,16 @@ void check_location(const std::string& location) {
 }
 
 }  // namespace
+
+Tensor from_bytes(Engine& engine, const char* bytes, const Shape& shape, DType dtype) {
+  Tensor tensor = allocate(shape, dtype);
+  View view = view_of(tensor);
+  const auto length = static_cast<std::size_t>(view.size() * element_size(dtype));
+  if (length > 0) std::memcpy(view.data, bytes, length);
+  if (dtype != DType::boolean) return tensor;
+  view.dtype = DType::uint8;
+  return copy_of(engine, view, DType::boolean);
+}
 
 std::optional<DType> type_of(Index code, Refusals& refusals) {
   static constexpr std::array kNames = {"undefined",  "float32", "uint8",  "int8",   "uint16",

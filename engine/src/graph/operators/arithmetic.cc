@@ -71,11 +71,19 @@ Id dropout(Call& call) {
   for (const Index training : call.integers("training_mode", 2)) {
     if (training != 0) fail(ErrorCode::unsupported, "training_mode is set; export for inference");
   }
-  if (call.wants(1)) {
-    const DType mask = call.file.opset < 10 ? call.dtype() : DType::boolean;
-    call.give(1, call.b.filled(1, mask, call.shape()));
+  Builder& b = call.b;
+  const DType mask = call.file.opset < 10 ? call.dtype() : DType::boolean;
+  if (!b.trainable || b.is_constant(call[0])) {
+    if (call.wants(1)) call.give(1, b.filled(1, mask, call.shape()));
+    return call[0];
   }
-  return call[0];
+  Value value = b.from(Kind::dropout, call[0]);
+  value.numbers[0] = 0.5;
+  for (const double ratio : call.reals("ratio", 1)) value.numbers[0] = ratio;
+  const Id y = b.add(value);
+  value.mode = 1;
+  if (call.wants(1)) call.give(1, b.cast(b.cast(b.add(std::move(value)), DType::boolean), mask));
+  return y;
 }
 
 /// Of two values with at least two axes.

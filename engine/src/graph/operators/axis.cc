@@ -55,9 +55,23 @@ Id softmax(Call& call) {
   return b.reshape(b.add(std::move(value)), shape);
 }
 
+Id trainable_batch_norm(Call& call) {
+  Builder& b = call.b;
+  const Shape& shape = call.shape();
+  const bool spatial = call.integer("spatial", 1) != 0;
+  const Index count = spatial ? call.channels() : element_count(part(shape, 1));
+  Value value = b.from(Kind::batch_norm, spatial ? call[0] : b.reshape(call[0], {shape[0], count}));
+  for (std::size_t place = 1; place <= 4; ++place) {
+    value.inputs.push_back(b.reshape(call[place], {count}));
+  }
+  value.numbers = {call.real("epsilon", 1e-5), 1 - call.real("momentum", 0.9)};
+  return b.reshape(b.add(std::move(value)), shape);
+}
+
 Id batch_norm(Call& call) {
   Builder& b = call.b;
   Shape each = {call.channels()};
+  if (b.trainable && !b.is_constant(call[3])) return trainable_batch_norm(call);
   each = call.integer("spatial", 1) != 0 ? joined(each, repeated(call.rank() - 2, 1))
                                          : part(call.shape(), 1);
   const auto input = [&](std::size_t place) { return b.reshape(call[place], each); };
