@@ -1,14 +1,16 @@
-// `npm start [-- arguments]`: builds what is stale, and runs the main example.
+// `npm start [-- arguments]`: builds what is stale, and trains the digit network.
+// `npm start -- photo.jpg` filters that photo instead.
 // `node scripts/start.js --example=NAME` runs another of examples/node.
 import { buildPackage } from './lib/dist.js';
 import { attempt, main, root } from './lib/shell.js';
 
-const MAIN_EXAMPLE = 'filter';
-
 await main(async () => {
   await buildPackage();
   const args = process.argv.slice(2);
-  const name = args[0]?.startsWith('--example=') ? args.shift().split('=')[1] : MAIN_EXAMPLE;
+  // Training takes only flags, each with a value, so any other argument is a photo.
+  const hasPhoto = args.some((arg, i) => !arg.startsWith('-') && !/^--[^=]+$/.test(args[i - 1]));
+  const usual = hasPhoto ? 'filter' : 'train';
+  const name = args[0]?.startsWith('--example=') ? args.shift().split('=')[1] : usual;
   // Paths among the arguments are relative to where the user ran npm.
   const options = { cwd: process.env.INIT_CWD ?? process.cwd(), stdio: 'inherit' };
   const passed = attempt(process.execPath, [`${root}examples/node/${name}.js`, ...args], options);

@@ -1,3 +1,11 @@
 add_executable(example_filter filter.cc)
 target_link_libraries(example_filter PRIVATE convkit::convkit convkit_style)
 add_test(NAME example_filter COMMAND example_filter)
+
+find_package(ZLIB QUIET)
+if(NOT ZLIB_FOUND)
+  message(STATUS "convkit: example_train needs zlib (Debian's zlib1g-dev), and is left out")
+  return()
+endif()
+add_executable(example_train train.cc)
+target_link_libraries(example_train PRIVATE convkit::convkit convkit_style ZLIB::ZLIB)

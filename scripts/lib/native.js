@@ -12,6 +12,7 @@ export const NATIVE_PACKAGES = [
   'libpthreadpool-dev',
   'libxnnpack-dev',
   'nlohmann-json3-dev',
+  'zlib1g-dev',
 ];
 
 /** Builds with these further arguments, and gives the tools' environment. */
