@@ -1,4 +1,4 @@
-"""PyTorch as the contender for the gradients. It serves the requests of lib/hosts.js."""
+"""PyTorch as the contender for gradients and training. It serves the requests of lib/hosts.js."""
 
 import json
 import math
@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import torch
+from pytorch_training import Training
 
 INPUT, WEIGHT, GRADIENT = 1, 2, 4
 REPLY_DESCRIPTOR = 3
@@ -93,8 +94,9 @@ def answer(request, cases):
         torch.set_num_threads(request["threads"])
         return torch.__version__
     if method == "prepare":
-        cases[request["id"]] = Gradients(request["layer"], request["variant"]["layout"])
-        return request["variant"]["layout"]
+        layer, layout = request["layer"], request["variant"]["layout"]
+        cases[request["id"]] = Training(layer) if "steps" in layer else Gradients(layer, layout)
+        return layout
     if method == "release":
         return cases.pop(request["id"], None) is not None
     if method == "check":

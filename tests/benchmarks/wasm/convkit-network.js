@@ -2,7 +2,7 @@
 import { readNetwork } from './network-files.js';
 
 const inNode = typeof process === 'object';
-const ck = await import(inNode ? '../../../dist/node/index.js' : '../../../dist/index.js');
+export const ck = await import(inNode ? '../../../dist/node/index.js' : '../../../dist/index.js');
 
 export async function start(threads) {
   await ck.init({ threads });

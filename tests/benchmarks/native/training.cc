@@ -1,0 +1,61 @@
+// convkit on training steps, over the digits that training.js has staged.
+#include <fstream>
+
+#include "../../../examples/cpp/digit_network.h"
+#include "contender.h"
+
+namespace bench {
+namespace {
+
+convkit::NamedTensors read_tensors(const std::string& path) {
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  if (!file) throw std::runtime_error("cannot read " + path);
+  std::vector<std::uint8_t> bytes(file.tellg());
+  file.seekg(0).read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));
+  return convkit::load_tensors(bytes);
+}
+
+class Training final : public Case {
+ public:
+  explicit Training(const Layer& layer)
+      : staged_(read_tensors(layer.folder + "/start.safetensors")), names_(layer.output_names) {}
+
+  void run() override {
+    const auto batch = [&](const char* name, const convkit::Shape& shape) {
+      return staged_.at(name).slice(0, step_, step_ + 1).reshape(shape);
+    };
+    loss_ = network_.train_step(optimizer_, batch("images", {-1, digits::kSide, digits::kSide, 1}),
+                                batch("labels", {-1}));
+    step_ = (step_ + 1) % staged_.at("labels").shape()[0];
+  }
+
+  Arrays results() override {
+    Arrays arrays = {{loss_}};
+    for (std::size_t i = 1; i < names_.size(); ++i) {
+      arrays.push_back(network_.parameters.at(names_[i]).to_vector<float>());
+    }
+    return arrays;
+  }
+
+ private:
+  convkit::NamedTensors staged_;
+  std::vector<std::string> names_;
+  /// Its seeds give the very weights that were staged.
+  digits::Network network_;
+  convkit::Optimizer optimizer_ = convkit::adam(network_.parameters);
+  std::int64_t step_ = 0;
+  float loss_ = 0;
+};
+
+}  // namespace
+
+std::string start(int threads) {
+  convkit::default_context() = convkit::Context({.threads = threads});
+  return convkit::to_string(convkit::info().simd);
+}
+
+std::unique_ptr<Case> prepare(const Layer& layer, const Variant& /*variant*/) {
+  return std::make_unique<Training>(layer);
+}
+
+}  // namespace bench
