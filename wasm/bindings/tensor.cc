@@ -62,7 +62,10 @@ extern "C" EMSCRIPTEN_KEEPALIVE void* dense_address(void* state, bool writing) {
   if (!view.is_dense()) return nullptr;
   if (writing) {
     guard("write", [&] {
-      detail::run_named("write", [&] { detail::writable_view(tensor, "the tensor"); });
+      detail::run_named("write", [&] {
+        detail::writable_view(tensor, "the tensor");
+        detail::record_write(tensor, {});
+      });
     });
   }
   return view.data;
