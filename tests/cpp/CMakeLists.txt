@@ -56,7 +56,13 @@ foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND test_${suite} --gtest_brief=1
            WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endforeach()
-if(TARGET test_native)
+if(NOT EMSCRIPTEN)
   target_compile_definitions(test_native PRIVATE
       "CONVKIT_HAS_XNNPACK=$<IF:$<BOOL:$<TARGET_PROPERTY:convkit,CONVKIT_HAS_XNNPACK>>,true,false>")
+
+  add_executable(test_host ../platforms/host/host.cc)
+  target_link_libraries(test_host PRIVATE convkit::convkit convkit_style)
+  target_compile_options(test_host PRIVATE -O0)
+  add_test(NAME host COMMAND test_host)
+  set_tests_properties(host PROPERTIES PASS_REGULAR_EXPRESSION "^ok")
 endif()

@@ -77,7 +77,7 @@ bool has_nan(Engine& engine, const View& x) {
     for (; begin + kLanes <= end; begin += kLanes) {
       Floats some;
       std::memcpy(&some, values + begin, sizeof some);
-      unordered |= some != some;
+      unordered |= some != some;  // NOLINT(misc-redundant-expression): true for NaN.
     }
     for (; begin < end; ++begin) unordered[0] |= std::isnan(values[begin]) ? 1 : 0;
     if ((unordered[0] | unordered[1] | unordered[2] | unordered[3]) != 0) found = true;
