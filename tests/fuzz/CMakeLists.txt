@@ -2,16 +2,16 @@
 cmake_minimum_required(VERSION 3.21)
 project(convkit_fuzz LANGUAGES CXX)
 
-add_compile_options(-O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_compile_options(-gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all)
 add_link_options(-fsanitize=address,undefined,fuzzer)
 set(CONVKIT_SIMD avx2 CACHE STRING "")
-set(CONVKIT_KERNEL_FLAGS -O1 CACHE STRING "")
+set(CONVKIT_KERNEL_FLAGS -O0 CACHE STRING "")
 add_subdirectory(../.. convkit)
 
-# Coverage of the kernels would only slow the search down.
+# The time goes here. Coverage of the kernels would only slow the search down.
 file(GLOB_RECURSE guided ../../engine/src/graph/*.cc)
 set_source_files_properties(${guided} TARGET_DIRECTORY convkit
-                            PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+                            PROPERTIES COMPILE_OPTIONS "-O1;-fsanitize=fuzzer-no-link")
 
 add_executable(fuzz_onnx onnx.cc)
 get_target_property(slots convkit CONVKIT_SLOTS)

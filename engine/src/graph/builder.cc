@@ -84,11 +84,9 @@ Id Builder::filled(double number, DType dtype, const Shape& shape) {
 }
 
 void Builder::read(Id id, DType dtype, FunctionRef<void*(std::size_t)> make_room) {
-  // A list of sizes is never longer than the file that needs it.
-  constexpr Index kLongest = 1 << 20;
   if (!is_constant(id)) throw TrialOver{};
   const View& view = view_of(program_[id].tensor);
-  if (view.size() > kLongest) fail("a list of sizes has shape {}", {view.shape});
+  if (view.size() > kLongestList) fail("a list of sizes has shape {}", {view.shape});
   if (view.size() > 2 * Index{Dims::kCapacity}) spend(view.size());
   if (view.size() == 0) return;
   void* data = make_room(static_cast<std::size_t>(view.size()));

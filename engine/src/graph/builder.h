@@ -15,6 +15,8 @@ struct TrialOver {};
 class Builder {
  public:
   static constexpr Index kUnlimited = std::numeric_limits<Index>::max();
+  /// The most elements that `integers` and `reals` read.
+  static constexpr Index kLongestList = 1 << 20;
 
   /// Folding may read and write `budget` elements in all, before it throws `TrialOver`.
   Builder(const Machine& machine, Program& program, Index budget = kUnlimited)

@@ -162,11 +162,18 @@ Id gather(Call& call) {
   const Shape& x = call.shape();
   const Index count = element_count(call.shape(1));
   const Shape shape = joined(joined(part(x, 0, axis), call.shape(1)), part(x, axis + 1));
-  if (count == 1 && b.is_constant(call[1])) {
-    const Index index = b.integers(call[1])[0];
-    if (index >= -x[axis] && index < x[axis]) {
-      return b.reshape(b.slice(call[0], axis, index < 0 ? index + x[axis] : index, 1), shape);
-    }
+  if (b.is_constant(call[1]) && count > 0 && count <= std::min(x[axis], Builder::kLongestList)) {
+    // Indices at even steps are a view.
+    const std::vector<Index> list = b.integers(call[1]);
+    const auto place = [&](Index i) {
+      const Index index = list[static_cast<std::size_t>(i)];
+      return index < -x[axis] || index >= x[axis] ? -1 : (index + x[axis]) % x[axis];
+    };
+    const Index step = count > 1 ? place(1) - place(0) : 1;
+    bool even = step != 0;
+    for (Index i = 0; i < count && even; ++i)
+      even = place(i) >= 0 && place(i) == place(0) + i * step;
+    if (even) return b.reshape(b.slice(call[0], axis, place(0), count, step), shape);
   }
   Value value = b.from(Kind::gather, call[0]);
   value.inputs.push_back(b.cast(b.reshape(call[1], {count}), DType::int64));
