@@ -15,6 +15,18 @@ export function shuffled({ pixels, labels }, seed) {
   return { pixels: moved, labels: order.map((from) => labels[from]) };
 }
 
+/** Moves each digit by up to a pixel each way, within its blank margin, to make more of a few. */
+export function jittered({ pixels, labels }, seed) {
+  const draws = ck.scope(() => ck.randomUniform([labels.length], { seed, high: 9 }).data());
+  const moved = new Float32Array(pixels.length);
+  draws.forEach((draw, i) => {
+    const shift = (Math.floor(draw / 3) - 1) * SIDE + (Math.floor(draw) % 3) - 1;
+    const [from, to] = [i * PIXELS + Math.max(-shift, 0), i * PIXELS + Math.max(shift, 0)];
+    moved.set(pixels.subarray(from, from + PIXELS - Math.abs(shift)), to);
+  });
+  return { pixels: moved, labels };
+}
+
 export function part({ pixels, labels }, start, stop) {
   return {
     pixels: pixels.subarray(start * PIXELS, stop * PIXELS),

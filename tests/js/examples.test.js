@@ -121,7 +121,7 @@ test('segment labels the voxels of a scan, and refuses one that is cut short', a
 });
 
 test('train reads 97% of the held-out digits, and saves weights that do so too', async () => {
-  const args = ['examples/node/train.js', '--epochs', '3', '--out', folder];
+  const args = ['examples/node/train.js', '--out', folder];
   const { code, stdout, stderr } = await runNode(args);
   assert.equal(code, 0, stderr);
   const [, printed] = stdout.match(/accuracy (.*)% on 2000 held-out digits/);
