@@ -9,11 +9,6 @@ namespace {
 template <class V>
 constexpr bool kIsDouble = sizeof(Lane<V>) == 8;
 
-template <class V>
-CONVKIT_INLINE V all(double value) {
-  return splat<V>(static_cast<Lane<V>>(value));
-}
-
 template <class V, class Mask>
 CONVKIT_INLINE V where_else_zero(Mask mask, V v) {
   return bit_cast<V>(bit_cast<Bits<V>>(mask) & bit_cast<Bits<V>>(v));
@@ -65,19 +60,19 @@ CONVKIT_INLINE V exp_minus_one(V x) {
   const V rounded = mul_add(bounded, all<V>(1.4426950408889634), rounder);
   const V r = mul_add(rounded - rounder, all<V>(-0.6931471805599453), bounded);
   const V scale = bit_cast<V>(bit_cast<Bits<V>>(rounded) << F::kMantissa);
-  return mul_add(exp_series<1>(r), r * scale, scale - 1);
+  return mul_add(exp_series<1>(r), r * scale, scale - all<V>(1));
 }
 
 template <class V>
 CONVKIT_INLINE V tanh(V x) {
-  const V e = exp_minus_one(abs(x) * -2);
-  return with_sign(abs(e / (e + 2)), x);
+  const V e = exp_minus_one(abs(x) * all<V>(-2));
+  return with_sign(abs(e / (e + all<V>(2))), x);
 }
 
 /// `numerator * sigmoid(factor * x)`.
 template <class V>
 CONVKIT_INLINE V times_sigmoid(V numerator, V x, double factor = 1) {
-  return numerator / (quick_exp(x, -factor) + 1);
+  return numerator / (quick_exp(x, -factor) + all<V>(1));
 }
 
 constexpr double kRootHalf = 0.7071067811865476;
@@ -172,8 +167,8 @@ template <class V>
 CONVKIT_INLINE V mish(V x) {
   // tanh(log(1 + e)) = n / (n + 2) for n = e (e + 2).
   const V e = quick_exp(min(x, all<V>(20)), 1);
-  const V n = e * (e + 2);
-  return x * (n / (n + 2));
+  const V n = e * (e + all<V>(2));
+  return x * (n / (n + all<V>(2)));
 }
 
 template <class V>
