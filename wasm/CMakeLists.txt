@@ -15,11 +15,17 @@ file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cc)
 add_library(convkit_bindings OBJECT ${binding_sources})
 convkit_compile_as_engine(convkit_bindings 1)
 
+# Kernels are vectorised and unrolled by hand. V8 allocates registers in the order of the code, so
+# that must stay the source's: LLVM's own order spills within a tile, and its strength reduction
+# turns constant offsets into additions. Together that costs a quarter of the speed.
+set(kernel_flags -O2 -fno-unroll-loops -fno-vectorize -fno-slp-vectorize
+                 "SHELL:-mllvm -pre-RA-sched=source" "SHELL:-mllvm -disable-lsr")
+
 # A library for one instruction set; further arguments are its compiler flags.
 function(convkit_add_wasm_library target)
   add_library(${target} STATIC src/json.cc src/platform.cc $<TARGET_OBJECTS:convkit_engine>)
   convkit_compile_as_engine(${target} 1)
-  convkit_add_kernels(${target} 0 "${CMAKE_CURRENT_SOURCE_DIR}/src" -O3 ${ARGN})
+  convkit_add_kernels(${target} 0 "${CMAKE_CURRENT_SOURCE_DIR}/src" ${kernel_flags} ${ARGN})
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} INTERFACE "${PROJECT_SOURCE_DIR}/engine/include")
   target_compile_options(${target} PRIVATE ${ARGN} INTERFACE ${abi_flags})

@@ -1,5 +1,6 @@
 #include "conv/convolution.h"
 
+#include "conv/blocks.h"
 #include "conv/direct.h"
 #include "conv/winograd.h"
 #include "core/backend.h"
@@ -13,6 +14,7 @@ struct Method {
   Simd simd;
   /// Winograd's points on each axis.
   int points = 0;
+  bool blocks = false;
 
   bool operator==(const Method&) const = default;
 };
@@ -77,6 +79,8 @@ const Convolver& Convolution::convolver(Engine& engine, const Method& method,
     convolver = engine.backend()->pack(engine, filter_, window);
   } else if (method.algorithm == Algorithm::winograd) {
     convolver = pack_winograd(engine, filter_, window, method.points);
+  } else if (method.blocks) {
+    convolver = pack_blocks(engine, filter_);
   } else {
     convolver = pack_direct(engine, filter_, window);
   }
@@ -86,8 +90,11 @@ const Convolver& Convolution::convolver(Engine& engine, const Method& method,
 
 void Convolution::run(Engine& engine, const Window& window, const View& x, const View& y,
                       Finish finish) const {
-  const Method method = choose(engine, filter_, algorithm_, window, x.shape[0]);
+  Method method = choose(engine, filter_, algorithm_, window, x.shape[0]);
   if (y.size() == 0) return;
+  // A slab's window may start within a block.
+  method.blocks = method.algorithm == Algorithm::direct && wants_blocks(filter_, window) &&
+                  is_ready(x) && is_ready(y);
   const Convolver& packed = convolver(engine, method, window);
   if (method.algorithm == Algorithm::xnnpack) {
     run_on_backend(engine, x, y, finish, [&](const View& in, const View& out) {

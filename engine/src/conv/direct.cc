@@ -172,7 +172,10 @@ double direct_cycles(const Engine& engine, const Filter& filter, const Window& w
   const auto outputs = static_cast<double>(filter.outputs());
   const double terms = mean_taps(window) * inputs;
   const double vectors = std::ceil(outputs / lanes);
-  double per_pixel = (terms * (vectors == 1 ? 0.7 : 0.57) + 2) * vectors;
+  // Each run of adjacent terms costs about as much as one more.
+  const double run =
+      filter.groups() > 1 ? inputs : inputs * static_cast<double>(window.axes[2].kernel);
+  double per_pixel = (terms * (1 + 1 / run) * (vectors == 1 ? 0.7 : 0.57) + 2) * vectors;
   if (wants_planar(filter, window, static_cast<Index>(lanes)))
     per_pixel = 0.8 * terms * outputs / lanes + inputs + outputs;
   const double pixels = static_cast<double>(batch * window.out_pixels());

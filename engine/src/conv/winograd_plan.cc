@@ -36,7 +36,9 @@ double cycles_for(const GemmKernels& kernels, const Filter& filter, const Winogr
   const double columns = groups * phases * vectors(filter.outputs());
   const double per_term = tiles < 4 ? 2.3 / tiles : filter.outputs() <= kernels.lanes ? 0.7 : 0.57;
   const bool ragged = groups > 1 && filter.outputs() % kernels.lanes != 0;
-  const double products = points * columns * (depth * per_term + (ragged ? 8 : 2.5));
+  const bool shallow = !ragged && depth * vectors(filter.outputs()) <= 10;
+  const double products =
+      points * columns * (shallow ? depth * 0.55 + 1 : depth * per_term + (ragged ? 8 : 2.5));
   const double per_vector = points * (0.6 + 1.3 * plan.rank());
   const double transforms =
       pieces * (per_vector * vectors(filter.groups() * filter.inputs()) + 120) +

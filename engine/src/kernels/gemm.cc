@@ -12,25 +12,38 @@ struct Panel {
   const T* bias;
   T* c;
   Offset columns;
+  T low;
+  T high;
 };
 
-/// Ends a tile whose last vector is partial. `sums` is `[rows][vectors]`.
-template <class T>
-[[gnu::noinline]] void finish_partial(const Gemm& g, const Panel<T>& panel, const Offset* c_rows,
-                                      const Vec<T>* sums, int rows) {
-  using V = Vec<T>;
-  const V low = splat<V>(g.clamp ? static_cast<T>(g.low) : -kInfinity<T>);
-  const V high = splat<V>(g.clamp ? static_cast<T>(g.high) : kInfinity<T>);
-  for (int m = 0; m < rows; ++m) {
-    T* c = panel.c + c_rows[m];
-    Offset left = panel.columns;
-    for (; left > kLanes<T>; left -= kLanes<T>, c += kLanes<T>, ++sums) {
-      store(c, min(max(g.accumulate ? *sums + load<V>(c) : *sums, low), high));
+/// Stores the first `count` lanes of a vector in each of `rows` rows: two pieces that overlap.
+template <class T, int Piece = kLanes<T> / 2>
+CONVKIT_INLINE void store_partial(T* c, const Offset* c_rows, const Vec<T>* values, Offset rows,
+                                  Offset count) {
+  if constexpr (Piece > 1) {
+    if (count < Piece) {
+      store_partial<T, Piece / 2>(c, c_rows, values, rows, count);
+      return;
     }
-    store_first(c, min(max(g.accumulate ? *sums + load_first<V>(c, left) : *sums, low), high),
-                left);
-    ++sums;
   }
+  CONVKIT_NO_UNROLL
+  for (Offset m = 0; m < rows; ++m) {
+    const T* lanes = reinterpret_cast<const T*>(values + m);
+    __builtin_memcpy(c + c_rows[m], lanes, Piece * sizeof(T));
+    __builtin_memcpy(c + c_rows[m] + count - Piece, lanes + count - Piece, Piece * sizeof(T));
+  }
+}
+
+/// Ends the last vector of a tile's rows, where it is partial.
+template <class T>
+[[gnu::noinline]] void finish_partial(const Gemm& g, T* c, const Offset* c_rows, Vec<T>* sums,
+                                      Offset rows, Offset count) {
+  using V = Vec<T>;
+  for (Offset m = 0; g.accumulate && m < rows; ++m) sums[m] += load_first<V>(c + c_rows[m], count);
+  for (Offset m = 0; g.clamp && m < rows; ++m) {
+    sums[m] = min(max(sums[m], splat<V>(static_cast<T>(g.low))), splat<V>(static_cast<T>(g.high)));
+  }
+  store_partial(c, c_rows, sums, rows, count);
 }
 
 /// `tiles` tiles of `Rows` × `Vectors` sums, from row `first` on.
@@ -39,59 +52,67 @@ template <class T, int Rows, int Vectors>
                                       Offset tiles) {
   using V = Vec<T>;
   constexpr int kL = kLanes<T>;
+  constexpr Offset kSize = sizeof(T);
   const Offset* a_rows = g.a_rows + first;
   const Offset* c_rows = g.c_rows + first;
-  const Offset a_step = g.a_step;
-  const Offset b_step = g.b_step;
+  // The inner loop counts in bytes and ends on `b`'s address, which leaves it the fewest
+  // instructions.
+  const Offset a_step = g.a_step * kSize;
+  const Offset b_step = (g.depth == 1 ? 1 : g.b_step) * kSize;
+  const Offset b_length = g.depth * b_step;
+  const bool partial = panel.columns < Vectors * kL;
   for (; tiles > 0; --tiles, a_rows += Rows, c_rows += Rows) {
     V sums[Rows][Vectors];
-    const T* a[Rows];
-    CONVKIT_UNROLL
-    for (int n = 0; n < Vectors; ++n) {
+    const std::byte* a[Rows];
+    for_tile<1, Vectors>([&](int, int n) {
       const V start = panel.bias != nullptr ? load<V>(panel.bias + n * kL) : V{};
-      CONVKIT_UNROLL
-      for (int m = 0; m < Rows; ++m) sums[m][n] = start;
-    }
-    CONVKIT_UNROLL
-    for (int m = 0; m < Rows; ++m) a[m] = reinterpret_cast<const T*>(g.a) + a_rows[m];
+      for_tile<Rows, 1>([&](int m, int) { sums[m][n] = start; });
+    });
+    for_tile<Rows, 1>([&](int m, int) { a[m] = g.a + a_rows[m] * kSize; });
 
     for (Offset s = 0; s < g.segments; ++s) {
-      Offset at = g.a_segments[s];
-      Offset b_at = g.b_segments[s];
-      Offset left = g.depth;
+      Offset at = g.a_segments[s] * kSize;
+      auto b_at = reinterpret_cast<std::uintptr_t>(panel.b + g.b_segments[s]);
+      const std::uintptr_t b_end = b_at + static_cast<std::uintptr_t>(b_length);
       CONVKIT_NO_UNROLL
       do {
         V b[Vectors];
-        CONVKIT_UNROLL
-        for (int n = 0; n < Vectors; ++n) b[n] = load<V>(panel.b + b_at + n * kL);
-        CONVKIT_UNROLL
-        for (int m = 0; m < Rows; ++m) {
-          const V x = splat<V>(a[m][at]);
-          CONVKIT_UNROLL
-          for (int n = 0; n < Vectors; ++n) sums[m][n] = mul_add(x, b[n], sums[m][n]);
-        }
+        for_tile<1, Vectors>([&](int, int n) {
+          b[n] = load<V>(reinterpret_cast<const T*>(b_at) + n * kL);
+        });  // NOLINT(performance-no-int-to-ptr)
+        for_tile<Rows, 1>([&](int m, int) {
+          const V x = splat<V>(*reinterpret_cast<const T*>(a[m] + at));
+          for_tile<1, Vectors>([&](int, int n) { sums[m][n] = mul_add(x, b[n], sums[m][n]); });
+        });
         at += a_step;
-        b_at += b_step;
-      } while (--left > 0);
+        b_at += static_cast<std::uintptr_t>(b_step);
+      } while (b_at != b_end);
     }
 
-    if (panel.columns < Vectors * kL) {
-      V spilled[Rows * Vectors];
-      for_tile<Rows, Vectors>([&](int m, int n) { spilled[m * Vectors + n] = sums[m][n]; });
-      finish_partial(g, panel, c_rows, spilled, Rows);
+    T* const c = panel.c;
+    const auto finish_vector = [&](int n) __attribute__((always_inline)) {
+      if (g.accumulate)
+        for_tile<Rows, 1>([&](int m, int) { sums[m][n] += load<V>(c + c_rows[m] + n * kL); });
+      if (g.clamp) {
+        const V low = splat<V>(panel.low);
+        const V high = splat<V>(panel.high);
+        for_tile<Rows, 1>([&](int m, int) { sums[m][n] = min(max(sums[m][n], low), high); });
+      }
+    };
+    for_tile<1, Vectors - 1>([&](int, int n) { finish_vector(n); });
+    if (partial) {
+      V last[Rows];
+      for_tile<Rows, 1>([&](int m, int) { last[m] = sums[m][Vectors - 1]; });
+      for_tile<Rows, Vectors - 1>([&](int m, int n) { store(c + c_rows[m] + n * kL, sums[m][n]); });
+      finish_partial(g, c + (Vectors - 1) * kL, c_rows, last, Rows,
+                     panel.columns - (Vectors - 1) * kL);
       continue;
     }
-    T* c[Rows];
-    CONVKIT_UNROLL
-    for (int m = 0; m < Rows; ++m) c[m] = panel.c + c_rows[m];
-    if (g.accumulate)
-      for_tile<Rows, Vectors>([&](int m, int n) { sums[m][n] += load<V>(c[m] + n * kL); });
-    if (g.clamp) {
-      const V low = splat<V>(static_cast<T>(g.low));
-      const V high = splat<V>(static_cast<T>(g.high));
-      for_tile<Rows, Vectors>([&](int m, int n) { sums[m][n] = min(max(sums[m][n], low), high); });
-    }
-    for_tile<Rows, Vectors>([&](int m, int n) { store(c[m] + n * kL, sums[m][n]); });
+    finish_vector(Vectors - 1);
+    for_tile<Rows, 1>([&](int m, int) {
+      T* const row = c + c_rows[m];
+      for_tile<1, Vectors>([&](int, int n) { store(row + n * kL, sums[m][n]); });
+    });
   }
 }
 
@@ -187,7 +208,9 @@ void multiply(const Gemm& g) {
     const Panel<T> panel = {b + (g.b_panel == 0 ? column : column / kPanel * g.b_panel),
                             bias == nullptr ? nullptr : bias + column,
                             reinterpret_cast<T*>(g.c) + column,
-                            lesser(left, wide ? kWide : kPanel)};
+                            lesser(left, wide ? kWide : kPanel),
+                            static_cast<T>(g.low),
+                            static_cast<T>(g.high)};
     if (wide) {
       multiply_tiles<T, 1, kWideVectors<T>>(g, panel, 0, g.rows);
     } else {

@@ -32,6 +32,7 @@ struct Gemm {
   /// At least 1.
   Offset depth = 1;
   Offset a_step = 1;
+  /// Not 0, unless `depth` is 1.
   Offset b_step = 0;
   /// `start` is `c`'s old value with `accumulate`, else `bias[n]`, or 0 where that is null.
   bool accumulate = false;

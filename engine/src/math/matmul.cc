@@ -52,7 +52,7 @@ void multiply_block(const Engine& engine, const View& y, const View& a, const Vi
       gemm.columns = static_cast<Offset>(std::min<Index>(kernels.panel, y.shape[1] - n));
       const View panel = b.sliced(0, k, gemm.depth).sliced(1, n, gemm.columns);
       const bool whole = gemm.columns % kernels.lanes == 0;
-      const bool in_place = whole && b.dtype == y.dtype && b.strides[1] == 1 &&
+      const bool in_place = whole && b.dtype == y.dtype && b.strides[1] == 1 && b.strides[0] != 0 &&
                             (rows <= 2 * kernels.tile_rows || b.strides[0] <= kBlockColumns);
       gemm.b = in_place ? panel.data : scratch;
       gemm.b_step = in_place ? static_cast<Offset>(b.strides[0]) : kernels.panel;
