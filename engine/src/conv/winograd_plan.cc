@@ -1,7 +1,7 @@
 #include "conv/winograd_plan.h"
 
 #include <algorithm>
-#include <cmath>
+#include <limits>
 
 #include "conv/product.h"
 #include "conv/winograd.h"
@@ -46,6 +46,8 @@ double cycles_for(const GemmKernels& kernels, const Filter& filter, const Winogr
   const double weight_bytes =
       points * depth * columns *
       static_cast<double>(kernels.lanes * element_size(compute_type(filter.weight.dtype)));
+  // No gain is worth that much memory.
+  if (weight_bytes > 1e8) return std::numeric_limits<double>::infinity();
   return tiles * (products + transforms) + weight_bytes * kCyclesAWeightByte +
          weight_bytes * (weight_bytes > 3e5 ? tiles / 1500 : 0) + points * groups * 60;
 }

@@ -106,12 +106,14 @@ CONVKIT_INLINE void copy_few(T* to, const T* from, Offset count) {
 /// The first `count` lanes alone, at most all of them. The other lanes load as 0.
 template <class V>
 CONVKIT_INLINE V load_first(const Lane<V>* from, Offset count) {
+  if (count < 0 || count > kWidth<V>) __builtin_unreachable();
   Lane<V> lanes[kWidth<V>] = {};
   copy_few<kWidth<V>>(lanes, from, count);
   return load<V>(lanes);
 }
 template <class V>
 CONVKIT_INLINE void store_first(Lane<V>* to, V v, Offset count) {
+  if (count < 0 || count > kWidth<V>) __builtin_unreachable();
   Lane<V> lanes[kWidth<V>];
   store(lanes, v);
   copy_few<kWidth<V>>(to, lanes, count);

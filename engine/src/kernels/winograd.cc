@@ -1,6 +1,6 @@
 #include "kernels/winograd.h"
 
-#include "kernels/vec.h"
+#include "kernels/vec_math.h"
 
 namespace convkit::detail {
 namespace {
@@ -23,11 +23,10 @@ consteval Polynomial product_of_pairs(int pairs, int skip) {
 /// `sum + factor * v`, without the multiplication where the factor is ±1.
 template <class V>
 CONVKIT_INLINE V add_multiple(V sum, V v, double factor) {
-  using T = Lane<V>;
   const auto near = [&](double value) { return factor - value < 1e-15 && value - factor < 1e-15; };
   if (near(1)) return sum + v;
   if (near(-1)) return sum - v;
-  return mul_add(v, splat<V>(static_cast<T>(factor)), sum);
+  return mul_add(v, all<V>(factor), sum);
 }
 
 /// `Σ of[k] * d[2 k]`, for the polynomial of all pairs but `Skip`.
@@ -70,7 +69,8 @@ CONVKIT_INLINE void emit_outputs(const V* m, Offset count, Emit emit) {
                                  raised(kWinogradPairs[kPairs - 1][1], J),
                                  raised(kWinogradPairs[kPairs - 1][2], J)};
   // `m` holds each pair's sum and difference.
-  V y = J == 0 ? m[0] + m[1] : m[1 + J % 2] * static_cast<Lane<V>>(kPowers[0]);
+  V y = J == 0 ? m[0] + m[1] : m[1 + J % 2];
+  if constexpr (kPowers[0] != 1) y *= all<V>(kPowers[0]);
   CONVKIT_UNROLL
   for (int i = 1; i < kPairs; ++i) y = add_multiple(y, m[2 * i + 1 + J % 2], kPowers[i]);
   if constexpr (J < A - 2) {
