@@ -63,13 +63,13 @@ CONVKIT_INLINE Floats from_bfloat16(Halves half) {
 CONVKIT_INLINE Halves to_bfloat16(Floats value) {
   const auto bits = bit_cast<Unsigned>(value);
   const Unsigned rounded = (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16;
-  return convert<Halves>(value != value ? splat<Unsigned>(0x7fc0) : rounded);
+  return convert<Halves>(is_nan(value) ? splat<Unsigned>(0x7fc0) : rounded);
 }
 
 /// Rounds to the neighbour with an odd last bit, after which a second rounding is exact.
 CONVKIT_INLINE float round_to_odd(double value) {
   const auto rounded = static_cast<float>(value);
-  if (rounded == value || value != value) return rounded;
+  if (rounded == value || is_nan(value)) return rounded;
   const std::uint32_t away = abs<double>(rounded) > abs(value) ? 1 : 0;
   return bit_cast<float>((bit_cast<std::uint32_t>(rounded) - away) | 1U);
 }
@@ -79,7 +79,7 @@ void saturate_run(void* to, const void* from, Offset count, T lowest, T highest)
   map_run<T, double, 1>(to, from, count, [=](double value) -> T {
     if (value >= static_cast<double>(highest)) return highest;
     if (value > static_cast<double>(lowest)) return static_cast<T>(value);
-    return value == value ? lowest : 0;
+    return is_nan(value) ? 0 : lowest;
   });
 }
 

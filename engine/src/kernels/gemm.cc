@@ -78,8 +78,9 @@ template <class T, int Rows, int Vectors>
       do {
         V b[Vectors];
         for_tile<1, Vectors>([&](int, int n) {
+          // NOLINTNEXTLINE(performance-no-int-to-ptr)
           b[n] = load<V>(reinterpret_cast<const T*>(b_at) + n * kL);
-        });  // NOLINT(performance-no-int-to-ptr)
+        });
         for_tile<Rows, 1>([&](int m, int) {
           const V x = splat<V>(*reinterpret_cast<const T*>(a[m] + at));
           for_tile<1, Vectors>([&](int, int n) { sums[m][n] = mul_add(x, b[n], sums[m][n]); });

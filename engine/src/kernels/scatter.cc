@@ -34,7 +34,7 @@ CONVKIT_INLINE void give_to_largest(const Taps<V>& taps, V gradient, const Lane<
   // is NaN, no tap equals it, and the first NaN does.
   for (Offset t = 0; t < s.taps; ++t) {
     const V value = value_at(t);
-    const auto wins = (value == best) | (value != value);
+    const auto wins = (value == best) | is_nan(value);
     taps.give(t, wins ? gradient : V{});
     gradient = wins ? V{} : gradient;
   }
@@ -104,7 +104,7 @@ template <class V, int Count>
       auto gradient = bit_cast<Bits<V>>(load<V>(dy + c));
       for_tile<Count, 1>([&](int t, int) {
         const Bits<V> share =
-            t + 1 == Count ? gradient : gradient & ((values[t] == best) | (values[t] != values[t]));
+            t + 1 == Count ? gradient : gradient & ((values[t] == best) | is_nan(values[t]));
         store(target + c + target_taps[t], bit_cast<V>(share));
         gradient ^= share;
       });

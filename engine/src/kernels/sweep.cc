@@ -104,7 +104,7 @@ template <TapRule R, class V, int Rows, int Vectors, bool Hasty = false>
   bool suspect = false;
   if constexpr (Hasty) {
     const V total = witness[0] + witness[1] + witness[2] + witness[3];
-    for (int i = 0; i < kN; ++i) suspect = suspect || total[i] != total[i];
+    for (int i = 0; i < kN; ++i) suspect = suspect || is_nan(total[i]);
   }
   return suspect;
 }

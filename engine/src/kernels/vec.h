@@ -51,7 +51,7 @@ constexpr auto first_lane(V v) {
 template <class V>
 using Lane = decltype(first_lane(V{}));
 template <class V>
-constexpr int kWidth = static_cast<int>(sizeof(V) / sizeof(Lane<V>));
+constexpr int kWidth = static_cast<int>(sizeof(V)) / static_cast<int>(sizeof(Lane<V>));
 /// The signed integers of a vector's size.
 template <class V>
 using Bits = Vec<std::conditional_t<sizeof(Lane<V>) == 8, std::int64_t, std::int32_t>, kWidth<V>>;
@@ -151,13 +151,19 @@ CONVKIT_INLINE V abs(V v) {
   return bit_cast<V>(bit_cast<Bits<V>>(v) & ~bit_cast<Bits<V>>(splat<V>(-0.0)));
 }
 
+/// A mask, as a comparison gives.
+template <class V>
+CONVKIT_INLINE auto is_nan(V v) {
+  return v != v;  // NOLINT(misc-redundant-expression)
+}
+
 /// The larger of two, or NaN if either is.
 template <class V>
 CONVKIT_INLINE V max_or_nan(V a, V b) {
   if constexpr (std::is_arithmetic_v<V>) {
-    return b != b ? b : max(a, b);
+    return is_nan(b) ? b : max(a, b);
   } else {
-    return bit_cast<V>(bit_cast<Bits<V>>(max(a, b)) | bit_cast<Bits<V>>(b != b));
+    return bit_cast<V>(bit_cast<Bits<V>>(max(a, b)) | bit_cast<Bits<V>>(is_nan(b)));
   }
 }
 
