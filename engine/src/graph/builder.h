@@ -46,8 +46,8 @@ class Builder {
   Id permute(Id x, const Dims& axes);
   /// The elements must exist.
   Id slice(Id x, std::size_t axis, Index start, Index count, Index step = 1);
-  Id broadcast(Id x, const Shape& shape);
-  Id reshape(Id x, const Shape& shape);
+  Id broadcast(Id x, const Shape& target);
+  Id reshape(Id x, const Shape& target);
   Id cast(Id x, DType dtype);
   /// `op(a, b, c)` with broadcasting. The result has the type of `a`, but for the comparisons and
   /// `where`.

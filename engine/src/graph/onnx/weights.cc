@@ -41,6 +41,7 @@ Index stored_bytes(const Weight& weight) {
 }
 
 void set_elements(Engine& engine, Weight& weight, std::string_view bytes) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the shape gives the length.
   weight.tensor = from_bytes(engine, bytes.data(), weight.shape, weight.stored);
   if (is_float(weight.stored) && element_size(weight.stored) == 2) {
     weight.tensor = copy_of(engine, view_of(weight.tensor), DType::float32);
