@@ -62,7 +62,7 @@ test('it is isolated, is served to this machine alone, and filters a photo', asy
 });
 
 test('it trains, and reads digits drawn anywhere and at any size', async (t) => {
-  const page = await openDemo(t);
+  const page = await openDemo(t, { hasTouch: true });
   page.setDefaultTimeout(120_000);
   await page.click('#train');
   await page.waitForFunction(() => document.querySelector('#losses').points.length >= 50);
@@ -83,24 +83,26 @@ test('it trains, and reads digits drawn anywhere and at any size', async (t) => 
     },
     { digit: 2, at: [20, 10], scale: 18, strokes: [[1, 2, 3, 0, 6, 1, 6, 4, 0, 10, 8, 10]] },
   ];
-  const pad = await page.locator('#pad').boundingBox();
+  const session = await page.context().newCDPSession(page);
+  const touch = (type, ...touchPoints) =>
+    session.send('Input.dispatchTouchEvent', { type, touchPoints });
   for (const { digit, at, scale, strokes } of drawings) {
+    const pad = await page.locator('#pad').boundingBox();
     for (const stroke of strokes) {
       for (let i = 0; i < stroke.length; i += 2) {
-        await page.mouse.move(
-          pad.x + at[0] + scale * stroke[i],
-          pad.y + at[1] + scale * stroke[i + 1],
-        );
-        if (i === 0) await page.mouse.down();
+        const [x, y] = [pad.x + at[0] + scale * stroke[i], pad.y + at[1] + scale * stroke[i + 1]];
+        await touch(i === 0 ? 'touchStart' : 'touchMove', { x, y });
       }
-      await page.mouse.up();
+      await touch('touchEnd');
     }
     await shows(page, '#digit', String(digit));
-    await page.keyboard.press('Delete');
+    await page.tap('#clear');
     await shows(page, '#digit', '?');
   }
   for (const key of ['Space', 'ArrowUp', 'ArrowUp']) await page.press('#pad', key);
   await shows(page, '#digit', '1');
+  await page.keyboard.press('Delete');
+  await shows(page, '#digit', '?');
 });
 
 test("it times a model's layers, and fits a phone", async (t) => {

@@ -51,6 +51,8 @@ export function setUpPad(onChange) {
   pad.onpointermove = (event) => {
     if (event.isPrimary && pad.hasPointerCapture(event.pointerId)) moveTo(under(event));
   };
+  // Chromium takes a quick stroke for a fling, and would swallow the next tap to stop it.
+  pad.addEventListener('touchmove', (event) => event.preventDefault());
   pad.onlostpointercapture = pad.onblur = () => setDown(false);
   pad.onkeydown = (event) => {
     const arrow = ARROWS[event.key];
