@@ -48,7 +48,7 @@ export class Tensor extends Handle {
    * overlap this one. Converts the type as `cast` does.
    */
   write(source: ElementArray | Tensor): void {
-    if (source instanceof Tensor) return call('Tensor.write', this, source);
+    if (isTensor(source)) return call('Tensor.write', this, source);
     const elements = elementsOf('write', 'source', source, this.dtype);
     if (elements.holder === this.dtype && source.length === this.size) {
       const target = this.#inHeap('write');
@@ -109,6 +109,11 @@ export class Tensor extends Handle {
     if (address === 0 && this.size > 0) return undefined;
     return (this.#elements ??= new DATA_CLASSES[this.dtype](memory.buffer, address, this.size));
   }
+}
+
+// Outside the class, since the bundler renames a class that names itself.
+function isTensor(value: unknown): value is Tensor {
+  return value instanceof Tensor;
 }
 
 function checkAlive(name: string, tensor: Tensor): number {

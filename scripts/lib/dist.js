@@ -33,7 +33,6 @@ async function bundle(host, glue) {
     format: 'esm',
     target: 'es2022',
     charset: 'utf8',
-    keepNames: host === 'node',
     minify: host === 'web',
     logLevel: 'warning',
   });
