@@ -48,7 +48,7 @@ function(convkit_add_module target library)
     ${target} PRIVATE ${ARGN} --no-entry -sMODULARIZE -sEXPORT_NAME=createEngine
     -sENVIRONMENT=web,worker -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=16MB -sMAXIMUM_MEMORY=4GB
     -sSTACK_SIZE=1MB -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sPTHREAD_POOL_SIZE=Module.workers
-    -sINCOMING_MODULE_JS_API=instantiateWasm,wasmMemory
+    -sPTHREAD_POOL_DELAY_LOAD -sINCOMING_MODULE_JS_API=instantiateWasm,wasmMemory
     -sEXPORTED_RUNTIME_METHODS=stackSave,stackRestore "--js-library=${glue}/library.js"
     "--pre-js=${glue}/host.js" "--extern-post-js=${glue}/export.js")
   set_target_properties(

@@ -1,7 +1,7 @@
 import { host } from '#host';
 import { ConvkitError } from './error.js';
 import { call, engine, setEngine } from './runtime/engine.js';
-import { hasRelaxedSimd, load } from './runtime/loader.js';
+import { Crew, hasRelaxedSimd, load } from './runtime/loader.js';
 import { checkOptions, describe, mismatch } from './runtime/messages.js';
 
 /** The two binaries. Relaxed SIMD adds the fused multiply-add. */
@@ -43,7 +43,9 @@ export const INIT_OPTIONS = ['threads', 'simd', 'wasmUrl'] as const;
 interface Started {
   /** The options that it began with, defaults filled in. */
   options: InitOptions;
-  note?: string;
+  /** Why the host can run no threads. */
+  obstacle?: string;
+  crew: Crew;
 }
 
 let starting: Promise<void> | undefined;
@@ -79,20 +81,20 @@ async function start(options: InitOptions): Promise<void> {
   if (/[/\\]$/.test(String(source))) source = `${String(source)}${simd}.wasm`;
 
   const obstacle = threads > 1 ? host.whyNoThreads() : undefined;
-  const loaded = await load(source, obstacle ? 0 : threads - 1);
-  const note = obstacle ?? loaded.note;
+  const crew = new Crew(obstacle ? 0 : threads - 1);
   try {
-    setEngine(loaded.engine);
+    setEngine(await load(source, crew));
     const found = call<Info>('info').simd;
     if (found !== (options.simd ?? found)) {
       const message = `init: simd is '${simd}', but wasmUrl leads to the '${found}' binary`;
       throw new ConvkitError('invalid-argument', message);
     }
-    call('init', note ? 1 : threads);
-    started = { options: { threads, simd: found, wasmUrl }, note };
+    if (crew.note) crew.terminate();
+    call('init', crew.note ? 1 : crew.workers.length + 1);
+    started = { options: { threads, simd: found, wasmUrl }, obstacle, crew };
   } catch (error) {
     setEngine(undefined);
-    loaded.abandon();
+    crew.terminate();
     throw error;
   }
 }
@@ -121,7 +123,8 @@ export async function init(options: InitOptions = {}): Promise<void> {
 /** The binary and the threads in use. */
 export function info(): Info {
   const inUse = call<Info>('info');
-  return started?.note ? { ...inUse, note: started.note } : inUse;
+  const note = started?.obstacle ?? started?.crew.note;
+  return note ? { ...inUse, threads: 1, note } : inUse;
 }
 
 /** Live tensors, their bytes, and the size of the heap. */

@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict';
+import { cpSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
 import { test } from 'node:test';
-import { inFreshNode } from './support/process.js';
+import { pathToFileURL } from 'node:url';
+import { inFreshNode, root, temporaryFolder } from './support/process.js';
 
 const best = Number.parseInt(process.versions.node) >= 22 ? 'relaxed' : 'simd128';
 
@@ -102,4 +105,29 @@ test('a host that refuses a 4 GB memory gets a smaller heap', async () => {
     }, megabytes);
   assert.deepEqual(await withLimit(300), [2 ** 20, 'out-of-memory']);
   assert.deepEqual(await withLimit(0), ['out-of-memory']);
+});
+
+test('without its worker script it works on one thread, and comes to say why', async () => {
+  const folder = temporaryFolder();
+  cpSync(join(root, 'dist'), folder, {
+    recursive: true,
+    filter: (path) => !path.endsWith('thread.js'),
+  });
+  writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
+  const { threads, note, sum } = await inFreshNode(
+    async (_, url) => {
+      const ck = await import(url);
+      await ck.init({ threads: 2 });
+      const x = ck.tensor(new Float32Array(2 ** 22).fill(1), [2 ** 16, 64]);
+      const sum = ck
+        .avgPool(x, { window: [2] })
+        .data()
+        .reduce((a, b) => a + b);
+      while (!ck.info().note) await new Promise((resolve) => setTimeout(resolve, 10));
+      return { ...ck.info(), sum };
+    },
+    pathToFileURL(join(folder, 'node/index.js')),
+  );
+  assert.deepEqual([threads, sum], [1, 2 ** 21]);
+  assert.match(note, /^a worker failed to start: .*thread\.js/);
 });

@@ -6,6 +6,8 @@ import { inFreshNode } from './support/process.js';
 async function work(ck, options) {
   const { createHash } = await import('node:crypto');
   await ck.init(options);
+  // Node's workers join in when they have started.
+  await new Promise((resolve) => setTimeout(resolve, 100 * options.threads));
   const wave = (shape) => {
     const length = shape.reduce((a, b) => a * b);
     return ck.tensor(

@@ -20,6 +20,8 @@ export interface Host {
   cores(): number;
   /** Why memory cannot be shared with workers, or undefined if it can. */
   whyNoThreads(): string | undefined;
+  /** Whether a worker starts while its parent is busy, so that `init` need not wait for it. */
+  workersStartAlone: boolean;
   /** The package's own binary. */
   binaryUrl(simd: Simd): URL;
   /** A URL, relative to the page, or in Node a path, relative to the working directory. */

@@ -24,6 +24,7 @@ function spawn(url: URL, listener: Listener): Spawned {
 export const host: Host = {
   cores: availableParallelism,
   whyNoThreads: () => undefined,
+  workersStartAlone: true,
   binaryUrl: (simd) => new URL(`../${simd}.wasm`, import.meta.url),
   locate: (source) =>
     typeof source === 'string' && !/^(https?|file|data|blob):/i.test(source)

@@ -47,6 +47,7 @@ export const host: Host = {
       'Cross-Origin-Opener-Policy: same-origin and Cross-Origin-Embedder-Policy: require-corp'
     );
   },
+  workersStartAlone: false,
   binaryUrl,
   locate: (source) => new URL(source, globalThis.document?.baseURI ?? globalThis.location?.href),
   readFile: () => undefined,

@@ -1,13 +1,15 @@
 // The running WebAssembly module, and calls into it.
 import { ConvkitError, type ErrorCode } from '../error.js';
 
-/** The functions that wasm/bindings registers with Embind, and Emscripten's stack. */
+/** The functions that wasm/bindings registers with Embind, and Emscripten's own. */
 export interface Bindings {
   call(name: number, invoker: number, target: number, names: number, args: unknown[]): unknown;
+  runPrepared(operator: number, x: number, out: number): unknown;
   // Plain exports, for the calls that are too frequent for Embind's half a microsecond.
   _release(type: number, pointer: number): void;
   _dense_address(tensor: number, writing: boolean): number;
-  runPrepared(operator: number, x: number, out: number): unknown;
+  /** Resolves once every worker has the module. */
+  pthreadPoolReady: Promise<unknown>;
   stackSave(): number;
   stackRestore(top: number): void;
 }

@@ -57,44 +57,56 @@ interface GlueWorker {
 }
 
 /** Workers for the engine's threads, which load while the binary compiles. */
-class Crew {
+export class Crew {
   readonly workers: GlueWorker[] = [];
+  /** Set once a worker has failed. The engine never waits for a thread, so it works on. */
+  note?: string;
   readonly #spawned: Spawned[] = [];
-  /** Settles, with the reason, if a worker fails. */
-  readonly failure: Promise<string>;
+  #stopWaiting?: () => void;
 
   constructor(count: number) {
-    this.failure = new Promise((failure) => {
-      try {
-        for (let i = 0; i < count; i++) this.#add(failure);
-      } catch (error) {
-        failure(messageOf(error));
-      }
+    this.#try(() => {
+      for (let i = 0; i < count; i++) this.#add();
     });
   }
 
-  #add(failure: (reason: string) => void): void {
-    const worker: GlueWorker = {
-      postMessage(message) {
-        try {
-          spawned.post(message);
-        } catch (error) {
-          failure(messageOf(error));
-        }
-      },
-      terminate: () => spawned.terminate(),
-    };
-    const spawned = host.spawnThread({ message: (data) => worker.onmessage?.({ data }), failure });
-    this.#spawned.push(spawned);
-    this.workers.push(worker);
-  }
-
-  letHostExit(): void {
+  /** Waits for `ready`, or a failure, on a host where that is needed. */
+  async settle(ready: Promise<unknown>): Promise<void> {
     for (const spawned of this.#spawned) spawned.keepAlive(false);
+    if (host.workersStartAlone || this.note) return;
+    const timer = setTimeout(() => this.#fail('no answer in 10 seconds'), WORKER_TIMEOUT_MS);
+    await Promise.race([ready, new Promise<void>((resolve) => (this.#stopWaiting = resolve))]);
+    clearTimeout(timer);
   }
 
   terminate(): void {
     for (const spawned of this.#spawned) spawned.terminate();
+  }
+
+  #add(): void {
+    const worker: GlueWorker = {
+      postMessage: (message) => this.#try(() => spawned.post(message)),
+      terminate: () => spawned.terminate(),
+    };
+    const spawned = host.spawnThread({
+      message: (data) => worker.onmessage?.({ data }),
+      failure: (reason) => this.#fail(reason),
+    });
+    this.#spawned.push(spawned);
+    this.workers.push(worker);
+  }
+
+  #try(action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      this.#fail(messageOf(error));
+    }
+  }
+
+  #fail(reason: string): void {
+    this.note ??= `a worker failed to start: ${reason}`;
+    this.#stopWaiting?.();
   }
 }
 
@@ -118,38 +130,11 @@ async function instantiate(binary: WebAssembly.Module, workers: GlueWorker[]): P
   return { bindings: bindings as Bindings, memory };
 }
 
-export interface Loaded {
-  engine: Engine;
-  /** Why there are no workers, where some were asked for. */
-  note?: string;
-  /** Ends the workers, when the engine is not to be used after all. */
-  abandon(): void;
-}
-
-/** Loads the binary at `source` with that many workers, or with none if they fail to start. */
-export function load(source: string | URL, workers: number): Promise<Loaded> {
-  const crew = new Crew(workers);
-  const abandon = () => crew.terminate();
-  let timer: ReturnType<typeof setTimeout> | undefined;
+/** Loads the binary at `source`, and hands it to the crew. */
+export function load(source: string | URL, crew: Crew): Promise<Engine> {
   return loading(`init: cannot load ${String(source)}`, async () => {
-    try {
-      const binary = await compile(host.locate(source));
-      const late = new Promise<string>((resolve) => {
-        if (workers > 0) timer = setTimeout(resolve, WORKER_TIMEOUT_MS, 'no answer in 10 seconds');
-      });
-      const outcome = await Promise.race([crew.failure, late, instantiate(binary, crew.workers)]);
-      if (typeof outcome !== 'string') {
-        crew.letHostExit();
-        return { engine: outcome, abandon };
-      }
-      abandon();
-      const note = `a worker failed to start: ${outcome}`;
-      return { engine: await instantiate(binary, []), note, abandon };
-    } catch (error) {
-      abandon();
-      throw error;
-    } finally {
-      clearTimeout(timer);
-    }
+    const engine = await instantiate(await compile(host.locate(source)), crew.workers);
+    await crew.settle(engine.bindings.pthreadPoolReady);
+    return engine;
   });
 }
