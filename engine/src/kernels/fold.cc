@@ -96,68 +96,84 @@ void fold_rows(const FoldBlock& block) {
   }
 }
 
-/// Running totals and centres by lane. A row's last vector overlaps the one before it, so that it
-/// ends with the row.
+/// A few rows of at least a vector's width, and an array of that width for each centre and total.
 template <class T>
-struct Lanes {
-  Pair<Vec<T>> totals[kFoldColumns / kLanes<T>];
-  Pair<Vec<T>> centres[kFoldColumns / kLanes<T>];
+struct Run {
+  const T* a;
+  const T* b;
+  Offset a_stride;
+  Offset b_stride;
+  Offset rows;
+  Offset width;
+  T centres[2][kFoldColumns];
+  T totals[2][kFoldColumns];
 };
 
-/// Takes `N` rows of `width` elements, at least a vector.
-template <Fold F, int N, class T>
-CONVKIT_INLINE void take_rows(Lanes<T>& lanes, const T* a, Offset a_stride, const T* b,
-                              Offset b_stride, Offset width) {
-  for (Offset v = 0; v * kLanes<T> < width; ++v) {
-    const Offset at = lesser<Offset>(v * kLanes<T>, width - kLanes<T>);
-    take<F>(lanes.totals[v], fold_few<F, N>(a + at, a_stride, b + at, b_stride, lanes.centres[v]));
+/// Goes down one column of vectors at a time. The last one overlaps its neighbour.
+template <Fold F, class T>
+void fold_run(Run<T>& run) {
+  using V = Vec<T>;
+  const Offset a_stride = run.a_stride;
+  const Offset b_stride = run.b_stride;
+  for (Offset column = 0; column < run.width; column += kLanes<T>) {
+    const Offset at = lesser<Offset>(column, run.width - kLanes<T>);
+    Pair<V> centres = {};
+    if constexpr (F == Fold::products)
+      centres = {load<V>(run.centres[0] + at), load<V>(run.centres[1] + at)};
+    const T* a = run.a + at;
+    const T* b = run.b + at;
+    Pair<V> totals = {neutral<V>(F), V{}};
+    Offset row = 0;
+    for (const Offset end = run.rows - 3; row < end; row += 4) {
+      take<F>(totals,
+              fold_few<F, 4>(a + row * a_stride, a_stride, b + row * b_stride, b_stride, centres));
+    }
+    for (; row < run.rows; ++row) {
+      take<F>(totals, fold_few<F, 1>(a + row * a_stride, 0, b + row * b_stride, 0, centres));
+    }
+    store(run.totals[0] + at, totals.first);
+    store(run.totals[1] + at, totals.second);
   }
 }
 
-template <Fold F, class T>
-void take_run(Lanes<T>& lanes, const T* a, Offset a_stride, const T* b, Offset b_stride,
-              Offset rows, Offset width) {
-  Offset r = 0;
-  for (; r + 4 <= rows; r += 4) {
-    take_rows<F, 4>(lanes, a + r * a_stride, a_stride, b + r * b_stride, b_stride, width);
+template <class T>
+[[gnu::noinline]] void join_into(Fold fold, double* totals, const T* parts, Offset count) {
+  using V = Vec<double>;
+  Offset i = 0;
+  for (; i + kLanes<double> <= count; i += kLanes<double>) {
+    const V part = convert<V>(load<Vec<T, kLanes<double>>>(parts + i));
+    store(totals + i, join(fold, load<V>(totals + i), part));
   }
-  for (; r < rows; ++r) take_rows<F, 1>(lanes, a + r * a_stride, 0, b + r * b_stride, 0, width);
+  for (; i < count; ++i) totals[i] = join<double>(fold, totals[i], parts[i]);
 }
 
 /// Folds the first `rows * count` rows as `rows` rows that are `count` times as wide.
 template <class T>
 void fold_wide_rows(const FoldBlock& block, Offset rows, Offset count) {
-  constexpr decltype(&take_run<Fold::sum, T>) kTake[] = {
-      take_run<Fold::sum, T>, take_run<Fold::max, T>, take_run<Fold::min, T>,
-      take_run<Fold::products, T>};
-  const Fold fold = block.fold;
-  const Offset width = block.columns * count;
-  const Offset last = (width - 1) / kLanes<T> * kLanes<T>;
-  Lanes<T> lanes;
-  // Where in `lanes.totals` or `lanes.centres` the first value of a column stands.
-  const auto place = [&](Offset i) {
-    if (i >= last) i += last + kLanes<T> - width;
-    return i + i / kLanes<T> * kLanes<T>;
-  };
-  if (fold == Fold::products) {
-    __builtin_memset(lanes.centres, 0, (last + kLanes<T>)*2 * sizeof(T));
-  }
-  for (Offset i = 0; block.b_centres != nullptr && i < width; ++i) {
+  constexpr decltype(&fold_run<Fold::sum, T>) kFolds[] = {
+      fold_run<Fold::sum, T>, fold_run<Fold::max, T>, fold_run<Fold::min, T>,
+      fold_run<Fold::products, T>};
+  const bool products = block.fold == Fold::products;
+  Run<T> run;
+  run.a_stride = count * block.a_stride;
+  run.b_stride = count * block.b_stride;
+  run.width = count * block.columns;
+  for (Offset i = 0; products && i < run.width; ++i) {
     const Pair<T> centre = centres_at<T>(block, count > 1 ? i % block.columns : i);
-    reinterpret_cast<T*>(lanes.centres)[place(i)] = centre.first;
-    reinterpret_cast<T*>(lanes.centres)[place(i) + kLanes<T>] = centre.second;
+    run.centres[0][i] = centre.first;
+    run.centres[1][i] = centre.second;
   }
-  for (Offset row = 0; row < rows; row += 4 * kRun) {
-    for (Offset v = 0; v <= last / kLanes<T>; ++v)
-      lanes.totals[v] = {neutral<Vec<T>>(fold), Vec<T>{}};
-    kTake[static_cast<int>(fold)](
-        lanes, static_cast<const T*>(block.a) + row * count * block.a_stride,
-        count * block.a_stride, static_cast<const T*>(block.b) + row * count * block.b_stride,
-        count * block.b_stride, lesser(rows - row, 4 * kRun), width);
-    for (Offset i = 0, c = 0; i < width; ++i, c = c + 1 == block.columns ? 0 : c + 1) {
-      const T* total = reinterpret_cast<const T*>(lanes.totals) + place(i);
-      block.totals[0][c] = join<double>(fold, block.totals[0][c], total[0]);
-      if (fold == Fold::products) block.totals[1][c] += total[kLanes<T>];
+  // A run's cache lines must last from one column of vectors to the next.
+  const Offset most = run.a_stride > 64 ? kRun : 4 * kRun;
+  for (Offset row = 0; row < rows; row += most) {
+    run.a = static_cast<const T*>(block.a) + row * run.a_stride;
+    run.b = static_cast<const T*>(block.b) + row * run.b_stride;
+    run.rows = lesser(rows - row, most);
+    kFolds[static_cast<int>(block.fold)](run);
+    for (int t = 0; t < (products ? 2 : 1); ++t) {
+      for (Offset i = 0; i < run.width; i += block.columns) {
+        join_into(block.fold, block.totals[t], run.totals[t] + i, block.columns);
+      }
     }
   }
 }
@@ -165,9 +181,9 @@ void fold_wide_rows(const FoldBlock& block, Offset rows, Offset count) {
 template <class T>
 void each_column(const FoldBlock& block) {
   const Fold fold = block.fold;
-  for (Offset c = 0; c < block.columns; ++c) {
-    block.totals[0][c] = neutral<double>(fold);
-    if (fold == Fold::products) block.totals[1][c] = 0;
+  const auto start = neutral<double>(fold);
+  for (int t = 0; t < (fold == Fold::products ? 2 : 1); ++t) {
+    for (Offset c = 0, end = block.columns; c < end; ++c) block.totals[t][c] = start;
   }
   // Narrow rows without gaps join to fill the lanes.
   const bool dense = block.a_stride == block.columns && block.b_stride == block.columns;

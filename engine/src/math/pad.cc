@@ -34,47 +34,57 @@ Index source_of(Index index, Index size, PadMode mode) {
   return index < size ? index : period - index;
 }
 
-void pad_by_taps(Engine& engine, const View& padded, const View& plain, const Dims& before,
-                 PadMode mode, bool adjoint) {
-  const Shape kept = shared_part(padded, plain, before).plain.shape;
-  const auto taps = [&](std::size_t axis, Index index, EmitTap emit) {
-    const Index cropped = std::max<Index>(0, -before[axis]);
-    emit(cropped + source_of(index - before[axis] - cropped, kept[axis], mode), 1);
+/// Fills `border` from `inside`, which it adjoins along `axis`. It starts `first` elements from
+/// the start of `inside`.
+void extend(Engine& engine, const View& border, const View& inside, std::size_t axis, Index first,
+            PadMode mode, double value) {
+  if (border.size() == 0) return;
+  if (mode == PadMode::constant) return fill(engine, border, value);
+  const auto taps = [&](std::size_t, Index index, EmitTap emit) {
+    emit(source_of(first + index, inside.shape[axis], mode), 1);
   };
-  TapRule rule = {{}, taps};
-  for (std::size_t axis = 0; axis < plain.rank(); ++axis) {
-    rule.axes[axis] = before[axis] != 0 || padded.shape[axis] != plain.shape[axis];
-  }
-  if (adjoint) {
-    blend_taps(engine, rule, plain, padded, true);
-  } else {
-    pick_taps(engine, rule, padded, plain);
-  }
+  pick_taps(engine, {1U << axis, taps}, border, inside);
 }
 
 }  // namespace
 
 void pad_into(Engine& engine, const View& y, const View& x, const Dims& before, PadMode mode,
               double value) {
-  if (mode != PadMode::constant) return pad_by_taps(engine, y, x, before, mode, false);
   const Shared part = shared_part(y, x, before);
   if (part.plain.size() == 0) return fill(engine, y, value);
   copy(engine, part.padded, part.plain);
-  View rest = y;
-  for (std::size_t axis = 0; axis < y.rank(); ++axis) {
+  // The finished part grows to the whole length of one axis after another.
+  View done = part.padded;
+  for (std::size_t axis = y.rank(); axis-- > 0;) {
+    const View inside = done;
     const Index first = std::max<Index>(0, before[axis]);
-    const Index end = first + part.plain.shape[axis];
-    if (first > 0) fill(engine, rest.sliced(axis, 0, first), value);
-    if (end < y.shape[axis]) fill(engine, rest.sliced(axis, end, y.shape[axis] - end), value);
-    rest = rest.sliced(axis, first, end - first);
+    const Index end = first + inside.shape[axis];
+    if (inside.shape[axis] == y.shape[axis]) continue;
+    done.data = inside.at(-first * y.strides[axis]);
+    done.shape[axis] = y.shape[axis];
+    done.strides[axis] = y.strides[axis];
+    extend(engine, done.sliced(axis, 0, first), inside, axis, -first, mode, value);
+    extend(engine, done.sliced(axis, end, y.shape[axis] - end), inside, axis, end - first, mode,
+           value);
   }
 }
 
 void pad_adjoint(Engine& engine, const View& dx, const View& dy, const Dims& before, PadMode mode) {
-  if (mode != PadMode::constant) return pad_by_taps(engine, dy, dx, before, mode, true);
-  Dims opposite = before;
-  for (Index& amount : opposite) amount = -amount;
-  pad_into(engine, dx, dy, opposite, mode, 0);
+  if (mode == PadMode::constant) {
+    Dims opposite = before;
+    for (Index& amount : opposite) amount = -amount;
+    return pad_into(engine, dx, dy, opposite, mode, 0);
+  }
+  const Shape kept = shared_part(dy, dx, before).plain.shape;
+  const auto taps = [&](std::size_t axis, Index index, EmitTap emit) {
+    const Index cropped = std::max<Index>(0, -before[axis]);
+    emit(cropped + source_of(index - before[axis] - cropped, kept[axis], mode), 1);
+  };
+  TapRule rule = {{}, taps};
+  for (std::size_t axis = 0; axis < dx.rank(); ++axis) {
+    rule.axes[axis] = before[axis] != 0 || dy.shape[axis] != dx.shape[axis];
+  }
+  blend_taps(engine, rule, dx, dy, true);
 }
 
 }  // namespace convkit::detail

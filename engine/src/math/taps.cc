@@ -22,14 +22,16 @@ std::int32_t table_entry(Index value) {
   return static_cast<std::int32_t>(value);
 }
 
-/// Runs `body(line, first, count)` over the pieces of `lines` lines, on all threads.
+/// Runs `body(line, first, count, follows)` over the pieces of `lines` lines, on all threads.
+/// `follows` says that this thread has just done all of the line before.
 void for_each_run(Engine& engine, Index lines, Index pieces, double cycles_each,
-                  FunctionRef<void(Index, Index, Index)> body) {
+                  FunctionRef<void(Index, Index, Index, bool)> body) {
   engine.parallel_ranges(lines * pieces, cycles_each, [&](Index begin, Index end) {
-    while (begin < end) {
+    for (bool follows = false; begin < end;) {
       const Index first = begin % pieces;
       const Index count = std::min(end - begin, pieces - first);
-      body(begin / pieces, first, count);
+      body(begin / pieces, first, count, follows);
+      follows = count == pieces;
       begin += count;
     }
   });
@@ -72,7 +74,7 @@ void blend_axis(Engine& engine, const TapRule& rule, std::size_t axis, const Vie
   const auto& kernels = engine.kernels<TapKernels>();
   const double cycles =
       (3 + 0.2 * static_cast<double>(y.shape[2])) * static_cast<double>(1 + taps / pieces);
-  for_each_run(engine, y.shape[0], pieces, cycles, [&](Index line, Index first, Index count) {
+  for_each_run(engine, y.shape[0], pieces, cycles, [&](Index line, Index first, Index count, bool) {
     (wide ? kernels.blend_float64 : kernels.blend_float32)(
         {y.at(line * y.strides[0] + first * y.strides[1]), x.at(line * x.strides[0]),
          static_cast<Offset>(y.strides[1]), static_cast<Offset>(x.strides[1]),
@@ -122,14 +124,22 @@ void pick_taps(Engine& engine, const TapRule& rule, const View& y, const View& x
   const auto pick = engine.kernels<TapKernels>().pick;
   for_each_run(
       engine, y.size() / length / pieces, pieces, 2 + static_cast<double>(length * size) / 16,
-      [&](Index line, Index first, Index count) {
+      [&](Index line, Index first, Index count, bool follows) {
         Index to = first * y.strides[along];
         Index source = 0;
+        // From a line that repeats the one before it, back to that.
+        Index back = 0;
         for (std::size_t i = rank - 1; i-- > 0;) {
           const Index j = line % y.shape[axis_at(i)];
           line /= y.shape[axis_at(i)];
           to += j * y.strides[axis_at(i)];
           source += sources[i][j] * x.strides[axis_at(i)];
+          if (i + 2 == rank && j > 0 && sources[i][j] == sources[i][j - 1])
+            back = y.strides[axis_at(i)];
+        }
+        if (follows && back != 0 && y.strides[along] == length) {
+          std::memcpy(y.at(to), y.at(to - back), static_cast<std::size_t>(count * length * size));
+          return;
         }
         pick({y.at(to), from.at(source), static_cast<Offset>(y.strides[along] * size),
               static_cast<Offset>(x.strides[along] * size), static_cast<Offset>(count),
