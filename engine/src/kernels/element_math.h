@@ -183,7 +183,7 @@ CONVKIT_INLINE V floor(V x) {
   using V = Vec<double>;
   V product = all<V>(1);
   V left = abs(b);
-  for (double bit = 32; bit >= 1; bit /= 2) {  // NOLINT(cert-flp30-c): powers of two are exact.
+  for (double bit = 32; bit >= 1; bit /= 2) {
     product *= product;
     product = left >= bit ? product * a : product;
     left = left >= bit ? left - bit : left;

@@ -218,7 +218,7 @@ void find_in_columns(void* index, const void* x, const void* peaks, Offset rows,
     V found = {};
     for (Offset row = rows - 1; row >= 0; --row) {
       const V v = load<V>(static_cast<const T*>(x) + row * columns + c);
-      found = ((v == peak) | (v != v)) ? splat<V>(static_cast<T>(row)) : found;
+      found = ((v == peak) | is_nan(v)) ? splat<V>(static_cast<T>(row)) : found;
     }
     store(static_cast<T*>(index) + c, found);
   }

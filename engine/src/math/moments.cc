@@ -29,7 +29,7 @@ class PlaneTable {
   }
   [[nodiscard]] double* doubles(Index array) const { return memory_.as<double>() + array * count_; }
   /// Returns the value as it was stored.
-  double set(Index array, Index plane, double value) const {  // NOLINT(modernize-use-nodiscard)
+  double set(Index array, Index plane, double value) const {
     if (wide_) return doubles(array)[plane] = value;
     return memory_.as<float>()[array * count_ + plane] = static_cast<float>(value);
   }

@@ -30,12 +30,12 @@ class AxisSampler {
   /// Whether output `index` lies outside the input, and so takes the extrapolation value.
   [[nodiscard]] bool extrapolates(Index index) const {
     const double at = position(index);
-    return crops() && !(at >= 0 && at <= inputs_ - 1);
+    return crops() && inside(at) != at;
   }
 
   void emit_taps(Index index, EmitTap emit) const {
     const double at = inside(position(index), 2);
-    if (how_.filter == Filter::nearest) return emit(static_cast<Index>(inside(rounded(at))), 1);
+    if (how_.filter == Filter::nearest) return emit(static_cast<Index>(inside(rounded(at))), 1.0);
     // Against aliasing, the filter widens to cover all the inputs under an output.
     const double stretch = how_.antialias ? std::clamp(shrunk(1), 1.0, 2 * inputs_) : 1;
     const double radius = (how_.filter == Filter::linear ? 1 : 2) * stretch;

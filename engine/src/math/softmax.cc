@@ -1,6 +1,7 @@
 // Softmax and argmax. Both copy a few whole lines into a tile, whose rows are the lines where those
 // are long and adjacent in memory. Otherwise its columns are, so that short lines fill the lanes.
 #include <algorithm>
+#include <cmath>
 
 #include "core/copy.h"
 #include "core/engine.h"
@@ -69,7 +70,7 @@ class Tile {
     const auto find = [&](const auto* values) {
       const auto* line = values + row * columns_;
       Offset i = 0;
-      while (line[i] < peak || (peak != peak && line[i] == line[i])) ++i;
+      while (line[i] < peak || (std::isnan(peak) && !std::isnan(line[i]))) ++i;
       return static_cast<double>(i);
     };
     return values_.dtype == DType::float64 ? find(reinterpret_cast<const double*>(values_.data))

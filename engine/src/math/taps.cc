@@ -72,8 +72,8 @@ void blend_axis(Engine& engine, const TapRule& rule, std::size_t axis, const Vie
   });
 
   const auto& kernels = engine.kernels<TapKernels>();
-  const double cycles =
-      (3 + 0.2 * static_cast<double>(y.shape[2])) * static_cast<double>(1 + taps / pieces);
+  const double cycles = (3 + 0.2 * static_cast<double>(y.shape[2])) * static_cast<double>(taps) /
+                        static_cast<double>(pieces);
   for_each_run(engine, y.shape[0], pieces, cycles, [&](Index line, Index first, Index count, bool) {
     (wide ? kernels.blend_float64 : kernels.blend_float32)(
         {y.at(line * y.strides[0] + first * y.strides[1]), x.at(line * x.strides[0]),

@@ -1,6 +1,7 @@
 #include "math/totals.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/engine.h"
 #include "math/stand_in.h"
@@ -69,7 +70,8 @@ void fold_middle(Engine& engine, const View& a, const View& b, const FoldBlock& 
       double& total = block.totals[0][i];
       if (block.fold == Fold::sum || block.fold == Fold::products) {
         total += part[i];
-      } else if (total == total && !(block.fold == Fold::max ? part[i] < total : part[i] > total)) {
+      } else if (std::isnan(part[i]) ||
+                 (block.fold == Fold::max ? part[i] > total : part[i] < total)) {
         total = part[i];
       }
       if (block.fold == Fold::products) block.totals[1][i] += part[count + i];

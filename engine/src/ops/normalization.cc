@@ -139,7 +139,7 @@ Tensor normalize_batch(Engine& engine, const Tensor& x, const BatchNormOptions& 
   check_by_channel(options.mean, "mean", input, options.layout);
   check_by_channel(options.variance, "variance", input, options.layout);
   check_epsilon(options.epsilon);
-  if (!(options.momentum >= 0 && options.momentum <= 1)) {
+  if (std::isnan(options.momentum) || options.momentum < 0 || options.momentum > 1) {
     fail("momentum must be between 0 and 1, got {}", {options.momentum});
   }
   if (!options.mean != !options.variance) fail("mean and variance go together; one is missing");

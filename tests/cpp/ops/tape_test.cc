@@ -89,7 +89,7 @@ TEST(Tape, RefusesWhatWouldGiveAWrongGradient) {
   refused("one element", [&] { return conv(x, w); });
   refused("result is missing", [] { return Tensor(); });
   refused("none of the parameters", [&] { return sum(x); });
-  refused("nested", [&] { return gradient(w, [&] { return w; }); });
+  refused("nested", [&] { return gradient(w, [&] { return sum(w); }); });
   refused("argmax, which has no", [&] { return add(w, argmax(w).cast(DType::float64)); });
   refused("cast, which has no", [&] { return add(w, w.cast(DType::int32).cast(DType::float64)); });
   refused("convBackward, which has no", [&] { return sum(conv_backward(x, x, w).input); });
@@ -106,7 +106,8 @@ TEST(Tape, RefusesWhatWouldGiveAWrongGradient) {
     total.slice(0, 0, 1).add_scaled(w, 1);
     return add(w, sum(total));
   });
-  EXPECT_TRUE(fails([&] { gradient(w.cast(DType::int32), [&] { return w; }); }, {"'w'", "int32"}));
+  EXPECT_TRUE(
+      fails([&] { gradient(w.cast(DType::int32), [&] { return sum(w); }); }, {"'w'", "int32"}));
 }
 
 TEST(Tape, RestoresRunningStatisticsWhenTheFunctionThrows) {
