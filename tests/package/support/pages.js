@@ -12,9 +12,15 @@ const html = (script) =>
   `<link rel="icon" href="data:,"><script type="module" src="${script}"></script>`;
 
 async function buildWithVite(root) {
-  const customLogger = vite.createLogger('warn');
+  const warnings = [];
+  const warn = (message) => warnings.push(message);
+  const customLogger = { ...vite.createLogger('warn'), warn, warnOnce: warn };
   await vite.build({ root, customLogger, logLevel: 'warn', build: { outDir: 'vite' } });
-  assert.ok(!customLogger.hasWarned, 'Vite warned');
+  // On a busy machine Vite also remarks on its own speed.
+  assert.deepEqual(
+    warnings.filter((message) => !message.includes('PLUGIN_TIMINGS')),
+    [],
+  );
 }
 
 async function buildWithWebpack(context) {
