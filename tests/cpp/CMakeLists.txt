@@ -28,13 +28,18 @@ target_compile_definitions(convkit_testing INTERFACE CONVKIT_SLOTS=${slots})
 # Tests take longer to compile than to run, except for the plain loops that check the engine.
 target_compile_options(convkit_testing INTERFACE -O0)
 file(GLOB plain_loops support/tensors.cc support/placed.cc */*reference.cc)
-set_source_files_properties(${plain_loops} PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=all")
+set_source_files_properties(${plain_loops} PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=all"
+                            SKIP_PRECOMPILE_HEADERS ON)
 
 convkit_find_headers(CONVKIT_JSON_DIR nlohmann/json.hpp nlohmann-json3-dev)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 add_library(convkit_test_support STATIC ${support})
 target_link_libraries(convkit_test_support PUBLIC convkit_testing)
+if(CONVKIT_PRECOMPILE)
+  target_precompile_headers(convkit_test_support PRIVATE <gtest/gtest.h> <algorithm> <cmath>
+                            <functional> <ranges> <span> <thread>)
+endif()
 
 file(GLOB suites CONFIGURE_DEPENDS */*.cc)
 list(TRANSFORM suites REPLACE "^.*/([^/]+)/[^/]+$" "\\1")
@@ -47,6 +52,9 @@ foreach(suite IN LISTS suites)
   file(GLOB sources ${suite}/*.cc)
   add_executable(test_${suite} ${sources})
   target_link_libraries(test_${suite} PRIVATE convkit_test_support)
+  if(CONVKIT_PRECOMPILE)
+    target_precompile_headers(test_${suite} REUSE_FROM convkit_test_support)
+  endif()
   if(EMSCRIPTEN)
     target_link_options(test_${suite} PRIVATE -O1 -sPROXY_TO_PTHREAD -sEXIT_RUNTIME -sNODERAWFS
                         -sSTACK_SIZE=1MB -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB

@@ -83,6 +83,7 @@ export function testShared() {
   cmake(build, ['-S', host], {
     CONVKIT_SOURCE: root,
     CONVKIT_INSTALL: 'ON',
+    CONVKIT_PRECOMPILE: 'ON',
     CONVKIT_SIMD: 'sse2',
     BUILD_SHARED_LIBS: 'ON',
   });
