@@ -41,6 +41,8 @@ export const PLATFORM_SUITES = {
         CMAKE_CROSSCOMPILING_EMULATOR: 'qemu-aarch64;-cpu;cortex-a72',
       },
       /kernels for neon/,
+      // Emulated floating point is far slower.
+      { CONVKIT_TEST_ROUNDS: '0.1' },
     ),
   ),
   windows: suite(['g++-mingw-w64-x86-64-posix', 'wine', 'wine64'], () =>

@@ -1,5 +1,6 @@
 // Seeded random problems against the reference: every algorithm, instruction set and thread count,
-// on plain tensors and on awkward views. CONVKIT_TEST_ROUNDS=20 draws twenty times as many.
+// on plain tensors and on awkward views. CONVKIT_TEST_ROUNDS=20 draws twenty times as many, and
+// 0.1 a tenth.
 #include <cstdlib>
 #include <list>
 
@@ -302,7 +303,7 @@ class RandomShapes : public testing::TestWithParam<Family> {};
 TEST_P(RandomShapes, MatchTheReference) {
   const Family& family = GetParam();
   const char* rounds = std::getenv("CONVKIT_TEST_ROUNDS");
-  const int count = family.count * (rounds != nullptr ? std::stoi(rounds) : 1);
+  const double count = family.count * (rounds != nullptr ? std::stod(rounds) : 1);
   for (int seed = 0; seed < count && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Random random(seed * kOpNames.size() + static_cast<std::size_t>(family.op));
