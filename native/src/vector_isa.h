@@ -25,7 +25,9 @@ namespace isa {
 
 // A matrix product keeps a tile of kTileRows × kTileVectors sums in registers, beside a row of
 // weights and one broadcast input.
-#if defined(__AVX512F__)
+// CONVKIT_WIDE_VECTORS tests AVX-512's sizes on a processor without it: the compiler splits each
+// vector.
+#if defined(__AVX512F__) || defined(CONVKIT_WIDE_VECTORS)
 constexpr int kVectorBytes = 64;
 constexpr int kTileRows = 6;
 constexpr int kTileVectors = 4;

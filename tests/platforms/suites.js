@@ -21,6 +21,8 @@ export const PLATFORM_SUITES = {
       CONVKIT_WARNINGS_AS_ERRORS: 'ON',
     }),
   ),
+  // AVX-512's sizes of vectors and tiles, on a processor that lacks it.
+  wide: suite([], () => testWith('wide', { CONVKIT_KERNEL_FLAGS: '-O1;-DCONVKIT_WIDE_VECTORS' })),
   debian13: suite([], testDebian13),
   'no-xnnpack': suite([], () =>
     testWith(
