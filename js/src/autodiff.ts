@@ -2,7 +2,7 @@
 import { call } from './runtime/engine.js';
 import { mismatch, tagOf } from './runtime/messages.js';
 import { scope } from './scope.js';
-import type { Tensor } from './tensor.js';
+import { Tensor } from './tensor.js';
 
 export interface ValueAndGrad<Name extends string = string> {
   /** What the function returned. */
@@ -24,6 +24,11 @@ export function valueAndGrad<Name extends string>(
   parameters: Readonly<Record<Name, Tensor>>,
 ): ValueAndGrad<Name> {
   if (tagOf(fn) !== 'Function') throw mismatch('valueAndGrad', 'fn', 'a synchronous function', fn);
-  // The inner scope ends before the tape goes back, which can then free each tensor as it passes.
-  return scope(() => call('valueAndGrad', () => scope(fn), parameters));
+  const recorded = (): Tensor => {
+    // This scope ends before the tape goes back, which can then free each tensor as it passes.
+    const value = scope(fn);
+    if (value instanceof Tensor) return value;
+    throw mismatch('valueAndGrad', "fn's result", 'a Tensor', value);
+  };
+  return scope(() => call('valueAndGrad', recorded, parameters));
 }
