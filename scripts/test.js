@@ -72,7 +72,12 @@ const SUITES = {
     packages: [...NATIVE_PACKAGES, 'clang-19', 'libclang-rt-19-dev'],
     run: fuzz,
   },
-  training: { extra: true, usesDist: true, run: () => runTests('tests/training') },
+  training: {
+    extra: true,
+    usesDist: true,
+    packages: [...NATIVE_PACKAGES, 'dataset-fashion-mnist'],
+    run: () => runTests('tests/training'),
+  },
   asan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('asan') },
   tsan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('tsan') },
   ...PLATFORM_SUITES,

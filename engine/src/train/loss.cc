@@ -130,16 +130,26 @@ Tensor elementwise_loss(const char* call, const char* name, const Tensor& x, con
   });
 }
 
-void logistic_gradient(Backward& back) {
+/// Gives `input` the gradient that `steps` make of the first saved tensor.
+void give_mapped(Backward& back, std::size_t input, std::initializer_list<Step> steps) {
+  if (!back.wants(input)) return;
   const View& x = view_of(back.saved(0));
-  const auto give = [&](std::size_t input, std::initializer_list<Step> steps) {
-    if (!back.wants(input)) return;
-    Tensor gradient = allocate(x.shape, x.dtype);
-    map(back.engine, view_of(gradient), x, steps);
-    back.give(input, std::move(gradient));
-  };
-  give(0, {{Op::sigmoid}, {Op::sub, view_of(back.saved(1))}, {Op::mul, view_of(back.grad)}});
-  give(1, {{Op::neg}, {Op::mul, view_of(back.grad)}});
+  Tensor gradient = allocate(x.shape, x.dtype);
+  map(back.engine, view_of(gradient), x, steps);
+  back.give(input, std::move(gradient));
+}
+
+void logistic_gradient(Backward& back) {
+  const Step chain = {Op::mul, view_of(back.grad)};
+  give_mapped(back, 0, {{Op::sigmoid}, {Op::sub, view_of(back.saved(1))}, chain});
+  give_mapped(back, 1, {{Op::neg}, chain});
+}
+
+void squared_error_gradient(Backward& back) {
+  const Step error = {Op::sub, view_of(back.saved(1))};
+  const Step chain = {Op::mul, view_of(back.grad)};
+  give_mapped(back, 0, {error, {Op::mul, 2.0}, chain});
+  give_mapped(back, 1, {error, {Op::mul, -2.0}, chain});
 }
 
 /// `([x > 0] - t) x + log(1 + exp(-|x|))`, in which nothing overflows or cancels.
@@ -156,8 +166,12 @@ Tensor logistic_losses(Engine& engine, const Tensor& x, const Tensor& targets) {
 }
 
 Tensor squared_errors(Engine& engine, const Tensor& x, const Tensor& targets) {
-  const Tensor errors = mapped(engine, Op::sub, x, targets);
-  return mapped(engine, Op::mul, errors, errors);
+  Tensor losses = allocate(x.shape(), x.dtype());
+  const View& y = view_of(losses);
+  map(engine, y, Op::sub, view_of(x), view_of(targets));
+  map(engine, y, Op::mul, y, y);
+  if (tracked({x, targets})) record(losses, {x, targets}, {x, targets}, squared_error_gradient);
+  return losses;
 }
 
 }  // namespace

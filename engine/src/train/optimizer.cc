@@ -78,7 +78,9 @@ const std::string* sharer(const NamedTensors& parameters, const Tensor& tensor) 
 Optimizer make_optimizer(OptimizerState settings) {
   check_amount("learningRate", settings.rule.rate);
   check_amount("weightDecay", settings.rule.decay);
-  if (settings.parameters.empty()) fail("parameters is empty; pass the tensors to train by name");
+  if (settings.parameters.empty()) {
+    fail("parameters is empty; pass tensors by name, or load the model with trainable: true");
+  }
   for (const auto& [name, tensor] : settings.parameters) {
     if (!tensor || !is_float(tensor.dtype())) {
       fail("parameter '{}' must be a float tensor, got {}",
