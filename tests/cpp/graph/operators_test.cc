@@ -182,6 +182,7 @@ TEST(Operators, OnEachElement) {
       {{3}, "y = Clip x 3. 2.", {3}, {2, 2, 2}},
       {{3}, "y = Pow 2. x", {3}, {2, 4, 8}},
       {{3}, "y = Pow x 2", {3}, {1, 4, 9}},
+      {{3}, "i = CastLike x 0; y = Div 7 i", {3}, {7, 3, 2}},
       {{3}, "i = Cast x to=7; y = Div -7 i", {3}, {-7, -3, -2}},
       {{3}, "i = Cast x to=7; y = Mod -7 i", {3}, {0, 1, 2}},
       {{3}, "m = Mod -7. x fmod=1; y = Abs m", {3}, {0, 1, 1}},

@@ -63,7 +63,7 @@ Id clip(Call& call) {
 }
 
 Id cast(Call& call) {
-  const auto dtype = static_cast<DType>(call.integer("to"));
+  const DType dtype = call.inputs() > 1 ? call.dtype(1) : static_cast<DType>(call.integer("to"));
   return call.b.cast(call.b.cast(call[0], dtype), held_type(dtype));
 }
 
@@ -171,6 +171,7 @@ constexpr auto kOperators = std::to_array<OperatorDefinition>({
     {"Clip", "tTT", "min:f max:f", clip},
     // `saturate` and `round_mode` concern only the 8-bit floats, which are refused.
     {"Cast", "x", "to:T! saturate:b round_mode:up|down|nearest", cast},
+    {"CastLike", "xm", "saturate:b round_mode:up|down|nearest", cast},
     // `ratio` and `seed` concern only training.
     {"Dropout", "fKK", "ratio:f seed:i", dropout, 0, 2},
     {"MatMul", "tt", "", matmul},
