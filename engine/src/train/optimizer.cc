@@ -45,7 +45,9 @@ void check_amount(const char* name, double value) {
 }
 
 void check_share(const char* name, double value) {
-  if (!(value >= 0 && value < 1)) fail("{} must be at least 0 and below 1, got {}", {name, value});
+  if (std::isnan(value) || value < 0 || value >= 1) {
+    fail("{} must be at least 0 and below 1, got {}", {name, value});
+  }
 }
 
 /// Fails unless `given`, the argument `what`, has the names, shapes and types of `expected`.

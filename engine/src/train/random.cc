@@ -152,7 +152,9 @@ Tensor dropout(const Tensor& x, const DropoutOptions& options, Context& context)
   return entry("dropout", context, [&](Engine& engine) {
     const View& input = float_view(x, "input");
     const std::uint64_t seed = required(options.seed);
-    if (!(options.p >= 0 && options.p <= 1)) fail("p must be from 0 to 1, got {}", {options.p});
+    if (std::isnan(options.p) || options.p < 0 || options.p > 1) {
+      fail("p must be from 0 to 1, got {}", {options.p});
+    }
     if (!options.training || options.p == 0) return x.clone(context);
 
     const Tensor survivors = allocate(input.shape, DType::boolean);
