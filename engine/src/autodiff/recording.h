@@ -43,7 +43,7 @@ class Tape {
   [[nodiscard]] std::uint32_t node_of(const Tensor& tensor) const noexcept;
 
   std::uint32_t serial = 0;
-  /// Node 0 is unused, and those of the parameters come next.
+  /// Node 0 is unused. Those of the parameters come next, then one for their unrecorded views.
   std::vector<TapeNode> nodes;
   /// Buffers and their earlier values.
   std::vector<std::pair<Tensor, Tensor>> undo;

@@ -47,7 +47,8 @@ Tape::Tape(const NamedTensors& parameters) : parameters_(parameters) {
     const TensorState* state = &state_of(tensor);
     leaves_.insert(std::ranges::lower_bound(leaves_, state), state);
   }
-  nodes.resize(leaves_.size() + 1);
+  nodes.resize(leaves_.size() + 2);
+  nodes.back().name = "a view of a parameter that was made outside the function";
   while (serial == 0) serial = ++tapes;
   active = this;
 }
@@ -65,8 +66,15 @@ std::uint32_t Tape::node_of(const Tensor& tensor) const noexcept {
   if (state->storage->written.tape == serial) return state->storage->written.node;
   if (state->made.tape == serial) return state->made.node;
   const auto leaf = std::ranges::lower_bound(leaves_, state);
-  if (leaf == leaves_.end() || *leaf != state) return 0;
-  return static_cast<std::uint32_t>(leaf - leaves_.begin()) + 1;
+  if (leaf != leaves_.end() && *leaf == state)
+    return static_cast<std::uint32_t>(leaf - leaves_.begin()) + 1;
+  // Taken for a constant, an earlier view would give its parameter a silent zero.
+  const bool is_view =
+      state->storage.use_count() > 1 &&
+      std::ranges::any_of(leaves_, [&](const TensorState* parameter) {
+        return parameter->storage == state->storage && overlaps(parameter->view, state->view);
+      });
+  return is_view ? static_cast<std::uint32_t>(leaves_.size()) + 1 : 0;
 }
 
 void Tape::go_back(const Tensor& value, Engine& engine, Context& context) {

@@ -86,6 +86,8 @@ TEST(Tape, RefusesWhatWouldGiveAWrongGradient) {
   refused("prepared operator cannot", [&] { return sum(prepared.run(x)); });
   refused("prepared operator cannot", [&] { return sum(prepare_conv(w).run(x)); });
   refused("conv: out cannot", [&] { return sum(conv(x, w, {.out = x.clone()})); });
+  const Tensor earlier = w.permute({2, 1, 0});
+  refused("made outside the function", [&] { return add(sum(earlier), sum(w)); });
   refused("one element", [&] { return conv(x, w); });
   refused("result is missing", [] { return Tensor(); });
   refused("none of the parameters", [&] { return sum(x); });
