@@ -5,7 +5,7 @@ project(convkit VERSION 0.1.0 LANGUAGES CXX
 option(CONVKIT_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
 option(CONVKIT_BUILD_EXAMPLES "Build the examples" OFF)
 option(CONVKIT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
-option(CONVKIT_PRECOMPILE "Precompile outside headers, which halves an unoptimised build" OFF)
+option(CONVKIT_PRECOMPILE "Precompile outside headers, which shortens a cold build" OFF)
 option(CONVKIT_WARNINGS_AS_ERRORS "Stop at a compiler's warning" OFF)
 
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -55,6 +55,12 @@ function(convkit_add_engine target slots)
   target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${engine}/include>")
 endfunction()
 
+# Reading the standard headers is most of the time that an engine file takes to compile.
+function(convkit_precompile target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <cmath> <functional> <map>
+                            <memory> <mutex> <optional> <ranges> <span> <string> <vector>)
+endfunction()
+
 # Adds one build of the kernels to `target`, through the object library `<target>_kernels<slot>`.
 # `vector_dir` holds the platform's vector_isa.h, and further arguments are compiler flags.
 function(convkit_add_kernels target slot vector_dir)

@@ -56,8 +56,7 @@ list(JOIN sets "," sets)
 set_source_files_properties(src/processor.cc PROPERTIES COMPILE_DEFINITIONS "CONVKIT_SETS=${sets}")
 
 if(CONVKIT_PRECOMPILE)
-  target_precompile_headers(convkit PRIVATE <algorithm> <array> <atomic> <cmath> <functional> <map>
-                            <memory> <mutex> <optional> <ranges> <span> <string> <vector>)
+  convkit_precompile(convkit)
 endif()
 
 find_package(Threads REQUIRED)

@@ -23,7 +23,7 @@ const SUITES = {
   wasm: {
     packages: ['googletest', 'nlohmann-json3-dev'],
     run() {
-      const env = buildWasm(['tests/cpp/all'], ['CONVKIT_BUILD_TESTS=ON']);
+      const env = buildWasm(['tests/cpp/all'], ['CONVKIT_BUILD_TESTS=ON', 'CONVKIT_PRECOMPILE=ON']);
       const args = ['--test-dir', wasmFolder, '--output-on-failure', '--no-tests=error'];
       run('ctest', [...args, ...parallel], { env });
     },

@@ -5,6 +5,7 @@ add_compile_options(${abi_flags} -msimd128 -Oz)
 
 add_library(convkit_engine OBJECT)
 convkit_add_engine(convkit_engine 1)
+convkit_precompile(convkit_engine)
 # The code that runs once for each tile, or on each call however small, is built for speed.
 set(engine "${PROJECT_SOURCE_DIR}/engine/src")
 file(GLOB hot_sources "${engine}/conv/*.cc" "${engine}/window/*.cc" "${engine}/core/copy*.cc"

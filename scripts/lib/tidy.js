@@ -2,13 +2,14 @@
 import { execFile } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { cmakeSettings } from '../../tests/benchmarks/lib/setup.js';
 import { root, run, Stop } from './shell.js';
 import { wasmSysroot, withBuildTools } from './toolchain.js';
 import { buildWasm, wasmFolder } from './wasm.js';
 
 const folder = join(root, 'build/tidy');
+const BATCH = 6;
 
 function commandsIn(build) {
   return JSON.parse(readFileSync(join(build, 'compile_commands.json'), 'utf8'));
@@ -26,25 +27,60 @@ function wasmCommands() {
 
 function writeDatabase() {
   const native = join(folder, 'native');
-  const settings = ['--preset', 'dev', '-B', native, '--log-level=WARNING'];
+  const settings = [
+    '--preset',
+    'dev',
+    '-B',
+    native,
+    '--log-level=WARNING',
+    '-DCONVKIT_PRECOMPILE=OFF',
+  ];
   run('cmake', [...settings, ...cmakeSettings()], { env: withBuildTools() });
   const byFile = new Map(
     [...commandsIn(native), ...wasmCommands()].map((each) => [each.file, each]),
   );
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, 'compile_commands.json'), JSON.stringify([...byFile.values()]));
+  return byFile;
 }
 
+/** Files of one folder that compile with the same flags, a few at a time. */
+function batchesOf(files, database) {
+  const groups = new Map();
+  for (const file of files) {
+    const flags = database.get(join(root, file))?.command.replace(/ -o .*/, '') ?? file;
+    const key = `${dirname(file)} ${flags}`;
+    groups.set(key, [...(groups.get(key) ?? []), file]);
+  }
+  return [...groups.values()].flatMap((group) => split(group, Math.ceil(group.length / BATCH)));
+}
+
+function split(files, parts) {
+  return Array.from({ length: parts }, (_, part) => files.filter((_, i) => i % parts === part));
+}
+
+/**
+ * Most of clang-tidy's time goes on the standard headers, so it reads a batch as one unit. A batch
+ * that fails, as it does when two files have a local name in common, is halved and tried again.
+ */
 export async function tidy(files) {
-  writeDatabase();
-  const waiting = [...files];
+  const waiting = batchesOf(files, writeDatabase());
   const failed = [];
-  const check = (file) =>
+  const check = (batch) =>
     new Promise((resolve) => {
-      const args = ['-p', folder, '--quiet', '--extra-arg=-Wno-unknown-warning-option', file];
+      const [file, ...others] = batch;
+      const flags = [
+        '-Wno-unknown-warning-option',
+        ...others.flatMap((other) => ['-include', join(root, other)]),
+      ];
+      const args = ['-p', folder, '--quiet', ...flags.map((flag) => `--extra-arg=${flag}`), file];
       execFile('clang-tidy-19', args, { cwd: root, maxBuffer: Infinity }, (error, findings) => {
-        if (error) failed.push(file);
-        process.stdout.write(findings);
+        if (error && others.length > 0) {
+          waiting.push(...split(batch, 2));
+        } else if (error) {
+          failed.push(file);
+          process.stdout.write(findings);
+        }
         resolve();
       });
     });

@@ -9,7 +9,7 @@ function suite(packages, run) {
 }
 
 /** For every instruction set. The kernels are optimised as ever; the rest compiles faster without. */
-const QUICK = { CONVKIT_SIMD: '', CMAKE_CXX_FLAGS_RELEASE: '-O0', CONVKIT_PRECOMPILE: 'ON' };
+const QUICK = { CONVKIT_SIMD: '', CMAKE_CXX_FLAGS_RELEASE: '-O0' };
 
 export const PLATFORM_SUITES = {
   static: suite(['pkgconf'], testStatic),
