@@ -67,7 +67,9 @@ void SharedPool::borrow(FunctionRef<void(pthreadpool_t)> use) {
   dismiss();
   if (in_job_) changed_.notify_all();
   changed_.wait(lock, [this] { return !in_job_; });
+  lock.unlock();
   use(handle());
+  lock.lock();
   borrowed_ = false;
   ++borrowings_;
 }
