@@ -53,6 +53,7 @@ def record_run(folder, array):
 def node_tests(root):
     tables = "".join(path.read_text() for path in OPERATOR_TABLES.glob("*.cc"))
     operators = set(re.findall(r'^ +\{"(\w+)", "', tables, re.MULTILINE))
+    operators -= {"Loop", "SequenceEmpty", "CastLike"}  # These serve PyTorch's as_strided.
     for test in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()):
         if "training" in test.name or "expanded" in test.name or test.name in DIFFERENT:
             continue
@@ -107,9 +108,6 @@ def torchvision_network(folder, name, exporter):
     options = {"dynamic_axes": {"input": {0: "batch"}}, "dynamo": False}
     if exporter == "dynamo":
         options = {"dynamic_shapes": [{0: "batch"}], "dynamo": True, "verbose": False}
-        # With a dynamic batch, this exporter writes a Loop into ConvNeXt.
-        if name.startswith("convnext"):
-            x, options["dynamic_shapes"] = x[:1], None
     torch.onnx.export(network.eval(), (x,), folder / "model.onnx", input_names=["input"], **options)
     record_run(folder, x[:1].numpy())
 

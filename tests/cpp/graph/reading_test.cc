@@ -66,6 +66,34 @@ TEST(Reading, TakesNodesInAnyOrderAndTensorsInAttributes) {
   EXPECT_EQ(values(model.run({}).at("y")), Values({3, 3}));
 }
 
+TEST(Reading, TakesTheLoopOfAsStridedAndNoOther) {
+  const auto with_loop = [](const char* last, bool sequence_first) {
+    std::string body;
+    const char* list = "sizes";
+    for (const std::string_view op :
+         {"Sub", "Sub", "Reshape", "Gather", "Slice", "Gather", "Expand", "Range", "Mul", "Equal",
+          "If", "Reshape", "Add", "SequenceInsert", last}) {
+      body += field(1, field(1, list) + field(1, "j") + field(4, std::string(op)));
+      if (op == "Gather") list = "strides";
+    }
+    const std::string sequence = field(1, "none") + field(2, "rest");
+    const std::string index = field(1, "zero") + field(2, "i");
+    const std::string carried = sequence_first ? sequence + index : index + sequence;
+    return Onnx(
+               "x[6] -> y",
+               "rank = Identity 2; zero = Identity 0; none = SequenceEmpty; sizes = Identity [3,2];"
+               "strides = Identity [1,3]; k = CastLike 0. i; j = Add i k; y = Gather x j")
+        .append(field(1, field(1, "rank") + field(1, "") + carried + field(4, "Loop") +
+                             field(5, field(1, "body") + field(6, body) + field(20, 5))));
+  };
+  const NamedTensors inputs = {{"x", tensor({1, 2, 3, 4, 5, 6}, {6})}};
+  for (const bool sequence_first : {false, true}) {
+    const Model model = with_loop("Identity", sequence_first).load();
+    EXPECT_EQ(values(model.run(inputs).at("y")), Values({1, 4, 2, 5, 3, 6}));
+  }
+  EXPECT_TRUE(refused(with_loop("Not", true), kUnsupported, {"the operator Loop"}));
+}
+
 TEST(Reading, AttachesExternalData) {
   const auto file = [](const char* location, const char* offset = "4") {
     return Onnx("-> w", "").initializer(external_tensor("w", {2}, location, offset)).bytes();

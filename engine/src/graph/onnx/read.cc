@@ -28,6 +28,33 @@ void refuse_other_formats(std::string_view bytes) {
   if (bytes[first] == '{') refuse("JSON text");
 }
 
+/// PyTorch's exporter spells `as_strided`, which ConvNeXt gets for its pool, as a Loop that works
+/// out indices from a list of sizes and one of strides. For that Loop, this gives their names.
+std::vector<std::string_view> strided_loop_inputs(std::string_view node) {
+  enum : std::uint8_t { kAttribute = 5, kGraph = 6, kNode = 1, kInput = 1, kOperator = 4 };
+  const auto each = [](std::string_view message, std::uint32_t tag,
+                       FunctionRef<void(std::string_view)> visit) {
+    each_field(message, [&](const Field& field) {
+      if (field.tag == tag) visit(field.bytes());
+    });
+  };
+  std::string operators;
+  std::vector<std::string_view> gathered;
+  const auto note = [&](std::string_view step) {
+    each(step, kOperator, [&](std::string_view op) { operators.append(op) += ' '; });
+    if (!operators.ends_with(" Gather ")) return;
+    each(step, kInput, [&](std::string_view name) { gathered.push_back(name); });
+  };
+  each(node, kAttribute, [&](std::string_view attribute) {
+    each(attribute, kGraph, [&](std::string_view body) { each(body, kNode, note); });
+  });
+  const bool matches = operators ==
+                       "Sub Sub Reshape Gather Slice Gather Expand Range Mul Equal If Reshape Add "
+                       "SequenceInsert Identity ";
+  if (!matches || gathered.size() != 4) return {};
+  return {gathered[0], gathered[2]};
+}
+
 class Reader {
  public:
   Reader(Engine& engine, std::string_view bytes) : engine_(engine), bytes_(bytes) {}
@@ -162,6 +189,15 @@ class Reader {
       return;
     }
     node.definition = find_operator(op);
+    if (op == "Loop") {
+      const std::vector<std::string_view> lists = strided_loop_inputs(message);
+      if (lists.empty() || node.inputs.size() != 4) {
+        node.definition = nullptr;
+      } else {
+        for (const std::string_view name : lists) node.inputs.push_back(intern(name));
+        node.attributes.clear();
+      }
+    }
     if (node.definition == nullptr) {
       refusals_.add(format("the operator {}", {printable(op)}));
       return;

@@ -209,18 +209,49 @@ Id shape(Call& call) {
   return integer_list(call.b, {sizes.data(), sizes.size()}, {std::ssize(sizes)});
 }
 
+/// 0, 1, 2 and so on.
+Id counting(Builder& b, Index count) {
+  b.spend(count);
+  Tensor places = allocate({count}, DType::int64);
+  auto* data = places.data<Index>();
+  for (Index i = 0; i < count; ++i) data[i] = i;
+  return b.constant(std::move(places));
+}
+
+/// The one Loop that the reader lets through. After its own inputs come sizes and strides, and it
+/// gives the index of each element of such a view.
+Id strided_loop(Call& call) {
+  Builder& b = call.b;
+  const Shape sizes = listed_shape(call, 4);
+  const Dims strides = listed_shape(call, 5);
+  // It carries the first index and an empty sequence, in either order.
+  const std::size_t start = call.shape(2).empty() ? 2 : 3;
+  if (b.integers(call[0]) != std::vector<Index>{std::ssize(sizes)} || call[1] != kNone ||
+      strides.size() != sizes.size() || call.dtype(start) != DType::int64 ||
+      !call.shape(start).empty() || call.shape(5 - start) != Shape{0}) {
+    fail(ErrorCode::unsupported, "this is not the Loop of PyTorch's as_strided");
+  }
+  Id indices = call[start];
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] < 0) fail("sizes {} are negative", {sizes});
+    const Shape along = joined({sizes[i]}, repeated(sizes.size() - 1 - i, 1));
+    const Id places = b.reshape(counting(b, sizes[i]), along);
+    indices = b.map(ElementOp::mul_add, places, integer_list(b, {&strides[i], 1}, {}), indices);
+  }
+  call.give(1, start == 3 ? indices : call[3]);
+  return start == 2 ? indices : call[2];
+}
+
+/// It only feeds that Loop, since every operator that could read a sequence is refused.
+Id empty_sequence(Call& call) { return counting(call.b, 0); }
+
 Id range(Call& call) {
   Builder& b = call.b;
   const auto scalar = [&](std::size_t place) { return b.reshape(call[place], {}); };
   const double start = b.reals(scalar(0))[0];
   const double steps = std::ceil((b.reals(scalar(1))[0] - start) / b.reals(scalar(2))[0]);
   if (!(steps <= 0x1p53) || std::isinf(steps)) fail("the range never ends");
-  const auto count = static_cast<Index>(std::max(steps, 0.0));
-  b.spend(count);
-  Tensor places = allocate({count}, DType::int64);
-  auto* data = places.data<Index>();
-  for (Index i = 0; i < count; ++i) data[i] = i;
-  const Id counted = b.cast(b.constant(std::move(places)), call.dtype());
+  const Id counted = b.cast(counting(b, static_cast<Index>(std::max(steps, 0.0))), call.dtype());
   return b.map(ElementOp::mul_add, counted, scalar(2), scalar(0));
 }
 
@@ -257,6 +288,8 @@ constexpr auto kOperators = std::to_array<OperatorDefinition>({
     {"Tile", "tk", "", tile},
     {"Shape", "m", "start:i end:i", shape},
     {"Range", "kkk", "", range},
+    {"Loop", "kKxxkk", "", strided_loop, 0, 2},
+    {"SequenceEmpty", "", "dtype:T", empty_sequence},
     {"Constant", "", "value:t value_float:f value_floats:F value_int:i value_ints:I", constant},
     {"ConstantOfShape", "k", "value:t", constant_of_shape},
 });
