@@ -1,5 +1,6 @@
 // `npm test [-- suite…]`: sets up what the suites need, and runs them.
 import { readdirSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { exportAll } from '../tests/onnx/exports.js';
 import { buildPackage, checkSize } from './lib/dist.js';
@@ -13,7 +14,12 @@ import { buildWasm, parallel, wasmFolder } from './lib/wasm.js';
 
 function runTests(folder, { node = process.execPath, ...variables } = {}) {
   const files = readdirSync(join(root, folder)).filter((file) => file.endsWith('.test.js'));
-  const args = ['--test', '--test-reporter=spec', ...files.map((file) => join(folder, file))];
+  const args = [
+    '--test',
+    '--test-reporter=spec',
+    `--test-concurrency=${availableParallelism()}`,
+    ...files.map((file) => join(folder, file)),
+  ];
   run(node, args, { stdio: 'inherit', env: { ...process.env, ...variables } });
 }
 
