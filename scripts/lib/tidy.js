@@ -74,6 +74,7 @@ export async function tidy(files) {
         ...others.flatMap((other) => ['-include', join(root, other)]),
       ];
       const args = ['-p', folder, '--quiet', ...flags.map((flag) => `--extra-arg=${flag}`), file];
+      if (others.length > 0) args.push('--checks=-bugprone-suspicious-include');
       execFile('clang-tidy-19', args, { cwd: root, maxBuffer: Infinity }, (error, findings) => {
         if (error && others.length > 0) {
           waiting.push(...split(batch, 2));
