@@ -56,11 +56,5 @@ Index element_count(const Shape& shape) {
   return empty ? 0 : product;
 }
 
-std::size_t resolve_axis(Index axis, std::size_t rank) {
-  const auto count = static_cast<Index>(rank);
-  if (axis < -count || axis >= count) fail("axis {} is out of range for rank {}", {axis, rank});
-  return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
-}
-
 }  // namespace detail
 }  // namespace convkit

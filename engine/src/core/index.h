@@ -20,7 +20,4 @@ Index checked_mul(Index a, Index b);
 /// The product of `shape`. A negative size is `invalid_argument`.
 Index element_count(const Shape& shape);
 
-/// `axis` in `[0, rank)`, where a negative one counts from the end.
-std::size_t resolve_axis(Index axis, std::size_t rank);
-
 }  // namespace convkit::detail

@@ -3,6 +3,7 @@
 
 #include "autodiff/tape.h"
 #include "convkit/tensor.h"
+#include "core/axes.h"
 #include "core/copy.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"

@@ -9,29 +9,6 @@
 
 namespace convkit::detail::graph {
 
-Dims repeated(std::size_t count, Index value) {
-  Dims dims;
-  for (std::size_t i = 0; i < count; ++i) dims.push_back(value);
-  return dims;
-}
-
-Dims part(const Dims& dims, std::size_t begin, std::size_t end) {
-  Dims result;
-  for (std::size_t i = begin; i < std::min(end, dims.size()); ++i) result.push_back(dims[i]);
-  return result;
-}
-
-Dims joined(Dims first, const Dims& second) {
-  for (const Index value : second) first.push_back(value);
-  return first;
-}
-
-Dims identity_axes(std::size_t rank) {
-  Dims axes;
-  for (std::size_t i = 0; i < rank; ++i) axes.push_back(static_cast<Index>(i));
-  return axes;
-}
-
 void Builder::spend(Index elements) {
   if (budget_ == kUnlimited) return;
   if (elements > budget_) throw TrialOver{};

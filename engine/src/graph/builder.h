@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "core/axes.h"
 #include "graph/program.h"
 #include "math/reduce.h"
 
@@ -66,13 +67,5 @@ class Builder {
   Index budget_;
   Id node_ = kNone;
 };
-
-/// `count` times `value`.
-Dims repeated(std::size_t count, Index value);
-/// The entries of `dims` from `begin` up to `end`.
-Dims part(const Dims& dims, std::size_t begin, std::size_t end = Dims::kCapacity);
-Dims joined(Dims first, const Dims& second);
-/// 0, 1, 2 and so on.
-Dims identity_axes(std::size_t rank);
 
 }  // namespace convkit::detail::graph

@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "convkit/window_ops.h"
+#include "core/axes.h"
 #include "core/copy.h"
 #include "core/fail.h"
-#include "graph/builder.h"
 #include "graph/filter.h"
 #include "math/map.h"
 #include "math/matmul.h"

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
+#include "core/axes.h"
 #include "core/copy.h"
 #include "core/tensor_state.h"
-#include "graph/builder.h"
 #include "math/map.h"
 
 namespace convkit::detail::graph {

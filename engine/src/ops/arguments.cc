@@ -1,7 +1,5 @@
 #include "ops/arguments.h"
 
-#include <algorithm>
-
 #include "core/fail.h"
 #include "core/tensor_state.h"
 
@@ -22,18 +20,6 @@ const View& matching_view(const Tensor& tensor, const char* name, const View& ot
     fail("{} is {} but {} is {}; cast one of them", {name, view.dtype, other_name, other.dtype});
   }
   return view;
-}
-
-Dims resolve_axes(const Dims& axes, std::size_t rank) {
-  Dims resolved;
-  for (const Index given : axes) {
-    const auto axis = static_cast<Index>(resolve_axis(given, rank));
-    if (std::ranges::find(resolved, axis) != resolved.end()) {
-      fail("axes {} name axis {} twice", {axes, axis});
-    }
-    resolved.push_back(axis);
-  }
-  return resolved;
 }
 
 }  // namespace convkit::detail

@@ -13,7 +13,4 @@ const View& float_view(const Tensor& tensor, const char* name);
 const View& matching_view(const Tensor& tensor, const char* name, const View& other,
                           const char* other_name = "input");
 
-/// `axes` with the negative ones counted from the end. None may repeat.
-Dims resolve_axes(const Dims& axes, std::size_t rank);
-
 }  // namespace convkit::detail

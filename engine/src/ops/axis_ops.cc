@@ -1,8 +1,7 @@
 #include "convkit/axis_ops.h"
 
-#include <algorithm>
-
 #include "autodiff/tape.h"
+#include "core/axes.h"
 #include "core/copy.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"
@@ -13,14 +12,6 @@ namespace convkit {
 namespace detail {
 namespace {
 
-Shape without_axes(const Shape& shape, const Dims& axes) {
-  Shape rest;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (std::ranges::count(axes, static_cast<Index>(axis)) == 0) rest.push_back(shape[axis]);
-  }
-  return rest;
-}
-
 void check_not_empty(const Shape& shape, std::size_t axis) {
   if (shape[axis] == 0) fail("axis {} of the input {} has no element to pick", {axis, shape});
 }
@@ -30,17 +21,14 @@ Tensor reduce_axes(const char* name, Reduction reduction, const Tensor& x,
   return entry(name, context, [&](Engine& engine) {
     const bool picks = reduction == Reduction::max || reduction == Reduction::min;
     const Shape& shape = (picks ? view_of(x, "input") : float_view(x, "input")).shape;
-    Dims axes = resolve_axes(options.axes.values(), shape.size());
-    while (options.axes.values().empty() && axes.size() < shape.size()) {
-      axes.push_back(static_cast<Index>(axes.size()));
-    }
+    const Dims axes = resolve_axes(options.axes.values(), shape.size());
     Shape kept = shape;
     for (const Index axis : axes) {
       if (picks) check_not_empty(shape, static_cast<std::size_t>(axis));
       kept[static_cast<std::size_t>(axis)] = 1;
     }
     const Tensor y = reduced(engine, reduction, x, kept);
-    return options.keep_dims ? y : y.reshape(without_axes(shape, axes), context);
+    return options.keep_dims ? y : y.reshape(without_axes(shape, axis_bits(axes)), context);
   });
 }
 
@@ -78,7 +66,7 @@ Tensor find_largest(Engine& engine, const Tensor& x, Index given) {
   const View& input = view_of(x, "input");
   const std::size_t axis = resolve_axis(given, input.rank());
   check_not_empty(input.shape, axis);
-  Tensor y = allocate(without_axes(input.shape, {static_cast<Index>(axis)}), DType::int64);
+  Tensor y = allocate(without_axes(input.shape, 1U << axis), DType::int64);
   Shape kept = input.shape;
   kept[axis] = 1;
   arg_max(engine, View::dense(view_of(y).data, DType::int64, kept), input, axis, false);

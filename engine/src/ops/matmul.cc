@@ -1,6 +1,7 @@
 #include "math/matmul.h"
 
 #include "autodiff/tape.h"
+#include "core/axes.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"
 #include "ops/arguments.h"
@@ -10,7 +11,7 @@ namespace convkit {
 namespace detail {
 namespace {
 
-Shape leading_axes(const Shape& shape) { return std::span(shape.data(), shape.size() - 2); }
+Shape leading_axes(const Shape& shape) { return part(shape, 0, shape.size() - 2); }
 
 View transposed(View view) {
   const std::size_t last = view.rank() - 1;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "autodiff/tape.h"
+#include "core/axes.h"
 #include "core/copy.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"

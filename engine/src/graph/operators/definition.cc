@@ -182,31 +182,6 @@ std::vector<double> Call::reals(const char* name, std::size_t place) const {
   return (*this)[place] != kNone ? b.reals((*this)[place]) : std::vector<double>();
 }
 
-Dims resolve_axes(const std::vector<Index>& axes, std::size_t rank) {
-  if (axes.empty()) return identity_axes(rank);
-  Dims resolved;
-  for (const Index given : axes) {
-    const std::size_t axis = resolve_axis(given, rank);
-    if (((axis_bits(resolved) >> axis) & 1U) != 0) fail("axis {} is named twice", {given});
-    resolved.push_back(static_cast<Index>(axis));
-  }
-  return resolved;
-}
-
-unsigned axis_bits(const Dims& axes) {
-  unsigned bits = 0;
-  for (const Index axis : axes) bits |= 1U << axis;
-  return bits;
-}
-
-Shape without_axes(const Shape& shape, unsigned axes) {
-  Shape rest;
-  for (std::size_t i = 0; i < shape.size(); ++i) {
-    if (((axes >> i) & 1U) == 0) rest.push_back(shape[i]);
-  }
-  return rest;
-}
-
 void expect_count(const char* name, std::size_t count, std::size_t expected) {
   if (count != expected) fail("{} has {} entries, expected {}", {name, count, expected});
 }

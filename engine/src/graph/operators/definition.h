@@ -105,12 +105,6 @@ class Call {
   std::vector<Id>& values_;
 };
 
-/// `axes` in `[0, rank)`, none twice, or all of them where the list is empty.
-Dims resolve_axes(const std::vector<Index>& axes, std::size_t rank);
-/// A bit for each of `axes`.
-unsigned axis_bits(const Dims& axes);
-/// `shape` without the axes whose bits are set.
-Shape without_axes(const Shape& shape, unsigned axes);
 /// Fails unless the list `name`, which has `count` entries, has `expected`.
 void expect_count(const char* name, std::size_t count, std::size_t expected);
 
