@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "conv/direct.h"
+#include "conv/panels.h"
 #include "core/copy.h"
 
 namespace convkit::detail {

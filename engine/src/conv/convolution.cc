@@ -3,7 +3,7 @@
 #include "conv/blocks.h"
 #include "conv/direct.h"
 #include "conv/winograd.h"
-#include "core/backend.h"
+#include "window/on_backend.h"
 #include "window/staging.h"
 
 namespace convkit::detail {

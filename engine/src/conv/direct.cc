@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "conv/panels.h"
 #include "conv/planar.h"
 #include "core/copy.h"
 

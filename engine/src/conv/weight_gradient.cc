@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "conv/direct.h"
+#include "conv/panels.h"
 #include "conv/winograd.h"
 #include "core/copy.h"
 #include "window/box_sum.h"

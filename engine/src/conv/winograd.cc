@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "conv/panels.h"
 #include "conv/product.h"
 #include "conv/winograd_rows.h"
 #include "conv/winograd_weights.h"

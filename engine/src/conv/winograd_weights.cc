@@ -1,5 +1,6 @@
 #include "conv/winograd_weights.h"
 
+#include "conv/panels.h"
 #include "conv/product.h"
 #include "core/copy.h"
 

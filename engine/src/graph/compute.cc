@@ -1,6 +1,4 @@
 // Runs one value of a program on views, by calling the engine's operators.
-#include <cmath>
-
 #include "convkit/window_ops.h"
 #include "core/axes.h"
 #include "core/copy.h"
@@ -12,6 +10,7 @@
 #include "math/pad.h"
 #include "math/reduce.h"
 #include "math/resample.h"
+#include "window/pool_indices.h"
 
 namespace convkit::detail::graph {
 namespace {
@@ -93,57 +92,6 @@ void gather(Engine& engine, const View& y, const View& x, const View& indices, s
   }
 }
 
-/// The place in an image, `[D, H, W]`, of the first largest tap of the window at `out`, or -1.
-Index largest_tap(const Window& window, const View& image, const Dims& out, bool column_major) {
-  Index found = -1;
-  double largest = 0;
-  for (Index tap = 0; tap < window.taps(); ++tap) {
-    Index rest = tap;
-    Index offset = 0;
-    Index place = 0;
-    Index weight = 1;
-    bool inside = true;
-    for (std::size_t i = kAxes; i-- > 0 && inside;) {
-      const Axis& axis = window.axes[i];
-      const Index at = out[i] * axis.stride + rest % axis.kernel * axis.dilation - axis.before;
-      rest /= axis.kernel;
-      inside = at >= 0 && at < axis.in;
-      offset += inside ? at * image.strides[i] : 0;
-      place = !inside ? 0 : column_major ? place * axis.in + at : place + at * weight;
-      weight *= axis.in;
-    }
-    if (!inside) continue;
-    const double element = image.dtype == DType::float32
-                               ? *reinterpret_cast<const float*>(image.at(offset))
-                               : *reinterpret_cast<const double*>(image.at(offset));
-    if (found < 0 || element > largest || (std::isnan(element) && !std::isnan(largest))) {
-      found = place;
-      largest = element;
-    }
-  }
-  return found;
-}
-
-void pool_indices(const Value& value, const View& y, const View& x) {
-  const Window& window = value.sliding->window;
-  const Index channels = y.shape[4];
-  for (Index plane = 0; plane < y.shape[0] * channels; ++plane) {
-    const auto image = [&](const View& view) {
-      return view.sliced(0, plane / channels, 1).sliced(4, plane % channels, 1).permuted({1, 2, 3});
-    };
-    const View from = image(x);
-    const View to = image(y);
-    for (Index i = 0; i < window.out_pixels(); ++i) {
-      const Dims out = {i / to.shape[2] / to.shape[1], i / to.shape[2] % to.shape[1],
-                        i % to.shape[2]};
-      const Index place = largest_tap(window, from, out, value.mode != 0);
-      const Index offset = out[0] * to.strides[0] + out[1] * to.strides[1] + out[2] * to.strides[2];
-      *reinterpret_cast<Index*>(to.at(offset)) =
-          place < 0 ? -1 : plane * window.in_pixels() + place;
-    }
-  }
-}
-
 void fold_columns(Context& context, const Window& window, const View& y, const View& columns) {
   const auto wrap = [](const View& view) {
     return Tensor::wrap(static_cast<void*>(view.data), view.dtype, view.shape, view.strides);
@@ -209,7 +157,7 @@ void compute(const Machine& machine, const Value& value, const View& y, Operands
     case Kind::pool:
       return pool(engine, value.sliding->pooling, value.sliding->window, image(x), image(y));
     case Kind::pool_indices:
-      return pool_indices(value, image(y), image(x));
+      return pool_indices(value.sliding->window, value.mode != 0, image(x), image(y));
     case Kind::fold:
       return fold_columns(machine.context, value.sliding->window, y, x);
     case Kind::matmul:

@@ -1,6 +1,6 @@
 #include "window/pooling.h"
 
-#include "core/backend.h"
+#include "window/on_backend.h"
 #include "window/scatter.h"
 #include "window/staging.h"
 

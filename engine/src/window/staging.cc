@@ -66,21 +66,6 @@ Slab slab_for(const Window& window, const Box& out) {
   return slab;
 }
 
-/// Hands `finish` all of `part`, which is `box` of an output of `size`.
-void finish_all(Engine& engine, Finish finish, const View& part, const Box& box,
-                const Extent& size) {
-  const Index channels = part.shape[4];
-  const Tiling pieces = Tiling::of_about(4096 / channels + 1, box.count);
-  engine.parallel(pieces.count(), engine.threads_for(static_cast<double>(part.size())), 0,
-                  [&](Index i, std::byte*) {
-                    Box piece = pieces[i];
-                    const View pixels = crop(part, piece);
-                    for (std::size_t axis = 0; axis < 4; ++axis)
-                      piece.first[axis] += box.first[axis];
-                    finish_box(finish, pixels, piece, size, {0, channels});
-                  });
-}
-
 }  // namespace
 
 bool is_ready(const View& image) {
@@ -121,6 +106,20 @@ void for_each_slab(const Window& window, Index batch, Index in_bytes, Index out_
   for (Index i = 0; i < slabs.count(); ++i) visit(slab_for(window, slabs[i]));
 }
 
+void finish_all(Engine& engine, Finish finish, const View& part, const Box& box,
+                const Extent& size) {
+  const Index channels = part.shape[4];
+  const Tiling pieces = Tiling::of_about(4096 / channels + 1, box.count);
+  engine.parallel(pieces.count(), engine.threads_for(static_cast<double>(part.size())), 0,
+                  [&](Index i, std::byte*) {
+                    Box piece = pieces[i];
+                    const View pixels = crop(part, piece);
+                    for (std::size_t axis = 0; axis < 4; ++axis)
+                      piece.first[axis] += box.first[axis];
+                    finish_box(finish, pixels, piece, size, {0, channels});
+                  });
+}
+
 void run_staged(Engine& engine, const Window& window, const View& x, const View& y, Finish finish,
                 FunctionRef<void(const Window&, const View&, const View&, Finish)> compute) {
   if (y.size() == 0) return;
@@ -137,28 +136,6 @@ void run_staged(Engine& engine, const Window& window, const View& x, const View&
     if (finish && !slab.whole) finish_all(engine, finish, output.view(), slab.out, extent_of(y));
     output.store();
   });
-}
-
-const char* backend_lacks(const Engine& engine, DType dtype) {
-  if (engine.backend() == nullptr) return "this build has no XNNPACK";
-  return dtype == DType::float32 ? nullptr : "it serves float32 alone";
-}
-
-bool prefers_backend(const Engine& engine, DType dtype) {
-  // On x86-64 the engine's kernels are at least 10% faster on every kind of layer that
-  // docs/performance.md times. Elsewhere nobody has measured that.
-  const Simd simd = engine.info().simd;
-  return (simd == Simd::neon || simd == Simd::portable) && backend_lacks(engine, dtype) == nullptr;
-}
-
-void run_on_backend(Engine& engine, const View& x, const View& y, Finish finish,
-                    FunctionRef<void(const View&, const View&)> compute) {
-  if (y.size() == 0) return;
-  const Staged input(engine, x, x.foreign || !x.is_dense());
-  const Staged output(engine, y, y.foreign || !y.is_dense());
-  compute(input.load(), output.view());
-  if (finish) finish_all(engine, finish, output.view(), {{}, extent_of(y)}, extent_of(y));
-  output.store();
 }
 
 }  // namespace convkit::detail

@@ -47,17 +47,13 @@ void for_each_slab(const Window& window, Index batch, Index in_bytes, Index out_
 /// The bytes that a pixel of `image` takes when staged: 0 if it is ready.
 Index staged_bytes(const View& image);
 
+/// Hands `finish` all of `part`, which is `box` of an output of `size`.
+void finish_all(Engine& engine, Finish finish, const View& part, const Box& box,
+                const Extent& size);
+
 /// Runs `compute(window, x, y, finish)` on ready images. Over several slabs, `finish` is called
 /// here instead.
 void run_staged(Engine& engine, const Window& window, const View& x, const View& y, Finish finish,
                 FunctionRef<void(const Window&, const View&, const View&, Finish)> compute);
-
-/// Null if the engine has a back end for this type, else the reason why not.
-const char* backend_lacks(const Engine& engine, DType dtype);
-/// Whether 'auto' gives the back end the calls that it serves.
-bool prefers_backend(const Engine& engine, DType dtype);
-/// Runs `compute(x, y)` on whole, dense images, as a back end wants them.
-void run_on_backend(Engine& engine, const View& x, const View& y, Finish finish,
-                    FunctionRef<void(const View&, const View&)> compute);
 
 }  // namespace convkit::detail

@@ -1,0 +1,29 @@
+#include "window/on_backend.h"
+
+#include "window/staging.h"
+
+namespace convkit::detail {
+
+const char* backend_lacks(const Engine& engine, DType dtype) {
+  if (engine.backend() == nullptr) return "this build has no XNNPACK";
+  return dtype == DType::float32 ? nullptr : "it serves float32 alone";
+}
+
+bool prefers_backend(const Engine& engine, DType dtype) {
+  // On x86-64 the engine's kernels are at least 10% faster on every kind of layer that
+  // docs/performance.md times. Elsewhere nobody has measured that.
+  const Simd simd = engine.info().simd;
+  return (simd == Simd::neon || simd == Simd::portable) && backend_lacks(engine, dtype) == nullptr;
+}
+
+void run_on_backend(Engine& engine, const View& x, const View& y, Finish finish,
+                    FunctionRef<void(const View&, const View&)> compute) {
+  if (y.size() == 0) return;
+  const Staged input(engine, x, x.foreign || !x.is_dense());
+  const Staged output(engine, y, y.foreign || !y.is_dense());
+  compute(input.load(), output.view());
+  if (finish) finish_all(engine, finish, output.view(), {{}, extent_of(y)}, extent_of(y));
+  output.store();
+}
+
+}  // namespace convkit::detail

@@ -1,0 +1,13 @@
+// Where a maximum pool found each result, for ONNX's second output.
+#pragma once
+
+#include "core/view.h"
+#include "window/window.h"
+
+namespace convkit::detail {
+
+/// `y`, an int64 image, gets places in `x` as if that were channels-first, or -1 for a window with
+/// no tap on it. With `column_major`, the first spatial axis counts fastest.
+void pool_indices(const Window& window, bool column_major, const View& x, const View& y);
+
+}  // namespace convkit::detail
