@@ -123,6 +123,10 @@ std::optional<DType> type_of(Index code, Refusals& refusals);
 Weight read_weight(Engine& engine, std::string_view file, std::string_view message,
                    std::string_view& name, Refusals& refusals);
 
+/// PyTorch's exporter spells `as_strided`, which ConvNeXt gets for its pool, as a Loop that works
+/// out indices from a list of sizes and one of strides. For that Loop, this gives their names.
+std::vector<std::string_view> strided_loop_inputs(std::string_view node);
+
 /// Checks that each name has one source, sorts the nodes, drops those that no output needs, and
 /// sets `Name::shapes`.
 void link(File& file);

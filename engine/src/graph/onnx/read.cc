@@ -28,33 +28,6 @@ void refuse_other_formats(std::string_view bytes) {
   if (bytes[first] == '{') refuse("JSON text");
 }
 
-/// PyTorch's exporter spells `as_strided`, which ConvNeXt gets for its pool, as a Loop that works
-/// out indices from a list of sizes and one of strides. For that Loop, this gives their names.
-std::vector<std::string_view> strided_loop_inputs(std::string_view node) {
-  enum : std::uint8_t { kAttribute = 5, kGraph = 6, kNode = 1, kInput = 1, kOperator = 4 };
-  const auto each = [](std::string_view message, std::uint32_t tag,
-                       FunctionRef<void(std::string_view)> visit) {
-    each_field(message, [&](const Field& field) {
-      if (field.tag == tag) visit(field.bytes());
-    });
-  };
-  std::string operators;
-  std::vector<std::string_view> gathered;
-  const auto note = [&](std::string_view step) {
-    each(step, kOperator, [&](std::string_view op) { operators.append(op) += ' '; });
-    if (!operators.ends_with(" Gather ")) return;
-    each(step, kInput, [&](std::string_view name) { gathered.push_back(name); });
-  };
-  each(node, kAttribute, [&](std::string_view attribute) {
-    each(attribute, kGraph, [&](std::string_view body) { each(body, kNode, note); });
-  });
-  const bool matches = operators ==
-                       "Sub Sub Reshape Gather Slice Gather Expand Range Mul Equal If Reshape Add "
-                       "SequenceInsert Identity ";
-  if (!matches || gathered.size() != 4) return {};
-  return {gathered[0], gathered[2]};
-}
-
 class Reader {
  public:
   Reader(Engine& engine, std::string_view bytes) : engine_(engine), bytes_(bytes) {}
@@ -265,31 +238,6 @@ const Attribute* Node::attribute(std::string_view wanted) const {
     if (attribute.name == wanted) return &attribute;
   }
   return nullptr;
-}
-
-std::string printable(std::string_view text) {
-  constexpr std::size_t kLongest = 200;
-  std::string result(text.substr(0, kLongest));
-  for (char& character : result) {
-    if (static_cast<unsigned char>(character) < ' ' || character == '\x7F') character = '?';
-  }
-  if (text.size() > kLongest) result += "...";
-  return result;
-}
-
-void Refusals::add(std::string what) {
-  constexpr std::size_t kMost = 300;  // More than ONNX has operators.
-  if (std::ranges::find(list_, what) != list_.end()) return;
-  more_ = list_.size() == kMost;
-  if (!more_) list_.push_back(std::move(what));
-}
-
-void Refusals::fail_if_any() const {
-  if (list_.empty()) return;
-  std::string text;
-  for (const std::string& item : list_) text += format("{}{}", {text.empty() ? "" : "; ", item});
-  fail(ErrorCode::unsupported, "the model needs what convkit lacks: {}{}",
-       {text, more_ ? "; and more" : ""});
 }
 
 File read_file(Engine& engine, std::string_view bytes) {

@@ -53,6 +53,7 @@ constexpr std::uint8_t variant(Enum value) {
 }
 
 std::span<const OperatorDefinition> window_operators();
+std::span<const OperatorDefinition> spatial_operators();
 std::span<const OperatorDefinition> arithmetic_operators();
 std::span<const OperatorDefinition> axis_operators();
 std::span<const OperatorDefinition> shape_operators();
