@@ -31,7 +31,7 @@ Method choose(const Engine& engine, const Filter& filter, Algorithm asked, const
   const Simd simd = engine.info().simd;
   if (asked == Algorithm::xnnpack) {
     const char* reason = backend_lacks(engine, filter.weight.dtype);
-    if (reason == nullptr) reason = engine.backend()->declines(filter, window, batch);
+    if (reason == nullptr) reason = engine.backend()->declines(filter, window);
     if (reason != nullptr)
       fail(ErrorCode::unsupported, "algorithm 'xnnpack' cannot serve this call: {}", {reason});
     return {asked, simd};
@@ -52,7 +52,7 @@ Method choose(const Engine& engine, const Filter& filter, Algorithm asked, const
       return {Algorithm::winograd, simd, choice.points};
   }
   const bool theirs = prefers_backend(engine, filter.weight.dtype) &&
-                      engine.backend()->declines(filter, window, batch) == nullptr;
+                      engine.backend()->declines(filter, window) == nullptr;
   return {theirs ? Algorithm::xnnpack : Algorithm::direct, simd};
 }
 
@@ -76,7 +76,7 @@ const Convolver& Convolution::convolver(Engine& engine, const Method& method,
   }
   std::unique_ptr<Convolver> convolver;
   if (method.algorithm == Algorithm::xnnpack) {
-    convolver = engine.backend()->pack(engine, filter_, window);
+    convolver = engine.backend()->pack(filter_);
   } else if (method.algorithm == Algorithm::winograd) {
     convolver = pack_winograd(engine, filter_, window, method.points);
   } else if (method.blocks) {

@@ -18,15 +18,13 @@ class Backend {
   virtual ~Backend() = default;
 
   /// Null if it serves the call, else the reason why not, for a message.
-  [[nodiscard]] virtual const char* declines(const Filter& filter, const Window& window,
-                                             Index batch) const = 0;
-  [[nodiscard]] virtual const char* declines(const Pooling& pooling, const Window& window,
-                                             Index batch, Index channels) const = 0;
+  [[nodiscard]] virtual const char* declines(const Filter& filter, const Window& window) const = 0;
+  [[nodiscard]] virtual const char* declines(const Pooling& pooling,
+                                             const Window& window) const = 0;
 
   /// Packs a filter that it does not decline. The result may be run at other sizes and paddings,
   /// and on other engines, whose `backend()` then supplies the threads.
-  [[nodiscard]] virtual std::unique_ptr<Convolver> pack(Engine& engine, const Filter& filter,
-                                                        const Window& window) = 0;
+  [[nodiscard]] virtual std::unique_ptr<Convolver> pack(const Filter& filter) = 0;
   virtual void pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,
                     const View& y) = 0;
 };

@@ -31,13 +31,12 @@ void refuse_winograd(const Pooling& pooling) {
 void pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,
           const View& y) {
   refuse_winograd(pooling);
-  const bool preferred =
-      pooling.algorithm == Algorithm::automatic && prefers_backend(engine, x.dtype) &&
-      engine.backend()->declines(pooling, window, x.shape[0], x.shape[4]) == nullptr;
+  const bool preferred = pooling.algorithm == Algorithm::automatic &&
+                         prefers_backend(engine, x.dtype) &&
+                         engine.backend()->declines(pooling, window) == nullptr;
   if (pooling.algorithm == Algorithm::xnnpack || preferred) {
     const char* reason = backend_lacks(engine, x.dtype);
-    if (reason == nullptr)
-      reason = engine.backend()->declines(pooling, window, x.shape[0], x.shape[4]);
+    if (reason == nullptr) reason = engine.backend()->declines(pooling, window);
     if (reason != nullptr)
       fail(ErrorCode::unsupported, "algorithm 'xnnpack' cannot serve this call: {}", {reason});
     run_on_backend(engine, x, y, {}, [&](const View& in, const View& out) {

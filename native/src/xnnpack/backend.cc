@@ -89,12 +89,9 @@ class Xnnpack final : public Backend {
  public:
   explicit Xnnpack(SharedPool* pool) : pool_(pool) {}
 
-  [[nodiscard]] const char* declines(const Filter& filter, const Window& window,
-                                     Index batch) const override;
-  [[nodiscard]] const char* declines(const Pooling& pooling, const Window& window, Index batch,
-                                     Index channels) const override;
-  std::unique_ptr<Convolver> pack(Engine& engine, const Filter& filter,
-                                  const Window& window) override;
+  [[nodiscard]] const char* declines(const Filter& filter, const Window& window) const override;
+  [[nodiscard]] const char* declines(const Pooling& pooling, const Window& window) const override;
+  std::unique_ptr<Convolver> pack(const Filter& filter) override;
   void pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,
             const View& y) override;
 
@@ -163,7 +160,7 @@ class XnnpackConvolver final : public Convolver {
   mutable std::list<Operator> idle_;
 };
 
-const char* Xnnpack::declines(const Filter& filter, const Window& window, Index /*batch*/) const {
+const char* Xnnpack::declines(const Filter& filter, const Window& window) const {
   if (!(static_cast<float>(filter.clamp.low) < static_cast<float>(filter.clamp.high)))
     return "the bounds of the result leave no range";
   // It fills other depthwise windows up to these sizes with zero weights on neighbouring inputs.
@@ -183,8 +180,7 @@ const char* Xnnpack::declines(const Filter& filter, const Window& window, Index 
   return declines_window(window, !pointwise);
 }
 
-const char* Xnnpack::declines(const Pooling& pooling, const Window& window, Index /*batch*/,
-                              Index /*channels*/) const {
+const char* Xnnpack::declines(const Pooling& pooling, const Window& window) const {
   const bool average = pooling.kind == Pooling::Kind::average;
   if (!average && pooling.kind != Pooling::Kind::max)
     return "its pools are the maximum and the average";
@@ -203,8 +199,7 @@ const char* Xnnpack::declines(const Pooling& pooling, const Window& window, Inde
   return declines_window(window, true);
 }
 
-std::unique_ptr<Convolver> Xnnpack::pack(Engine& /*engine*/, const Filter& filter,
-                                         const Window& /*window*/) {
+std::unique_ptr<Convolver> Xnnpack::pack(const Filter& filter) {
   return std::make_unique<XnnpackConvolver>(filter);
 }
 
