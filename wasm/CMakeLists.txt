@@ -39,7 +39,7 @@ convkit_add_wasm_library(convkit)
 convkit_add_wasm_library(convkit_relaxed -mrelaxed-simd)
 add_library(convkit::convkit ALIAS convkit)
 
-# Links <target>/engine.wasm and its glue. js/src/loader.ts gives the glue its binary, memory and
+# Links <target>/engine.wasm and its glue. js/src/runtime/loader.ts gives the glue its binary, memory and
 # workers, so one glue serves every host and holds nothing that a bundler would trip over.
 function(convkit_add_module target library)
   set(glue "${CMAKE_CURRENT_SOURCE_DIR}/glue")

@@ -1,7 +1,8 @@
 import { host } from '#host';
 import { ConvkitError } from './error.js';
+import { Crew } from './runtime/crew.js';
 import { call, engine, setEngine } from './runtime/engine.js';
-import { Crew, hasRelaxedSimd, load } from './runtime/loader.js';
+import { hasRelaxedSimd, load } from './runtime/loader.js';
 import { checkOptions, describe, mismatch } from './runtime/messages.js';
 
 /** The two binaries. Relaxed SIMD adds the fused multiply-add. */

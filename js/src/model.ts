@@ -1,29 +1,10 @@
-// Networks from ONNX files.
-import { host } from '#host';
+// A loaded network, and its runs.
 import type { DType } from './dtype.js';
-import { ConvkitError } from './error.js';
-import { call, engine } from './runtime/engine.js';
-import { loading, readBytes } from './runtime/files.js';
-import { Handle, type Resource } from './runtime/handle.js';
+import { call } from './runtime/engine.js';
+import { Handle } from './runtime/handle.js';
 import { checkOptions, describe, mismatch, tagOf } from './runtime/messages.js';
 import { keep } from './scope.js';
 import type { Tensor } from './tensor.js';
-
-/** A file: its bytes, a `Blob` or `File`, its URL, or in Node its path. */
-export type ModelSource = Uint8Array | ArrayBuffer | Blob | URL | string;
-
-export interface LoadOptions {
-  /**
-   * External data files, under the names that the model uses for them. Those not given here are
-   * read from beside the model, if its source is a URL or a path.
-   */
-  externalData?: Readonly<Record<string, ModelSource>>;
-  /**
-   * Gives the model `parameters`, `buffers` and `save`, and runs that `valueAndGrad` can record.
-   * Such a model is not planned, and so is slower. Default `false`.
-   */
-  trainable?: boolean;
-}
 
 /** An input or output of a model, as its file declares it. */
 export interface TensorInfo {
@@ -63,9 +44,6 @@ export interface Profile {
   /** The memory that the results between layers share. */
   arenaBytes: number;
 }
-
-/** @internal */
-export const LOAD_OPTIONS = ['externalData', 'trainable'];
 
 /** @internal A run that goes layer by layer. Disposing of it abandons it. */
 export class Run extends Handle {
@@ -146,67 +124,5 @@ export class Model extends Handle {
 
   get [Symbol.toStringTag](): string {
     return 'Model';
-  }
-}
-
-/** A model that has been read, and may still wait for external data. */
-class OnnxFile extends Handle {}
-
-function isLocation(source: unknown): source is string | URL {
-  return typeof source === 'string' || tagOf(source) === 'URL';
-}
-
-async function bytesOf(source: ModelSource, name: string): Promise<Uint8Array | ArrayBuffer> {
-  if (isLocation(source)) return readBytes('loadModel', source);
-  if (/^(Uint8Array|ArrayBuffer)$/.test(tagOf(source))) return source as Uint8Array | ArrayBuffer;
-  if (source instanceof Blob)
-    return loading('loadModel: cannot read it', () => source.arrayBuffer());
-  throw mismatch(
-    'loadModel',
-    name,
-    'a Uint8Array, an ArrayBuffer, a Blob, a URL or a path',
-    source,
-  );
-}
-
-/** Where the external file `name` is, which the engine has found to be a plain relative path. */
-async function beside(model: ModelSource, name: string): Promise<URL | undefined> {
-  if (!isLocation(model)) return undefined;
-  const base = host.locate(model);
-  if (/^(data|blob):$/.test(base.protocol)) return undefined;
-  const url = new URL(name.split('/').map(encodeURIComponent).join('/'), base);
-  const [folder, file] = await loading(`loadModel: cannot read ${url.href}`, () =>
-    Promise.all([host.followLinks(new URL('.', base)), host.followLinks(url)]),
-  );
-  if (file.href.startsWith(folder.href.replace(/\/?$/, '/'))) return file;
-  throw new ConvkitError(
-    'bad-model',
-    `loadModel: external data ${describe(name)} is a link that leads out of the model's folder; ` +
-      'if you trust it, pass its bytes in externalData',
-  );
-}
-
-/**
- * Reads an ONNX model. A damaged file is `bad-model`, and one with operators, attributes or types
- * that convkit lacks is `unsupported`, with a list of them all.
- */
-export async function loadModel(source: ModelSource, options: LoadOptions = {}): Promise<Model> {
-  engine('loadModel');
-  checkOptions('loadModel', options, LOAD_OPTIONS);
-  const given = options.externalData ?? {};
-  if (tagOf(given) !== 'Object') {
-    throw mismatch('loadModel', 'externalData', 'an object such as { name: bytes }', given);
-  }
-  const bytes = await bytesOf(source, 'source');
-  const file = new OnnxFile(call('OnnxFile.loadModel', bytes, options.trainable));
-  try {
-    for (let name; (name = call<string | undefined>('OnnxFile.missingData', file));) {
-      const data = Object.hasOwn(given, name) ? given[name] : await beside(source, name);
-      if (data === undefined) break; // The engine words the error.
-      call('OnnxData.loadModel', file, await bytesOf(data, 'externalData'));
-    }
-    return new Model(call<Resource>('loadModel', file));
-  } finally {
-    file.dispose();
   }
 }

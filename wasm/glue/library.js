@@ -1,5 +1,5 @@
 // The JavaScript side of wasm/bindings/imports.h, which describes each function.
-// `Module.bridge` is js/src/bridge.ts.
+// `Module.bridge` is js/src/runtime/bridge.ts.
 addToLibrary({
   // `init` sets the number of threads; a context made before that starts none.
   emscripten_num_logical_cores: () => 1,

@@ -1,15 +1,14 @@
-// Starts the module: its binary, its memory and its workers.
+// Starts the module: compiles its binary, and gives it a memory and a crew.
 import createEngine from '#glue';
 import { host } from '#host';
 import { ConvkitError } from '../error.js';
-import type { Spawned } from '../host/host.js';
 import { bridge } from './bridge.js';
+import type { Crew, GlueWorker } from './crew.js';
 import type { Bindings, Engine } from './engine.js';
 import { fetchOk, loading } from './files.js';
 import { messageOf } from './messages.js';
 
 const PAGES_PER_MB = 16;
-const WORKER_TIMEOUT_MS = 10_000;
 
 /** A module whose one function is `f32x4.relaxed_min` of its argument and itself. */
 const RELAXED_PROBE =
@@ -46,67 +45,6 @@ function createMemory(): WebAssembly.Memory {
       const message = `init: the host refuses a shared WebAssembly memory: ${messageOf(cause)}`;
       throw new ConvkitError('out-of-memory', message, { cause });
     }
-  }
-}
-
-/** A web worker, as far as the glue needs one. */
-interface GlueWorker {
-  onmessage?: (event: { data: unknown }) => void;
-  postMessage(message: unknown): void;
-  terminate(): void;
-}
-
-/** Workers for the engine's threads, which load while the binary compiles. */
-export class Crew {
-  readonly workers: GlueWorker[] = [];
-  /** Set once a worker has failed. The engine never waits for a thread, so it works on. */
-  note?: string;
-  readonly #spawned: Spawned[] = [];
-  #stopWaiting?: () => void;
-
-  constructor(count: number) {
-    this.#try(() => {
-      for (let i = 0; i < count; i++) this.#add();
-    });
-  }
-
-  /** Waits for `ready`, or a failure, on a host where that is needed. */
-  async settle(ready: Promise<unknown>): Promise<void> {
-    for (const spawned of this.#spawned) spawned.keepAlive(false);
-    if (host.workersStartAlone || this.note) return;
-    const timer = setTimeout(() => this.#fail('no answer in 10 seconds'), WORKER_TIMEOUT_MS);
-    await Promise.race([ready, new Promise<void>((resolve) => (this.#stopWaiting = resolve))]);
-    clearTimeout(timer);
-  }
-
-  terminate(): void {
-    for (const spawned of this.#spawned) spawned.terminate();
-  }
-
-  #add(): void {
-    const worker: GlueWorker = {
-      postMessage: (message) => this.#try(() => spawned.post(message)),
-      terminate: () => spawned.terminate(),
-    };
-    const spawned = host.spawnThread({
-      message: (data) => worker.onmessage?.({ data }),
-      failure: (reason) => this.#fail(reason),
-    });
-    this.#spawned.push(spawned);
-    this.workers.push(worker);
-  }
-
-  #try(action: () => void): void {
-    try {
-      action();
-    } catch (error) {
-      this.#fail(messageOf(error));
-    }
-  }
-
-  #fail(reason: string): void {
-    this.note ??= `a worker failed to start: ${reason}`;
-    this.#stopWaiting?.();
   }
 }
 

@@ -5,13 +5,8 @@ import type { DType, ElementArray } from '../dtype.js';
 import { ConvkitError } from '../error.js';
 import type { Spawned } from '../host/host.js';
 import { checkInitOptions, type Info, INIT_OPTIONS, type InitOptions } from '../init.js';
-import {
-  LOAD_OPTIONS,
-  type LoadOptions,
-  type ModelSource,
-  type Progress,
-  type TensorInfo,
-} from '../model.js';
+import { LOAD_OPTIONS, type LoadOptions, type ModelSource } from '../load-model.js';
+import type { Progress, TensorInfo } from '../model.js';
 import { loading } from '../runtime/files.js';
 import { checkOptions, describe, messageOf, mismatch, tagOf } from '../runtime/messages.js';
 import { mapValues, type PlainTensor, type Reply, type Request } from './protocol.js';

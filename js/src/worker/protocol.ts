@@ -2,7 +2,8 @@
 import type { DType, TensorData } from '../dtype.js';
 import type { ErrorCode } from '../error.js';
 import type { Info, InitOptions } from '../init.js';
-import type { LoadOptions, ModelSource, Progress, TensorInfo } from '../model.js';
+import type { LoadOptions, ModelSource } from '../load-model.js';
+import type { Progress, TensorInfo } from '../model.js';
 
 /** A tensor outside the WebAssembly heap. */
 export interface PlainTensor {

@@ -2,7 +2,8 @@
 import { host } from '#host';
 import { ConvkitError } from '../error.js';
 import { info, init } from '../init.js';
-import { loadModel, type Model } from '../model.js';
+import { loadModel } from '../load-model.js';
+import type { Model } from '../model.js';
 import { messageOf } from '../runtime/messages.js';
 import { scope } from '../scope.js';
 import { tensor, type Tensor } from '../tensor.js';
