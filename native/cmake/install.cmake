@@ -9,7 +9,8 @@ install(TARGETS convkit EXPORT convkit-targets INCLUDES DESTINATION "${CMAKE_INS
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/engine/include/convkit" TYPE INCLUDE)
 install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" TYPE DOC)
 install(EXPORT convkit-targets NAMESPACE convkit:: DESTINATION "${package_dir}")
-write_basic_package_version_file(convkit-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program written against one release works with every later one.
+write_basic_package_version_file(convkit-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/convkit-config.cmake "${CMAKE_CURRENT_BINARY_DIR}/convkit-config-version.cmake"
         DESTINATION "${package_dir}")
 
