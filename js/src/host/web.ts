@@ -10,19 +10,41 @@ function binaryUrl(simd: Simd): URL {
 }
 
 /**
- * A worker's script must be of the page's origin. When the package comes from another, as from a
- * CDN, the script is a blob that imports `file`.
+ * A worker's script must be of the page's origin. One of another, as on a CDN, is imported by a
+ * blob, which first gives the worker the `location` from which a bundle finds its other files.
  */
-function spawn(file: string, name: string, local: () => Worker, listener: Listener): Spawned {
-  const url = new URL(file, binaryUrl('simd128'));
+function startAnywhere(Native: typeof Worker, script: URL, options?: WorkerOptions): Worker {
+  if (script.origin === self.origin) return new Native(script, options);
+  const blobs: string[] = [];
+  const blobOf = (code: string) => {
+    blobs.unshift(URL.createObjectURL(new Blob([code], { type: 'text/javascript' })));
+    return blobs[0];
+  };
+  const url = JSON.stringify(script);
+  const locate = `Object.defineProperty(self, 'location', { value: new URL(${url}) });`;
+  const code =
+    options?.type === 'module'
+      ? `import '${blobOf(locate)}'; import ${url};`
+      : `${locate} importScripts(${url});`;
+  const worker = new Native(blobOf(code), options);
+  const revoke = () => blobs.forEach((blob) => URL.revokeObjectURL(blob));
+  for (const event of ['message', 'error']) worker.addEventListener(event, revoke, { once: true });
+  return worker;
+}
+
+/** Only a bundler knows the arguments of its `new Worker`, so `Worker` is replaced for that call. */
+function spawn(construct: () => Worker, listener: Listener): Spawned {
+  const Native = Worker;
+  const standIn = new Proxy(Native, {
+    construct: (_, [script, options]: [URL, WorkerOptions?]) =>
+      startAnywhere(Native, host.locate(script), options),
+  });
   let worker: Worker;
-  if (url.origin === self.origin) {
-    worker = local();
-  } else {
-    const script = new Blob([`import ${JSON.stringify(url)};`], { type: 'text/javascript' });
-    const scriptUrl = URL.createObjectURL(script);
-    worker = new Worker(scriptUrl, { type: 'module', name });
-    worker.addEventListener('message', () => URL.revokeObjectURL(scriptUrl), { once: true });
+  try {
+    Reflect.set(globalThis, 'Worker', standIn);
+    worker = construct();
+  } finally {
+    Reflect.set(globalThis, 'Worker', Native);
   }
   worker.onmessage = (event) => listener.message(event.data);
   worker.onmessageerror = () => listener.failure('a message could not be read');
@@ -54,16 +76,12 @@ export const host: Host = {
   followLinks: (url) => Promise.resolve(url),
   spawnThread: (listener) =>
     spawn(
-      'thread.js',
-      'em-pthread',
       () =>
         new Worker(new URL('./thread.js', import.meta.url), { type: 'module', name: 'em-pthread' }),
       listener,
     ),
   spawnModelWorker: (listener) =>
     spawn(
-      'model-worker.js',
-      'convkit',
       () =>
         new Worker(new URL('./model-worker.js', import.meta.url), {
           type: 'module',

@@ -1,6 +1,6 @@
 // The installed package on a page, by each route that users take. No bundler has any configuration.
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import * as vite from 'vite';
@@ -41,7 +41,7 @@ async function buildWithWebpack(context) {
   assert.deepEqual(faults, []);
   writeFileSync(
     join(context, 'webpack/index.html'),
-    html('main.js').replace('type="module"', 'defer'),
+    html('/main.js').replace('type="module"', 'defer'),
   );
 }
 
@@ -68,19 +68,35 @@ export async function testPages(openPage) {
     const page = await openPage(t, url);
     return JSON.parse(await page.evaluate(async () => JSON.stringify(await globalThis.outcome)));
   };
-  const serveCdn = (t) => serve(t, folder, { headers: { 'Access-Control-Allow-Origin': '*' } });
+  // webpack's scripts are classic ones, which an isolated page takes only with this policy.
+  const serveCdn = (t, bundle) =>
+    serve(t, join(folder, bundle ?? ''), {
+      headers: {
+        'Access-Control-Allow-Origin': '*',
+        ...(bundle === 'webpack' && { 'Cross-Origin-Resource-Policy': 'cross-origin' }),
+      },
+    });
+  /** Serves a bundle's page from one origin, and its other files from a second. */
+  const serveApart = async (t, headers, bundle) => {
+    const page = readFileSync(join(folder, bundle, 'index.html'), 'utf8');
+    const moved = page.replaceAll(/(src|href)="\//g, `$1="${await serveCdn(t, bundle)}/`);
+    const intercept = (_, response) => response.setHeader('Content-Type', 'text/html').end(moved);
+    return serve(t, folder, { headers, intercept });
+  };
   const routes = {
     "Vite's build": (t, headers) => serve(t, join(folder, 'vite'), { headers }),
     "Vite's dev server": (t, headers) => serveWithVite(t, folder, headers),
     webpack: (t, headers) => serve(t, join(folder, 'webpack'), { headers }),
     'a plain module': async (t, headers) => `${await serve(t, folder, { headers })}/plain.html`,
-    'a second origin': async (t, headers) =>
+    'a plain module from a second origin': async (t, headers) =>
       `${await serve(t, folder, { headers })}/plain.html?from=${await serveCdn(t)}`,
+    "Vite's build from a second origin": (t, headers) => serveApart(t, headers, 'vite'),
+    'webpack from a second origin': (t, headers) => serveApart(t, headers, 'webpack'),
   };
 
   for (const [route, start] of Object.entries(routes)) {
     // The strict policy shuts out a second origin altogether.
-    const policy = route === 'a second origin' ? {} : STRICT_POLICY;
+    const policy = route.endsWith('second origin') ? {} : STRICT_POLICY;
     test(`${route}, on an isolated page`, async (t) => {
       assert.deepEqual(await outcomeAt(t, await start(t, { ...ISOLATED, ...policy })), expected(2));
     });
