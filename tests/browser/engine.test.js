@@ -88,6 +88,24 @@ test('a binary with the wrong type still loads, and a truncated one is load-fail
   assert.deepEqual(await attempt(), WORKING);
 });
 
+test('a binary that never comes, or stops halfway, is load-failed', async (t) => {
+  const start = readFileSync(`${root}dist/relaxed.wasm`).subarray(0, 5000);
+  const answers = [
+    () => true,
+    (response) => response.writeHead(200, { 'Content-Type': 'application/wasm' }).write(start),
+  ];
+  for (const answer of answers) {
+    const intercept = (path, response) => path.endsWith('.wasm') && (answer(response), true);
+    const page = await openPage(t, `${await serve(t, root, { intercept })}/blank`);
+    await page.evaluate(() => {
+      const timeout = AbortSignal.timeout.bind(AbortSignal);
+      AbortSignal.timeout = (ms) => timeout(ms / 200);
+    });
+    const { error } = await page.evaluate(convolve, '/dist/index.js');
+    assert.match(error, /^load-failed: .*relaxed\.wasm: it did not arrive in 120 seconds/);
+  }
+});
+
 for (const [fault, answer, reason] of [
   ['is missing', (response) => response.writeHead(404).end(), /script is missing/],
   ['never comes', () => true, /no answer in 10 seconds/],

@@ -13,8 +13,8 @@ export async function loading<Result>(what: string, work: () => Promise<Result>)
   }
 }
 
-export async function fetchOk(url: URL): Promise<Response> {
-  const response = await fetch(url);
+export async function fetchOk(url: URL, signal?: AbortSignal): Promise<Response> {
+  const response = await fetch(url, { signal });
   if (!response.ok) throw new Error(`the server answered ${response.status}`);
   return response;
 }

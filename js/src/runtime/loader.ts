@@ -9,6 +9,8 @@ import { fetchOk, loading } from './files.js';
 import { messageOf } from './messages.js';
 
 const PAGES_PER_MB = 16;
+/** Enough for the binary, uncompressed, at 5 KB a second. */
+const DOWNLOAD_SECONDS = 120;
 
 /** A module whose one function is `f32x4.relaxed_min` of its argument and itself. */
 const RELAXED_PROBE =
@@ -18,20 +20,23 @@ export function hasRelaxedSimd(): boolean {
   return WebAssembly.validate(Uint8Array.from(RELAXED_PROBE, (byte) => byte.charCodeAt(0)));
 }
 
+async function compileResponse(response: Response): Promise<WebAssembly.Module> {
+  const type = response.headers.get('content-type') ?? 'something else';
+  if (type === 'application/wasm') return WebAssembly.compileStreaming(response);
+  const bytes = await response.arrayBuffer();
+  if (new TextDecoder().decode(bytes.slice(0, 4)) === '\0asm') return WebAssembly.compile(bytes);
+  throw new Error(`the server sent ${type}, not a WebAssembly file`);
+}
+
 async function compile(url: URL): Promise<WebAssembly.Module> {
-  let bytes: BufferSource | undefined = await host.readFile(url);
-  if (!bytes) {
-    const response = await fetchOk(url);
-    if (response.headers.get('content-type') === 'application/wasm') {
-      return WebAssembly.compileStreaming(response);
-    }
-    bytes = await response.arrayBuffer();
-    if (new TextDecoder().decode(bytes.slice(0, 4)) !== '\0asm') {
-      const type = response.headers.get('content-type') ?? 'something else';
-      throw new Error(`the server sent ${type}, not a WebAssembly file`);
-    }
+  const bytes = await host.readFile(url);
+  if (bytes) return WebAssembly.compile(bytes);
+  const signal = AbortSignal.timeout(DOWNLOAD_SECONDS * 1000);
+  try {
+    return await compileResponse(await fetchOk(url, signal));
+  } catch (error) {
+    throw signal.aborted ? new Error(`it did not arrive in ${DOWNLOAD_SECONDS} seconds`) : error;
   }
-  return WebAssembly.compile(bytes);
 }
 
 /** A shared memory reserves its maximum at once, and phones refuse 4 GB. */
