@@ -1,5 +1,13 @@
 // Builds the package into dist/: the binaries, the JavaScript for browsers and Node, and the types.
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import {
+  copyFileSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { installNpmPackages } from './packages.js';
@@ -50,6 +58,19 @@ function emitTypes() {
   run(process.execPath, ['node_modules/typescript/bin/tsc', '--noEmitOnError']);
 }
 
+/**
+ * Serves `import` and `require` from one engine and one set of types. TypeScript lets an ES module
+ * use CommonJS types but not the reverse, so the types are marked as those.
+ */
+function writeEntries() {
+  writeFileSync(join(dist, 'types/package.json'), '{ "type": "commonjs" }\n');
+  for (const name of ['index', 'worker']) {
+    const types = SHARED[name].replace('.ts', '.js');
+    writeFileSync(join(dist, `types/${name}.d.mts`), `export * from './${types}';\n`);
+    writeFileSync(join(dist, `node/${name}.cjs`), `module.exports = require('./${name}.js');\n`);
+  }
+}
+
 /** Prints the most that a page downloads, one binary and all the JavaScript, and gives it. */
 function printSize() {
   const sizes = (ending) =>
@@ -76,15 +97,15 @@ export async function buildPackage({ binaries = BINARIES, quick = false } = {}) 
     throw new Stop('the two binaries need different glue, but the package has one for both');
   }
 
-  mkdirSync(dist, { recursive: true });
+  mkdirSync(join(dist, 'types'), { recursive: true });
   for (const file of readdirSync(dist).filter((each) => each !== 'types')) {
     rmSync(join(dist, file), { recursive: true });
   }
   built('engine.wasm').forEach((file, i) => copyFileSync(file, join(dist, `${binaries[i]}.wasm`)));
   for (const host of Object.keys(ENTRIES)) await bundle(host, built('engine.js')[0]);
-  if (quick) return undefined;
-  emitTypes();
-  return printSize();
+  if (!quick) emitTypes();
+  writeEntries();
+  return quick ? undefined : printSize();
 }
 
 export function checkSize(bytes) {

@@ -45,9 +45,20 @@ test('npx convkit', () => assertCommandWorks(folder));
 
 test('publint finds nothing', () => tool('publint', ['--strict', tarball]));
 
-// .attw.json waives one rule: the package is an ES module, which only recent Nodes can `require`.
-test('arethetypeswrong finds nothing', () =>
-  tool('attw', ['--config-path', join(root, '.attw.json'), tarball]));
+test('arethetypeswrong finds nothing', () => tool('attw', [tarball]));
+
+test('CommonJS and ES modules share their types and their engine', async () => {
+  const sources = {
+    'make.cts': `import ck = require('convkit');
+      export const make = (): ck.Tensor => ck.tensor([-2, 3], [2]);`,
+    'use.mts': `import * as ck from 'convkit'; import { make } from './make.cjs';
+      await ck.init();
+      console.log(ck.relu(make()).data().join());`,
+  };
+  for (const [file, source] of Object.entries(sources)) writeFileSync(join(folder, file), source);
+  await tool('tsc', ['--strict', '--module', 'node16', '--target', 'es2022', 'use.mts']);
+  assert.equal(await succeed(recentNode(), ['use.mjs'], folder), '0,3\n');
+});
 
 test('strict TypeScript accepts right calls and refuses wrong ones, and `using` frees', async () => {
   const source = `import * as ck from 'convkit';
