@@ -1,4 +1,5 @@
 // `npm run bench`: races convkit against its peers, and writes the results. README.md has the method.
+import { existsSync } from 'node:fs';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { availableParallelism, cpus, type } from 'node:os';
 import { join } from 'node:path';
@@ -134,9 +135,10 @@ async function main() {
   const folder = flags.out ?? here('../../out/bench');
   const file = (extension) => join(folder, `results.${extension}`);
   const machine = `${cpus()[0].model.trim()}, ${availableParallelism()} cores, ${type()}`;
-  const results = flags.append
-    ? JSON.parse(await readFile(file('json'), 'utf8'))
-    : { machine, suites: {} };
+  const results =
+    flags.append && existsSync(file('json'))
+      ? JSON.parse(await readFile(file('json'), 'utf8'))
+      : { machine, suites: {} };
   await mkdir(folder, { recursive: true });
   try {
     for (const suite of options.suites) await runSuite(suite, options, results);
