@@ -1,10 +1,10 @@
 // `npm run bench:networks`: races convkit against ONNX Runtime on whole networks, on one thread.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
-import { parseArgs } from 'node:util';
 import { main, root, say, Stop } from '../../scripts/lib/shell.js';
 import { parseNpy } from '../js/support/networks.js';
 import { exported, PUBLISHED } from '../onnx/exports.js';
+import { readFlags, sharedOptions, wholeNumber } from './lib/flags.js';
 import { race } from './lib/race.js';
 import { sample } from './lib/reference.js';
 import { openSuite } from './lib/suites.js';
@@ -63,14 +63,12 @@ function stage(source) {
   };
 }
 
-async function runSuite(suite, networks, flags) {
+async function runSuite(suite, networks, threads, options) {
   const { hosts, close } = await openSuite(suite, {
+    ...options,
     libraries: ['convkit', PEERS[suite]],
-    build: !flags['no-build'],
-    preset: flags.preset,
   });
   const libraries = [suite === 'native' ? 'network' : 'convkit-network', PEERS[suite]];
-  const threads = Number(flags.threads);
   const ratios = [];
   console.log(
     `\n| ${suite} | convkit, ms | ONNX Runtime, ms | speed-up |\n| --- | ---: | ---: | ---: |`,
@@ -78,7 +76,7 @@ async function runSuite(suite, networks, flags) {
   try {
     for (const layer of networks) {
       const lanes = libraries.map((library) => ({ layer, library, threads }));
-      const [ours, theirs] = await race(hosts, lanes, Number(flags.ms));
+      const [ours, theirs] = await race(hosts, lanes, options.ms);
       const cells = [ours, theirs].map(({ ms, status, note }) =>
         status ? `${status}: ${note}` : Number(ms.toPrecision(3)),
       );
@@ -94,23 +92,11 @@ async function runSuite(suite, networks, flags) {
 }
 
 await main(async () => {
-  const text = (fallback) => ({ type: 'string', default: fallback });
-  const { values: flags } = parseArgs({
-    options: {
-      suite: text('native,chromium'),
-      filter: { type: 'string' },
-      folder: text(PUBLISHED),
-      threads: text('1'),
-      ms: text('500'),
-      preset: text('release'),
-      'no-build': { type: 'boolean' },
-      help: { type: 'boolean' },
-    },
-  });
+  const flags = readFlags(['filter', 'folder']);
   if (flags.help) return console.log(USAGE);
-  const suites = flags.suite.split(',');
-  if (!suites.every((suite) => Object.hasOwn(PEERS, suite))) throw new Stop(USAGE);
-  const networks = folders(flags.folder, flags.filter).map(stage);
+  const options = sharedOptions(flags, { suite: 'native,chromium', ms: '500' });
+  const threads = wholeNumber('threads', flags.threads ?? '1');
+  const networks = folders(flags.folder ?? PUBLISHED, flags.filter).map(stage);
   if (networks.length === 0) throw new Stop('no network matches');
-  for (const suite of suites) await runSuite(suite, networks, flags);
+  for (const suite of options.suites) await runSuite(suite, networks, threads, options);
 });

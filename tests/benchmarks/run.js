@@ -4,16 +4,15 @@ import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { availableParallelism, cpus, type } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { parseArgs } from 'node:util';
 import { chart } from './lib/chart.js';
 import { CONTENDERS } from './lib/contenders.js';
 import { FIGURES } from './lib/figures.js';
+import { list, readFlags, sharedOptions, SUITES, wholeNumber } from './lib/flags.js';
 import { resolve } from './lib/layers.js';
 import { markdown, progressLine, summaryTable } from './lib/report.js';
 import { chosen, standings } from './lib/standings.js';
 import { openSuite } from './lib/suites.js';
 
-const SUITES = Object.keys(CONTENDERS);
 const PARTS = ['race', ...Object.keys(FIGURES)];
 const NAMES = ['peers', ...new Set(Object.values(CONTENDERS).flatMap(Object.keys))];
 const ALL_THREADS = Math.min(availableParallelism(), 8);
@@ -36,20 +35,6 @@ const USAGE = `npm run bench -- [flags]       Lists are separated by commas.
   --append            keep the rows of results.json that this run does not measure
 `;
 
-function list(flag, text, known) {
-  const items = text?.split(',') ?? known;
-  const unknown = items.find((item) => !known.includes(item));
-  if (unknown !== undefined)
-    throw new Error(`--${flag} takes ${known.join(', ')}; not "${unknown}"`);
-  return items;
-}
-
-function wholeNumber(flag, text) {
-  if (!/^[1-9]\d*$/.test(text))
-    throw new Error(`--${flag} takes whole numbers from 1; not "${text}"`);
-  return Number(text);
-}
-
 async function readOptions(flags) {
   const entries = JSON.parse(await readFile(flags.layers ?? here('layers.json'), 'utf8'));
   const groups = list('group', flags.group, [...new Set(entries.map(({ group }) => group))]);
@@ -59,15 +44,12 @@ async function readOptions(flags) {
   const narrowed = flags.filter ?? flags.group ?? flags.contenders ?? flags.layers;
   const threads = (flags.threads ?? `1,${ALL_THREADS}`).split(',');
   return {
-    suites: list('suite', flags.suite, SUITES),
+    ...sharedOptions(flags, { ms: '125' }),
     parts: list('parts', flags.parts ?? (narrowed && 'race'), PARTS),
     layers: layers.map(resolve),
     contenders: list('contenders', flags.contenders ?? 'convkit,resident,peers', NAMES),
     threads: [...new Set(threads)].map((text) => wholeNumber('threads', text)),
     allThreads: Math.max(ALL_THREADS, 2),
-    ms: wholeNumber('ms', flags.ms ?? '125'),
-    preset: flags.preset ?? 'release',
-    build: !flags['no-build'],
   };
 }
 
@@ -112,24 +94,7 @@ async function runSuite(suite, options, results) {
 }
 
 async function main() {
-  const texts = [
-    'suite',
-    'parts',
-    'layers',
-    'filter',
-    'group',
-    'contenders',
-    'threads',
-    'ms',
-    'preset',
-    'out',
-  ];
-  const { values: flags } = parseArgs({
-    options: Object.fromEntries([
-      ...texts.map((name) => [name, { type: 'string' }]),
-      ...['no-build', 'append', 'help'].map((name) => [name, { type: 'boolean' }]),
-    ]),
-  });
+  const flags = readFlags(['parts', 'layers', 'filter', 'group', 'contenders', 'out'], ['append']);
   if (flags.help) return console.log(USAGE);
   const options = await readOptions(flags);
   const folder = flags.out ?? here('../../out/bench');

@@ -1,9 +1,9 @@
 // `npm run bench:training`: races convkit against PyTorch on the network of examples/digits.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { parseArgs } from 'node:util';
 import { buildPackage } from '../../scripts/lib/dist.js';
-import { main, root, Stop } from '../../scripts/lib/shell.js';
+import { main, root } from '../../scripts/lib/shell.js';
+import { readFlags, sharedOptions, wholeNumber } from './lib/flags.js';
 import { race } from './lib/race.js';
 import { sample } from './lib/reference.js';
 import { openSuite } from './lib/suites.js';
@@ -60,20 +60,18 @@ async function expectations(hosts, layer) {
   return expected.map((each, i) => ({ ...each, exact: outputs[i].samples }));
 }
 
-async function runSuite(suite, staged, flags) {
+async function runSuite(suite, staged, threads, options) {
   const { hosts, close } = await openSuite(suite, {
+    ...options,
     libraries: ['convkit', 'pytorch'],
-    build: !flags['no-build'],
-    preset: flags.preset,
   });
   try {
     const layer = { ...staged, expected: await expectations(hosts, staged) };
-    const threads = Number(flags.threads);
     const lanes = [
       { layer, threads, library: OURS[suite] },
       { layer, threads, library: 'pytorch', variant: { layout: 'channelsLast' } },
     ];
-    const [ours, theirs] = await race(hosts, lanes, Number(flags.ms));
+    const [ours, theirs] = await race(hosts, lanes, options.ms);
     const cells = [ours, theirs].map(({ ms, status, note }) =>
       status ? `${status}: ${note}` : ((ms * layer.steps) / 1000).toFixed(2),
     );
@@ -88,23 +86,13 @@ async function runSuite(suite, staged, flags) {
 }
 
 await main(async () => {
-  const text = (fallback) => ({ type: 'string', default: fallback });
-  const { values: flags } = parseArgs({
-    options: {
-      suite: text('native,chromium'),
-      threads: text('1'),
-      ms: text('3000'),
-      preset: text('release'),
-      'no-build': { type: 'boolean' },
-      help: { type: 'boolean' },
-    },
-  });
+  const flags = readFlags();
   if (flags.help) return console.log(USAGE);
-  const suites = flags.suite.split(',');
-  if (!suites.every((suite) => Object.hasOwn(OURS, suite))) throw new Stop(USAGE);
-  if (!flags['no-build']) await buildPackage();
+  const options = sharedOptions(flags, { suite: 'native,chromium', ms: '3000' });
+  const threads = wholeNumber('threads', flags.threads ?? '1');
+  if (options.build) await buildPackage();
   const staged = await stage();
   console.log('| suite | convkit, s an epoch | PyTorch, s an epoch | ratio | versions |');
   console.log('| --- | ---: | ---: | ---: | --- |');
-  for (const suite of suites) await runSuite(suite, staged, flags);
+  for (const suite of options.suites) await runSuite(suite, staged, threads, options);
 });
