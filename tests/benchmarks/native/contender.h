@@ -10,7 +10,7 @@
 
 namespace bench {
 
-/// How to run a layer; lib/suites.js and lib/figures.js describe the fields.
+/// How to run a layer; lib/contenders.js describes the fields.
 struct Variant {
   std::string algorithm = "auto";
   std::string layout;

@@ -204,11 +204,6 @@ class Convkit final : public Case {
 
 }  // namespace
 
-std::string start(int threads) {
-  ck::default_context() = ck::Context({.threads = threads});
-  return ck::to_string(ck::info().simd);
-}
-
 std::unique_ptr<Case> prepare(const Layer& layer, const Variant& variant) {
   return std::make_unique<Convkit>(layer, variant);
 }

@@ -49,11 +49,6 @@ class Training final : public Case {
 
 }  // namespace
 
-std::string start(int threads) {
-  convkit::default_context() = convkit::Context({.threads = threads});
-  return convkit::to_string(convkit::info().simd);
-}
-
 std::unique_ptr<Case> prepare(const Layer& layer, const Variant& /*variant*/) {
   return std::make_unique<Training>(layer);
 }
