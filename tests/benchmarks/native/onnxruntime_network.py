@@ -1,14 +1,11 @@
 """ONNX Runtime on a whole network that networks.js has staged. It serves lib/hosts.js."""
 
-import json
-import os
-import sys
 import time
 
 import numpy as np
 import onnxruntime
+from host import serve
 
-REPLY_DESCRIPTOR = 3
 options = onnxruntime.SessionOptions()
 options.log_severity_level = 3
 
@@ -39,22 +36,9 @@ class Network:
         return {"ms": ms, "outputs": outputs}
 
 
-def answer(request, cases):
-    method = request["method"]
-    if method == "start":
-        options.intra_op_num_threads = request["threads"]
-        return onnxruntime.__version__
-    if method == "prepare":
-        cases[request["id"]] = Network(request["layer"])
-        return ""
-    if method == "release":
-        return cases.pop(request["id"], None) is not None
-    if method == "check":
-        return cases[request["id"]].check(request["indices"])
-    return [cases[request["id"]].time(calls) for calls in request["rounds"]]
+def start(threads):
+    options.intra_op_num_threads = threads
+    return onnxruntime.__version__
 
 
-with os.fdopen(REPLY_DESCRIPTOR, "w") as replies:
-    networks = {}
-    for line in sys.stdin:
-        print(json.dumps({"result": answer(json.loads(line), networks)}), file=replies, flush=True)
+serve(start, lambda layer, _layout: Network(layer))

@@ -1,17 +1,14 @@
 """PyTorch as the contender for gradients and training. It serves the requests of lib/hosts.js."""
 
-import json
 import math
-import os
-import sys
 import time
 
 import numpy as np
 import torch
+from host import serve
 from pytorch_training import Training
 
 INPUT, WEIGHT, GRADIENT = 1, 2, 4
-REPLY_DESCRIPTOR = 3
 aten = torch.ops.aten
 
 
@@ -88,31 +85,13 @@ class Gradients:
         return {"ms": ms, "outputs": outputs}
 
 
-def answer(request, cases):
-    method = request["method"]
-    if method == "start":
-        torch.set_num_threads(request["threads"])
-        return torch.__version__
-    if method == "prepare":
-        layer, layout = request["layer"], request["variant"]["layout"]
-        cases[request["id"]] = Training(layer) if "steps" in layer else Gradients(layer, layout)
-        return layout
-    if method == "release":
-        return cases.pop(request["id"], None) is not None
-    if method == "check":
-        return cases[request["id"]].check(request["indices"])
-    return [cases[request["id"]].time(calls) for calls in request["rounds"]]
+def start(threads):
+    torch.set_num_threads(threads)
+    return torch.__version__
 
 
-def serve():
-    cases = {}
-    with os.fdopen(REPLY_DESCRIPTOR, "w") as replies:
-        for line in sys.stdin:
-            try:
-                reply = {"result": answer(json.loads(line), cases)}
-            except RuntimeError as error:
-                reply = {"error": str(error)}
-            print(json.dumps(reply), file=replies, flush=True)
+def prepare(layer, layout):
+    return Training(layer) if "steps" in layer else Gradients(layer, layout)
 
 
-serve()
+serve(start, prepare)
