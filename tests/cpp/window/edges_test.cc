@@ -4,6 +4,7 @@
 
 #include "convkit/convkit.h"
 #include "support/allocations.h"
+#include "window/families.h"
 #include "window/scene.h"
 
 namespace convkit::test {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "window/families.h"
 #include "window/scene.h"
 
 namespace convkit::test {

@@ -5,6 +5,7 @@
 #include "convkit/window_ops.h"
 #include "core/worker_pool.h"
 #include "support/allocations.h"
+#include "window/families.h"
 #include "window/scene.h"
 
 namespace convkit::test {

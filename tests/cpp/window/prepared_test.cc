@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "support/allocations.h"
+#include "window/families.h"
 #include "window/scene.h"
 
 namespace convkit::test {

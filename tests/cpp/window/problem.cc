@@ -188,19 +188,4 @@ Problem draw_problem(Random& random, const Family& family) {
   }
 }
 
-std::vector<Family> plain_families(Range work) {
-  std::vector<Family> families;
-  for (std::size_t i = 0; i < kOpNames.size(); ++i) {
-    Family family = {
-        .name = kOpNames[i], .op = static_cast<Op>(i), .groups = {1, 40}, .work = work};
-    if (is_conv(family.op)) family.outputs = {1, 3};
-    if (family.op == Op::conv || family.op == Op::conv_transpose) {
-      family.groups = {1, 3};
-      family.inputs = family.outputs = {1, 40};
-    }
-    families.push_back(family);
-  }
-  return families;
-}
-
 }  // namespace convkit::test

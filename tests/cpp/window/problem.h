@@ -81,7 +81,4 @@ struct Family {
 
 Problem draw_problem(Random& random, const Family& family);
 
-/// For each operator, problems of about `work` with no special shape.
-std::vector<Family> plain_families(Range work);
-
 }  // namespace convkit::test
