@@ -166,18 +166,21 @@ Tensors OperatorCall::differentiate(const Tensors& at, Context& context) const {
 
 std::vector<OperatorCall> operator_calls() {
   const auto by_name = functions();
+  auto uncalled = by_name;
   std::vector<OperatorCall> calls;
   std::ifstream file("tests/cpp/ops/pytorch.txt");
   double low = 0;
   int count = 0;
   for (std::string name; file >> name >> low >> count;) {
-    OperatorCall call = {name, by_name.at(name.starts_with("matmul") ? "matmul" : name)};
+    const std::string function = name.starts_with("matmul") ? "matmul" : name;
+    OperatorCall call = {name, by_name.at(function)};
+    uncalled.erase(function);
     for (int i = 0; i < count; ++i) call.inputs.push_back(filled(read_shape(file), i, low));
     call.result = read_shape(file);
     for (int i = 0; i <= count; ++i) file >> call.dots.emplace_back();
     calls.push_back(call);
   }
-  EXPECT_GE(calls.size(), by_name.size());
+  for (const auto& [name, function] : uncalled) ADD_FAILURE() << "pytorch.txt lacks " << name;
   return calls;
 }
 
