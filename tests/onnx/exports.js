@@ -5,7 +5,7 @@ import { root, run } from '../../scripts/lib/shell.js';
 import { installPython, PYTHON } from '../benchmarks/lib/setup.js';
 
 export const PUBLISHED = join(root, '../shared/models');
-export const TORCHVISION = [
+const TORCHVISION = [
   'resnet18',
   'mobilenet_v2',
   'mobilenet_v3_small',
@@ -24,7 +24,10 @@ export function exported(set, what, ...more) {
   return folder;
 }
 
-/** The folders of ONNX's node tests, and of torchvision's networks from both exporters. */
+/**
+ * The folders of ONNX's node tests, and of torchvision's networks from both exporters. The node
+ * tests are chosen by the engine's operators, and so are written anew each time.
+ */
 export function exportAll() {
   const names = TORCHVISION.flatMap((name) => [`${name}-torchscript`, `${name}-dynamo`]);
   const folders = names.map((name) => exported('torchvision', name));

@@ -34,7 +34,7 @@ std::atomic<std::int64_t> first_failure = kNever;
 std::atomic<std::int64_t> last_failure = kNever;
 
 #if defined(__GLIBC__)
-// Handing large blocks back to the system, and faulting them in again, took 30% of the tests' time.
+// Large blocks stay in the heap: to hand them back and fault them in again slows the tests down.
 [[maybe_unused]] const int kTuned =
     mallopt(M_MMAP_THRESHOLD, 32 << 20) + mallopt(M_TRIM_THRESHOLD, 512 << 20);
 #endif
