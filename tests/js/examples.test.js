@@ -12,16 +12,22 @@ import { runNode, temporaryFolder } from './support/process.js';
 
 const folder = temporaryFolder();
 
+/** Runs an example that must succeed, and gives what it prints. */
+async function example(name, ...args) {
+  const { code, stdout, stderr } = await runNode([`examples/node/${name}.js`, ...args]);
+  assert.equal(code, 0, stderr);
+  return { stdout, stderr };
+}
+
+async function sizeOf(picture) {
+  const { width, height } = await sharp(picture).metadata();
+  return [width, height];
+}
+
 async function filter(name, image) {
   const [input, output] = [join(folder, name), join(folder, `${name}.maps.png`)];
   await image.toFile(input);
-  const { code, stdout, stderr } = await runNode([
-    'examples/node/filter.js',
-    input,
-    '--out',
-    output,
-  ]);
-  assert.equal(code, 0, stderr);
+  const { stdout } = await example('filter', input, '--out', output);
   assert.match(stdout, /\[1, 20, 31, 1\][^]* ms, .* GFLOP\/s, SIMD: \w+, threads: \d/);
   return sharp(output).raw().toBuffer();
 }
@@ -58,16 +64,12 @@ test('detect-text finds each line of text, and none on a blank page', async () =
   ];
   const line = (y) => letters.map((strokes, i) => `M${50 + 25 * i} ${y}${strokes}`).join('');
   for (const rows of [[], [40, 140]]) {
-    const path = join(folder, 'page.png');
+    const [path, picture] = [join(folder, 'page.png'), join(folder, `text${rows.length}.png`)];
     const svg = `<svg width="400" height="210"><path d="${rows.map(line).join('')}" fill="none" stroke="black" stroke-width="4"/></svg>`;
     await sharp(Buffer.from(svg)).toFile(path);
-    const { stdout, stderr } = await runNode([
-      'examples/node/detect-text.js',
-      path,
-      '--out',
-      join(folder, 'text.png'),
-    ]);
-    assert.match(stdout, RegExp(`^${rows.length} lines of text in 416×224`), stderr);
+    const { stdout } = await example('detect-text', path, '--out', picture);
+    assert.match(stdout, RegExp(`^${rows.length} lines of text in 416×224`));
+    assert.deepEqual(await sizeOf(picture), [400, 210]);
   }
 });
 
@@ -102,31 +104,25 @@ test('segment labels the voxels of a scan, and refuses one that is cut short', a
       nodes: [['Conv', 'x w b', 'y']],
     }),
   );
-  const segment = (bytes) => {
-    writeFileSync(volume, bytes);
-    return runNode([
-      'examples/node/segment.js',
-      model,
-      volume,
-      '--size',
-      '32',
-      '--out',
-      join(folder, 'slices.png'),
-    ]);
-  };
-  const { stdout, stderr } = await segment(scan());
-  assert.match(stdout, /voxels of each class: 32576, 192\n/, stderr);
+  const picture = join(folder, 'slices.png');
+  const args = [model, volume, '--size', '32', '--out', picture];
+  writeFileSync(volume, scan());
+  const { stdout, stderr } = await example('segment', ...args);
+  assert.match(stdout, /voxels of each class: 32576, 192\n/);
   assert.match(stderr, /\[#+\] layer/);
-  assert.match((await segment(scan().subarray(0, 1000))).stderr, /scan.nii is cut short/);
+  assert.deepEqual(await sizeOf(picture), [1024, 768]);
+
+  writeFileSync(volume, scan().subarray(0, 1000));
+  const refusal = await runNode(['examples/node/segment.js', ...args]);
+  assert.equal(refusal.code, 1);
+  assert.match(refusal.stderr, /scan.nii is cut short/);
 });
 
 test('train reads 97% of the held-out digits, and saves weights that do so too', async () => {
-  const args = ['examples/node/train.js', '--out', folder];
-  const { code, stdout, stderr } = await runNode(args);
-  assert.equal(code, 0, stderr);
+  const { stdout } = await example('train', '--out', folder);
   const [, printed] = stdout.match(/accuracy (.*)% on 2000 held-out digits/);
   assert.ok(Number(printed) >= 97, printed);
-  assert.equal((await sharp(join(folder, 'training.png')).metadata()).width, 960);
+  assert.deepEqual(await sizeOf(join(folder, 'training.png')), [960, 760]);
 
   const weights = ck.loadTensors(readFileSync(join(folder, 'digits.safetensors')));
   const digits = splitDigits(mnist).test;
