@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
-import { assertFails, assertNoLeak, ck, values } from './support/engine.js';
+import { assertFails, assertNear, assertNoLeak, ck, values } from './support/engine.js';
 import { onnx, weight } from './support/onnx.js';
+import { temporaryFolder } from './support/process.js';
 
 const WEIGHTS = { w: weight(8, 3, 3, 3), v: weight(2, 8, 1, 1) };
 const NETWORK = onnx({
@@ -47,7 +47,7 @@ test('a model describes itself, and computes what the operators do', async () =>
     const { y } = model.run({ image });
     model.dispose();
     assert.deepEqual(y.shape, [2, 2, 7, 5]);
-    assert.ok(y.data().every((value, i) => Math.abs(value - expected[i]) < 1e-5));
+    assertNear(values(y), expected, 1e-5);
     assertFails(() => model.run({ image }), 'disposed');
   });
 });
@@ -98,9 +98,8 @@ test('a file that cannot run is refused at load', async () => {
   await rejects(ck.loadModel('no-such-model.onnx'), 'load-failed', /no-such-model\.onnx/);
 });
 
-test('a model and its external data come from bytes, a blob, a path or a URL', async (t) => {
-  const folder = mkdtempSync(join(tmpdir(), 'convkit-'));
-  t.after(() => rmSync(folder, { recursive: true }));
+test('a model and its external data come from bytes, a blob, a path or a URL', async () => {
+  const folder = temporaryFolder();
   const path = join(folder, 'a #model', 'net.onnx');
   mkdirSync(join(path, '..'));
   const name = '%2e%2e #1?.bin';

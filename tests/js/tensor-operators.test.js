@@ -2,16 +2,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
-import { assertFails, assertNoLeak, ck, values } from './support/engine.js';
+import { assertFails, assertNear, assertNoLeak, ck, values } from './support/engine.js';
 
 const matrix = () => ck.tensor([1, 2, 3, 4, 5, 6], [2, 3]);
-
-function assertClose(tensor, expected) {
-  assert.equal(tensor.size, expected.length);
-  values(tensor).forEach((value, i) => {
-    assert.ok(Math.abs(value - expected[i]) < 1e-5, `element ${i} is ${value}, not ${expected[i]}`);
-  });
-}
+const assertClose = (tensor, expected) => assertNear(values(tensor), expected, 1e-5);
 
 test('arithmetic broadcasts, and takes a number on either side', () => {
   const x = matrix();

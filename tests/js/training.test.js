@@ -4,15 +4,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { createNetwork, forward, trainStep } from '../../examples/digits/network.js';
-import { assertFails, assertNoLeak, ck, values } from './support/engine.js';
+import { assertFails, assertNear, assertNoLeak, ck, values } from './support/engine.js';
 import { root } from './support/process.js';
-
-function assertNear(actual, expected, limit = 1e-6) {
-  assert.equal(actual.length, expected.length);
-  actual.forEach((value, i) =>
-    assert.ok(Math.abs(value - expected[i]) <= limit, `${value} at ${i}`),
-  );
-}
 
 function randomBatch(count, seed) {
   const pixels = ck.scope(() => ck.randomUniform([count, 784], { seed }).data());

@@ -12,6 +12,17 @@ export function assertFails(fn, code, message = /./) {
   assert.throws(fn, { name: 'ConvkitError', code, message });
 }
 
+/** Asserts that two arrays differ by less than `limit` in each element. */
+export function assertNear(actual, expected, limit = 1e-6) {
+  assert.equal(actual.length, expected.length);
+  actual.forEach((value, i) => {
+    assert.ok(
+      Math.abs(value - expected[i]) < limit,
+      `element ${i} is ${value}, not ${expected[i]}`,
+    );
+  });
+}
+
 /** Asserts that `fn` leaves the live tensors and their bytes as they were. */
 export function assertNoLeak(fn) {
   const live = () => ({ ...ck.memory(), heapBytes: undefined });
