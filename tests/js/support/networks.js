@@ -12,7 +12,8 @@ export function parseNpy(bytes) {
 
 /** The first element that is out of bounds, or -1. */
 function firstWrong(actual, expected, { rtol = 0, atol }) {
-  atol ??= 1e-3 * expected.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+  const larger = (most, value) => (Number.isFinite(value) ? Math.max(most, Math.abs(value)) : most);
+  atol ??= 1e-3 * expected.reduce((most, value) => larger(most, Number(value)), 0);
   return expected.findIndex((value, i) => {
     const [got, wanted] = [Number(actual[i]), Number(value)];
     if (!Number.isFinite(wanted)) return !Object.is(got, wanted);
@@ -22,7 +23,7 @@ function firstWrong(actual, expected, { rtol = 0, atol }) {
 
 /**
  * What is wrong with the model `file` of `folder`, a URL; `read(url)` gives bytes. An output must be
- * within 1e-3 of its largest magnitude, unless about.json gives `rtol` and `atol`.
+ * within 1e-3 of its largest finite magnitude, unless about.json gives `rtol` and `atol`.
  */
 export async function checkNetwork(ck, read, folder, file = 'model.onnx') {
   const about = JSON.parse(new TextDecoder().decode(await read(new URL('about.json', folder))));
