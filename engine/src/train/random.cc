@@ -84,8 +84,10 @@ double representable(const Engine& engine, DType dtype, double bound, bool below
   copy_here(engine, wide, narrow);
   if ((value < bound) == below) return value;
   if (value == 0) {
-    // The neighbour of 0 is a denormal, which may be read as 0. This one is normal in every type.
-    const double small = dtype == DType::float16 ? 0x1p-14 : 0x1p-126;
+    // A denormal of the compute type may be read as 0. Those of float16 are normal there.
+    const double small = dtype == DType::float16   ? 0x1p-24
+                         : dtype == DType::float64 ? 0x1p-1022
+                                                   : 0x1p-126;
     return below ? -small : small;
   }
   bits = ((bits & sign) != 0) == below ? bits + 1 : bits - 1;

@@ -62,6 +62,17 @@ TEST(Random, FollowsItsDistributions) {
   EXPECT_LT(std::abs(dot(x.slice(0, 1, 20001), x.slice(0, 0, 20000))), 4 * std::sqrt(20000.0));
 }
 
+TEST(Random, UniformReachesUpToZero) {
+  for (const auto& [dtype, low] :
+       {std::pair(DType::float16, -1e-4), {DType::float16, -5e-5}, {DType::float64, -1e-40}}) {
+    const auto drawn = values(random_uniform({5000}, {1, low, 0, dtype}));
+    const auto near_zero =
+        std::ranges::count_if(drawn, [half = low / 2](double x) { return x > half; });
+    EXPECT_NEAR(near_zero, 2500, 200) << to_string(dtype) << low;
+    EXPECT_LT(std::ranges::max(drawn), 0);
+  }
+}
+
 TEST(Random, UniformStaysWithinItsEndsAfterRounding) {
   for (const DType dtype : kFloatTypes) {
     for (const auto& [low, high] :
