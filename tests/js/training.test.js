@@ -159,3 +159,12 @@ test('safetensors keep any name, and damage is bad-model', () => {
     assertFails(() => ck.loadTensors('weights.safetensors'), 'invalid-argument', /Uint8Array/);
   });
 });
+
+test('names that UTF-8 cannot tell apart are refused, not merged', () => {
+  const named = { '\ud800': ck.zeros([1]), '\ud801': ck.zeros([1]) };
+  assert.throws(() => ck.saveTensors(named), /two names are both/);
+});
+
+test('a message shows a number that is just out of range', () => {
+  assert.throws(() => ck.dropout(ck.zeros([1]), { p: 1.0000001, seed: 1 }), /got 1\.0000001/);
+});

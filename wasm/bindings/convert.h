@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "convkit/tensor.h"
+#include "core/fail.h"
 #include "value.h"
 
 namespace convkit::wasm {
@@ -134,7 +135,10 @@ template <class T, class Less>
 struct Convert<std::map<std::string, T, Less>> {
   static void read(const Value& value, Name name, std::map<std::string, T, Less>& into) {
     read_entries(value, name, [&](std::string& key, const Value& each, Name label) {
-      Convert<T>::read(each, label, into[std::move(key)]);
+      const auto [entry, added] = into.try_emplace(std::move(key));
+      // Every lone surrogate becomes U+FFFD.
+      if (!added) detail::fail("two names are both '{}' in UTF-8", {entry->first});
+      Convert<T>::read(each, label, entry->second);
     });
   }
   static Value write(const std::map<std::string, T, Less>& named) {

@@ -37,7 +37,7 @@ void append_integer(std::string& text, std::int64_t value) {
   } while (rest > 0);
 }
 
-// Seven digits, without printf, which would add 5 KB to the download.
+// Nine decimals, without printf, which would add 5 KB to the download.
 void append_real(std::string& text, double value) {
   if (std::isnan(value)) {
     text += "NaN";
@@ -50,11 +50,11 @@ void append_real(std::string& text, double value) {
     return;
   }
   int exponent = 0;
-  if (value >= 1e12 || (value > 0 && value < 1e-3)) {
+  if (value >= 1e9 || (value > 0 && value < 1e-3)) {
     for (; value >= 10; ++exponent) value /= 10;
     for (; value < 1; --exponent) value *= 10;
   }
-  constexpr std::int64_t kScale = 1000000;
+  constexpr std::int64_t kScale = 1000000000;
   const auto scaled = static_cast<std::int64_t>(std::rint(value * kScale));
   append_integer(text, scaled / kScale);
   if (scaled % kScale != 0) text += '.';

@@ -19,6 +19,7 @@ Shape fitted(const Shape& shape, const View& view) {
   Shape result = shape;
   Index* open = std::find(result.begin(), result.end(), -1);
   if (open != result.end()) {
+    if (std::ranges::count(shape, -1) > 1) fail("shape {} may have only one -1", {shape});
     *open = 1;
     const Index known = element_count(result);
     if (known == 0) fail("shape {} leaves its -1 undetermined", {shape});

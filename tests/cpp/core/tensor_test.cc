@@ -39,7 +39,7 @@ TEST(Tensor, RefusesBadArguments) {
   EXPECT_TRUE(fails([&] { Tensor::wrap(six.data<float>(), {2, 3}, {1}); }, {"strides"}));
   EXPECT_TRUE(fails([&] { (void)six.data<double>(); }, {"float64", "float32"}));
   EXPECT_TRUE(fails([&] { (void)six.reshape({4, -1}); }, {"reshape: ", "[2, 3]"}));
-  EXPECT_TRUE(fails([&] { (void)six.reshape({-1, -1}); }));
+  EXPECT_TRUE(fails([&] { (void)six.reshape({-1, -1}); }, {"[-1, -1]", "only one -1"}));
   EXPECT_TRUE(fails([&] { (void)six.permute({0, 0}); }, {"permute: "}));
   EXPECT_TRUE(fails([&] { (void)six.slice(2, 0, 1); }, {"axis 2"}));
   EXPECT_TRUE(fails([&] { (void)six.slice(0, 0, 1, 0); }, {"step"}));
