@@ -53,7 +53,6 @@ struct Convert<Value> {
 template <>
 struct Convert<bool> {
   static void read(const Value& value, Name name, bool& into) { into = read_boolean(value, name); }
-  static Value write(bool value) { return Value(value); }
 };
 
 /// Numbers of every C++ type are JavaScript numbers, never bigints.
@@ -75,9 +74,6 @@ struct Convert<T> {
 
 template <>
 struct Convert<std::string> {
-  static void read(const Value& value, Name name, std::string& into) {
-    into = read_text(value, name);
-  }
   static Value write(const std::string& text) { return new_text(text); }
 };
 
@@ -99,13 +95,12 @@ struct Convert<std::optional<T>> {
   static void read(const Value& value, Name name, std::optional<T>& into) {
     if (kind_of(value) != Kind::absent) Convert<T>::read(value, name, into.emplace());
   }
-  static Value write(const std::optional<T>& object) { return object ? to_js(*object) : Value(); }
 };
 
 /// An array, or for a vector of bytes a `Uint8Array`.
 template <class T>
 struct Convert<std::vector<T>> {
-  static constexpr bool kBytes = std::same_as<T, std::uint8_t> || std::same_as<T, std::byte>;
+  static constexpr bool kBytes = std::same_as<T, std::uint8_t>;
 
   static void read(const Value& value, Name name, std::vector<T>& into) {
     into.clear();

@@ -9,7 +9,6 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <tuple>
 #include <type_traits>
 
 #include "convert.h"
@@ -70,8 +69,9 @@ Value invoke(const Call& call) {
   return with(Stored<Parameters>{}...);
 }
 
-/// `name` is what `call` in js/src/engine.ts asks for. A method's is such as "Tensor.reshape", and
-/// its messages start with the part after the dot. `parameters` names the arguments, for messages.
+/// `name` is what `call` in js/src/runtime/engine.ts asks for. A method's is such as
+/// "Tensor.reshape", and its messages start with the part after the dot. `parameters` names the
+/// arguments, for messages.
 template <class Result, class... Parameters>
 void define(const char* name, Result (*function)(Parameters...), const char* parameters) {
   convkit_define(name, reinterpret_cast<const void*>(&invoke<Result, Parameters...>),

@@ -8,7 +8,7 @@
 
 namespace convkit::wasm {
 
-/// js/src/bridge.ts has the same order.
+/// js/src/runtime/bridge.ts has the same order.
 enum class Kind { absent, boolean, number, string, array, bytes, object, function, other };
 
 /// What a JavaScript handle owns. Its address tells the types apart.
@@ -19,7 +19,7 @@ struct HandleType {
 using emscripten::EM_VAL;
 
 extern "C" {
-/// Makes `name` known to `call` in js/src/engine.ts.
+/// Makes `name` known to `call` in js/src/runtime/engine.ts.
 void convkit_define(const char* name, const void* invoker, const void* target,
                     const char* parameters);
 /// Leaves an error for JavaScript to throw once the running call has returned.
@@ -34,7 +34,7 @@ EM_VAL convkit_names(const char* list);
 EM_VAL convkit_name(const char* list, int index);
 /// -1 where `value` is not in `list`.
 int convkit_index_of(EM_VAL value, const char* list);
-/// Calls the function of js/src/bridge.ts that `list` names at `index`.
+/// Calls the function of js/src/runtime/bridge.ts that `list` names at `index`.
 EM_VAL convkit_bridge(const char* list, int index, EM_VAL first, EM_VAL second);
 
 /// Null if `value` is no handle of that type, and `type` itself if it was disposed.

@@ -9,7 +9,7 @@ namespace {
 
 using detail::fail;
 
-/// The functions of js/src/bridge.ts that take and give values.
+/// The functions of js/src/runtime/bridge.ts that take and give values.
 enum class Bridge {
   describe,
   quote,
@@ -84,11 +84,6 @@ std::int64_t read_integer(const Value& value, Name name, double least, double mo
                             : detail::format("at most {}", {static_cast<std::int64_t>(most)}));
   }
   return static_cast<std::int64_t>(number);
-}
-
-std::string read_text(const Value& value, Name name) {
-  if (kind_of(value) != Kind::string) mismatch(value, name, "a string");
-  return text_of(value);
 }
 
 int read_choice(const Value& value, Name name, const char* choices) {

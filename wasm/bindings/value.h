@@ -33,7 +33,6 @@ Kind kind_of(const Value& value);
 bool read_boolean(const Value& value, Name name);
 double read_number(const Value& value, Name name);
 std::int64_t read_integer(const Value& value, Name name, double least, double most);
-std::string read_text(const Value& value, Name name);
 /// The place of a string in `choices`.
 int read_choice(const Value& value, Name name, const char* choices);
 /// Copies a `Uint8Array` or an `ArrayBuffer` to where `reserve(size)` says.

@@ -1,6 +1,5 @@
 #include "core/copy.h"
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
 

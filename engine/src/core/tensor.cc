@@ -1,8 +1,8 @@
 // Making tensors, and reading and writing their elements.
 #include "convkit/tensor.h"
 
+#include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <limits>
 
 #include "autodiff/tape.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "core/copy.h"
 #include "math/moments.h"
 #include "math/stand_in.h"
 
@@ -19,16 +18,6 @@ Term term_or(const View& view, double absent) {
 }
 
 }  // namespace
-
-void normalize_channels(Engine& engine, const View& y, const View& x, const View& mean,
-                        const View& variance, const Affine& affine) {
-  if (y.size() == 0) return;
-  const Scratch memory(engine, DType::float64, {2, x.shape.back()});
-  const Moments moments = moments_in(memory);
-  copy(engine, View::dense(moments.mean, DType::float64, mean.shape), mean);
-  copy(engine, View::dense(moments.variance, DType::float64, mean.shape), variance);
-  standardize(engine, Grouping::by_channel(x), y, x, moments, affine);
-}
 
 void normalize_groups(Engine& engine, const View& y, const View& x, Index groups,
                       const Affine& affine) {
@@ -61,12 +50,8 @@ void normalize_locally(Engine& engine, const View& y, const View& x, Index size,
 }
 
 void normalize_layers(Engine& engine, const View& y, const View& x, std::size_t first_axis,
-                      const Affine& affine, const View& mean, const View& inverse_deviation) {
-  if (y.size() == 0) {
-    if (mean.data != nullptr) fill(engine, mean, 0);
-    if (inverse_deviation.data != nullptr) fill(engine, inverse_deviation, 0);
-    return;
-  }
+                      const Affine& affine) {
+  if (y.size() == 0) return;
   const Grouping grouping = Grouping::by_layer(x, first_axis);
   const Scratch memory(engine, DType::float64, {2, grouping.count()});
   const Moments moments = moments_in(memory);
@@ -74,15 +59,6 @@ void normalize_layers(Engine& engine, const View& y, const View& x, std::size_t 
   const Step scale = {ElementOp::mul_add, term_or(affine.weight, 1), term_or(affine.bias, 0)};
   standardize(engine, grouping, y, x, moments, {.epsilon = affine.epsilon},
               {&scale, scale.b.is_view || scale.c.is_view ? 1U : 0U});
-  if (mean.data != nullptr) {
-    copy(engine, mean, View::dense(moments.mean, DType::float64, grouping.planes));
-  }
-  if (inverse_deviation.data != nullptr) {
-    const std::array<Step, 3> steps = {Step{ElementOp::add, affine.epsilon}, Step{ElementOp::sqrt},
-                                       Step{ElementOp::reciprocal}};
-    map(engine, inverse_deviation, View::dense(moments.variance, DType::float64, grouping.planes),
-        steps);
-  }
 }
 
 }  // namespace convkit::detail

@@ -14,12 +14,9 @@ struct Affine {
   double epsilon = 1e-5;
 };
 
-// These three see `x` as `[N, spatial…, C]`, and their other views as `[C]`. Pass a channels-first
+// These two see `x` as `[N, spatial…, C]`, and their other views as `[C]`. Pass a channels-first
 // tensor as a permuted view.
 
-/// Batch normalisation with given statistics.
-void normalize_channels(Engine& engine, const View& y, const View& x, const View& mean,
-                        const View& variance, const Affine& affine);
 /// Group normalisation; instance normalisation where `groups` is C.
 void normalize_groups(Engine& engine, const View& y, const View& x, Index groups,
                       const Affine& affine);
@@ -29,10 +26,7 @@ void normalize_locally(Engine& engine, const View& y, const View& x, Index size,
                        double beta, double bias);
 
 /// Layer normalisation over the axes from `first_axis` on. `weight` and `bias` broadcast to `x`.
-/// `mean` and `inverse_deviation`, unless their `data` is null, receive those statistics: they have
-/// the shape of `x` with size 1 on the normalised axes.
 void normalize_layers(Engine& engine, const View& y, const View& x, std::size_t first_axis,
-                      const Affine& affine, const View& mean = {},
-                      const View& inverse_deviation = {});
+                      const Affine& affine);
 
 }  // namespace convkit::detail

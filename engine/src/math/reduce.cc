@@ -1,6 +1,5 @@
 #include "math/reduce.h"
 
-#include <algorithm>
 #include <limits>
 
 #include "core/copy.h"

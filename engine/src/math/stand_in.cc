@@ -16,8 +16,8 @@ StandIn::StandIn(Engine& engine, Use use, const View& original, DType dtype, con
     : engine_(engine), original_(original) {
   const std::optional<View> same = original.reshaped(shape);
   if (same && original.dtype == dtype &&
-      (strides == Strides::any || same->is_dense() ||
-       (strides == Strides::adjacent_last && (shape.back() == 1 || same->strides.back() == 1)))) {
+      (strides == Strides::any || same->is_dense() || shape.back() == 1 ||
+       same->strides.back() == 1)) {
     view_ = *same;
     return;
   }

@@ -29,7 +29,7 @@ class StandIn {
  public:
   enum class Use : std::uint8_t { read, write };
   /// What the strides of the new view must be.
-  enum class Strides : std::uint8_t { any, adjacent_last, row_major };
+  enum class Strides : std::uint8_t { any, adjacent_last };
 
   StandIn(Engine& engine, Use use, const View& original, DType dtype, const Shape& shape,
           Strides strides);

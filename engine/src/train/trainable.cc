@@ -1,7 +1,5 @@
 #include "train/trainable.h"
 
-#include <algorithm>
-
 #include "core/copy.h"
 #include "core/fail.h"
 #include "core/tensor_state.h"

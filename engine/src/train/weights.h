@@ -15,7 +15,7 @@ void separate_copies(Engine& engine, File& file);
 struct ModelWeights {
   NamedTensors parameters;
   NamedTensors buffers;
-  /// The file's names of both.
+  /// The file's weights behind both.
   std::vector<const Weight*> all;
   /// A batch normalisation whose statistics are not weights that it alone reads, or null.
   const Node* shares_statistics = nullptr;

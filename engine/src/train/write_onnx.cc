@@ -1,6 +1,5 @@
 // Writes new weights into a copy of an ONNX file. All else stays byte for byte, so that fields
 // which convkit does not read survive. Field numbers are those of onnx.proto.
-#include <algorithm>
 #include <map>
 #include <protozero/pbf_writer.hpp>
 
