@@ -62,4 +62,33 @@ Shape without_axes(const Shape& shape, unsigned axes) {
   return rest;
 }
 
+Index product(const Shape& shape, std::size_t begin, std::size_t end) {
+  Index count = 1;
+  for (std::size_t axis = begin; axis < end; ++axis) count *= shape[axis];
+  return count;
+}
+
+Shape around(const Shape& shape, std::size_t axis) {
+  return {product(shape, 0, axis), shape[axis], product(shape, axis + 1, shape.size())};
+}
+
+Dims channels_last_axes(std::size_t rank, Layout layout) {
+  const auto last = static_cast<Index>(rank) - 1;
+  const Index channels = layout == Layout::channels_first && rank > 1 ? 1 : last;
+  Dims order;
+  for (Index axis = 0; axis <= last; ++axis) {
+    if (axis != channels) order.push_back(axis);
+  }
+  order.push_back(channels);
+  return order;
+}
+
+Dims inverse_axes(const Dims& axes) {
+  Dims inverse = axes;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    inverse[static_cast<std::size_t>(axes[i])] = static_cast<Index>(i);
+  }
+  return inverse;
+}
+
 }  // namespace convkit::detail

@@ -1,6 +1,7 @@
 // Lists of axes and sizes: making, cutting and checking them.
 #pragma once
 
+#include "convkit/options.h"
 #include "core/index.h"
 
 namespace convkit::detail {
@@ -21,5 +22,16 @@ Dims resolve_axes(const Dims& axes, std::size_t rank);
 unsigned axis_bits(const Dims& axes);
 /// `shape` without the axes whose bits are set.
 Shape without_axes(const Shape& shape, unsigned axes);
+
+/// The product of `shape[begin]` up to `shape[end - 1]`.
+Index product(const Shape& shape, std::size_t begin, std::size_t end);
+
+/// `[before, shape[axis], after]`, where the axes on each side of `axis` have become one.
+Shape around(const Shape& shape, std::size_t axis);
+
+/// The permutation that shows a tensor of `rank` axes with its channels last.
+Dims channels_last_axes(std::size_t rank, Layout layout);
+/// The permutation that undoes `axes`.
+Dims inverse_axes(const Dims& axes);
 
 }  // namespace convkit::detail

@@ -64,13 +64,8 @@ Tensor Tensor::permute(const Dims& axes) const {
     }
     result = alias(*this, view.permuted(order));
     if (!tracked({*this})) return;
-    record(result, {*this}, {}, [order](Backward& back) {
-      Dims inverse = order;
-      for (std::size_t i = 0; i < order.size(); ++i) {
-        inverse[static_cast<std::size_t>(order[i])] = static_cast<Index>(i);
-      }
-      back.give(0, back.grad.permute(inverse));
-    });
+    record(result, {*this}, {},
+           [order](Backward& back) { back.give(0, back.grad.permute(inverse_axes(order))); });
   });
   return result;
 }

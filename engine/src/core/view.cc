@@ -1,6 +1,8 @@
 #include "core/view.h"
 
 #include <array>
+#include <cstdlib>
+#include <utility>
 
 namespace convkit::detail {
 
@@ -98,6 +100,21 @@ std::optional<View> View::reshaped(const Shape& target) const {
     left /= target[axis];
   }
   return view;
+}
+
+Dims memory_order(const View& view) {
+  Dims order;
+  const auto stride = [&](Index axis) {
+    return std::abs(view.strides[static_cast<std::size_t>(axis)]);
+  };
+  for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+    if (view.shape[axis] == 1) continue;
+    order.push_back(static_cast<Index>(axis));
+    for (std::size_t i = order.size() - 1; i > 0 && stride(order[i - 1]) < stride(order[i]); --i) {
+      std::swap(order[i - 1], order[i]);
+    }
+  }
+  return order;
 }
 
 }  // namespace convkit::detail

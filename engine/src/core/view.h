@@ -16,6 +16,10 @@ constexpr bool is_float(DType dtype) { return dtype <= DType::bfloat16; }
 constexpr DType compute_type(DType dtype) {
   return dtype == DType::float64 ? DType::float64 : DType::float32;
 }
+/// The float type that sums of any type are taken in.
+constexpr DType summing_type(DType dtype) {
+  return is_float(dtype) ? compute_type(dtype) : DType::float64;
+}
 
 /// Its methods check nothing. Strides count elements, and may be 0 or negative.
 struct View {
@@ -52,5 +56,8 @@ struct View {
 bool overlaps(const View& a, const View& b);
 /// Whether two of a view's indices may lead to one element.
 bool overlaps_itself(const View& view);
+
+/// The axes of `view` that are longer than 1, from the largest stride to the smallest.
+Dims memory_order(const View& view);
 
 }  // namespace convkit::detail

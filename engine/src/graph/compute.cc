@@ -23,7 +23,7 @@ void move_into(Engine& engine, const View& to, const View& from) {
 }
 
 View channels_last(const View& view) {
-  return view.permuted(joined(joined({0}, part(identity_axes(view.rank()), 2)), {1}));
+  return view.permuted(channels_last_axes(view.rank(), Layout::channels_first));
 }
 
 /// A value's chain as steps on views.

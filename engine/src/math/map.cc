@@ -10,7 +10,6 @@
 #include "core/engine.h"
 #include "kernels/map.h"
 #include "math/map_integers.h"
-#include "math/stand_in.h"
 
 namespace convkit::detail {
 namespace {

@@ -97,7 +97,7 @@ View matrix_at(const View& view, const Shape& result, Index index) {
 void multiply_matrices(Engine& engine, const View& y, const View& a, const View& b) {
   if (y.size() == 0) return;
   if (a.shape.back() == 0) return fill(engine, y, 0);
-  const DType dtype = is_float(y.dtype) ? compute_type(y.dtype) : DType::float64;
+  const DType dtype = summing_type(y.dtype);
   const StandIn left(engine, StandIn::Use::read, a, dtype, a.shape, StandIn::Strides::any);
   const StandIn result(engine, StandIn::Use::write, y, dtype, y.shape,
                        StandIn::Strides::adjacent_last);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/axes.h"
 #include "core/copy.h"
 #include "math/stand_in.h"
 #include "math/totals.h"

@@ -40,8 +40,7 @@ void reduce(Engine& engine, Reduction reduction, const View& y, const View& x) {
   }
 
   const View result = y.permuted(axes);
-  const StandIn input(engine, StandIn::Use::read, x.permuted(axes),
-                      is_float(x.dtype) ? compute_type(x.dtype) : DType::float64,
+  const StandIn input(engine, StandIn::Use::read, x.permuted(axes), summing_type(x.dtype),
                       {y.size() / inner, length, inner}, StandIn::Strides::adjacent_last);
   const bool squares = reduction == Reduction::l2;
   const Scratch totals(engine, DType::float64, result.shape);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/axes.h"
 #include "core/copy.h"
 #include "core/engine.h"
 #include "kernels/map.h"

@@ -1,8 +1,5 @@
 #include "math/stand_in.h"
 
-#include <cstdlib>
-#include <utility>
-
 #include "core/copy.h"
 
 namespace convkit::detail {
@@ -28,31 +25,6 @@ StandIn::StandIn(Engine& engine, Use use, const View& original, DType dtype, con
 
 void StandIn::commit() const {
   if (copy_) copy(engine_, original_, copy_->view());
-}
-
-Dims memory_order(const View& view) {
-  Dims order;
-  const auto stride = [&](Index axis) {
-    return std::abs(view.strides[static_cast<std::size_t>(axis)]);
-  };
-  for (std::size_t axis = 0; axis < view.rank(); ++axis) {
-    if (view.shape[axis] == 1) continue;
-    order.push_back(static_cast<Index>(axis));
-    for (std::size_t i = order.size() - 1; i > 0 && stride(order[i - 1]) < stride(order[i]); --i) {
-      std::swap(order[i - 1], order[i]);
-    }
-  }
-  return order;
-}
-
-Index product(const Shape& shape, std::size_t begin, std::size_t end) {
-  Index count = 1;
-  for (std::size_t axis = begin; axis < end; ++axis) count *= shape[axis];
-  return count;
-}
-
-Shape around(const Shape& shape, std::size_t axis) {
-  return {product(shape, 0, axis), shape[axis], product(shape, axis + 1, shape.size())};
 }
 
 }  // namespace convkit::detail

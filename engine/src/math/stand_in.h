@@ -45,13 +45,4 @@ class StandIn {
   View view_;
 };
 
-/// The axes of `view` that are longer than 1, from the largest stride to the smallest.
-Dims memory_order(const View& view);
-
-/// The product of `shape[begin]` up to `shape[end - 1]`.
-Index product(const Shape& shape, std::size_t begin, std::size_t end);
-
-/// `[before, shape[axis], after]`, where the axes on each side of `axis` have become one.
-Shape around(const Shape& shape, std::size_t axis);
-
 }  // namespace convkit::detail

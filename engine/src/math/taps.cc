@@ -6,6 +6,7 @@
 #include <cstring>
 #include <limits>
 
+#include "core/axes.h"
 #include "core/copy.h"
 #include "core/engine.h"
 #include "kernels/taps.h"
@@ -171,7 +172,7 @@ void blend_taps(Engine& engine, const TapRule& rule, const View& y, const View& 
   }
   if (passes.empty()) return copy(engine, y, x);
 
-  const DType dtype = is_float(y.dtype) ? compute_type(y.dtype) : DType::float64;
+  const DType dtype = summing_type(y.dtype);
   std::array<std::optional<Scratch>, Dims::kCapacity> between;
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {
     const auto i = static_cast<std::size_t>(passes[pass]);

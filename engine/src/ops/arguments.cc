@@ -1,5 +1,7 @@
 #include "ops/arguments.h"
 
+#include <cmath>
+
 #include "core/fail.h"
 #include "core/tensor_state.h"
 
@@ -20,6 +22,12 @@ const View& matching_view(const Tensor& tensor, const char* name, const View& ot
     fail("{} is {} but {} is {}; cast one of them", {name, view.dtype, other_name, other.dtype});
   }
   return view;
+}
+
+void check_amount(const char* name, double value) {
+  if (!(value >= 0) || std::isinf(value)) {
+    fail("{} must be a finite number of 0 or more, got {}", {name, value});
+  }
 }
 
 }  // namespace convkit::detail

@@ -13,4 +13,7 @@ const View& float_view(const Tensor& tensor, const char* name);
 const View& matching_view(const Tensor& tensor, const char* name, const View& other,
                           const char* other_name = "input");
 
+/// For an option that is finite and 0 or more.
+void check_amount(const char* name, double value);
+
 }  // namespace convkit::detail

@@ -80,23 +80,10 @@ struct Normalization {
   }
 };
 
-void check_epsilon(double epsilon) {
-  if (!(epsilon >= 0) || std::isinf(epsilon)) {
-    fail("epsilon must be a finite number of 0 or more, got {}", {epsilon});
-  }
-}
-
 /// The order of axes that shows `x` as `[N, spatial…, C]`.
 Dims channels_last_order(const View& x, Layout layout) {
   if (x.rank() < 2) fail("the input must have a batch and a channel axis, got {}", {x.shape});
-  const auto rank = static_cast<Index>(x.rank());
-  const Index channel_axis = layout == Layout::channels_last ? rank - 1 : 1;
-  Dims order;
-  for (Index axis = 0; axis < rank; ++axis) {
-    if (axis != channel_axis) order.push_back(axis);
-  }
-  order.push_back(channel_axis);
-  return order;
+  return channels_last_axes(x.rank(), layout);
 }
 
 void check_by_channel(const Tensor& tensor, const char* name, const View& x, Layout layout) {
@@ -139,7 +126,7 @@ Tensor normalize_batch(Engine& engine, const Tensor& x, const BatchNormOptions& 
   check_by_channel(options.bias, "bias", input, options.layout);
   check_by_channel(options.mean, "mean", input, options.layout);
   check_by_channel(options.variance, "variance", input, options.layout);
-  check_epsilon(options.epsilon);
+  check_amount("epsilon", options.epsilon);
   if (std::isnan(options.momentum) || options.momentum < 0 || options.momentum > 1) {
     fail("momentum must be between 0 and 1, got {}", {options.momentum});
   }
@@ -175,7 +162,7 @@ Tensor normalize_by_group(Engine& engine, const Tensor& x, const GroupNormOption
   }
   check_by_channel(options.weight, "weight", input, options.layout);
   check_by_channel(options.bias, "bias", input, options.layout);
-  check_epsilon(options.epsilon);
+  check_amount("epsilon", options.epsilon);
   Tensor moments;
   return Normalization{order, Grouping::by_group(arranged, options.groups), options.epsilon}.run(
       engine, x, options.weight, options.bias, moments);
@@ -184,7 +171,7 @@ Tensor normalize_by_group(Engine& engine, const Tensor& x, const GroupNormOption
 Tensor normalize_by_layer(Engine& engine, const Tensor& x, const LayerNormOptions& options,
                           Context& context) {
   const View& input = float_view(x, "input");
-  check_epsilon(options.epsilon);
+  check_amount("epsilon", options.epsilon);
   Dims axes = options.axes.values();
   if (axes.empty()) {
     const Tensor& given = options.weight ? options.weight : options.bias;

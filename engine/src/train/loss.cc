@@ -2,6 +2,7 @@
 
 #include "autodiff/tape.h"
 #include "convkit/axis_ops.h"
+#include "core/axes.h"
 #include "core/copy.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"
@@ -78,21 +79,9 @@ Tensor pick_losses(Engine& engine, const Tensor& logs, const Tensor& given, Inde
   return losses;
 }
 
-/// Shows a tensor of `rank` axes with its class axis last.
-Dims classes_last(std::size_t rank, Layout layout) {
-  const auto last = static_cast<Index>(rank) - 1;
-  const Index classes = layout == Layout::channels_first && rank > 1 ? 1 : last;
-  Dims order;
-  for (Index axis = 0; axis <= last; ++axis) {
-    if (axis != classes) order.push_back(axis);
-  }
-  order.push_back(classes);
-  return order;
-}
-
 /// The shape of the class numbers for these logits.
 Shape label_shape(const View& logits, Layout layout) {
-  const View arranged = logits.permuted(classes_last(logits.rank(), layout));
+  const View arranged = logits.permuted(channels_last_axes(logits.rank(), layout));
   return std::span(arranged.shape.data(), arranged.rank() - 1);
 }
 
@@ -183,7 +172,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntr
                      Context& context) {
   return entry("crossEntropy", context, [&](Engine& engine) {
     const View& input = float_view(logits, "logits");
-    const Dims order = classes_last(input.rank(), options.layout);
+    const Dims order = channels_last_axes(input.rank(), options.layout);
     if (input.rank() == 0 || input.permuted(order).shape.back() == 0) {
       fail("logits must have an axis of classes, got {}", {input.shape});
     }

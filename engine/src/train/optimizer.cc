@@ -10,6 +10,7 @@
 #include "core/engine.h"
 #include "core/tensor_state.h"
 #include "kernels/training.h"
+#include "ops/arguments.h"
 
 namespace convkit {
 namespace detail {
@@ -36,12 +37,6 @@ constexpr const char* kLearningRate = "learningRate";
 OptimizerState& optimizer_of(const Optimizer& optimizer) {
   if (!Access::state(optimizer)) fail("the optimizer is empty: make one with sgd or adam");
   return *Access::state(optimizer);
-}
-
-void check_amount(const char* name, double value) {
-  if (!(value >= 0) || std::isinf(value)) {
-    fail("{} must be a finite number of 0 or more, got {}", {name, value});
-  }
 }
 
 void check_share(const char* name, double value) {

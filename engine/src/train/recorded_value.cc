@@ -116,16 +116,7 @@ class Evaluation {
     return (full == shape ? x : x.reshape(full, context_)).permute(order_);
   }
 
-  /// Where each of the file's axes is in the chosen order.
-  [[nodiscard]] Dims places() const {
-    Dims result = order_;
-    for (std::size_t i = 0; i < rank_; ++i) {
-      result[static_cast<std::size_t>(order_[i])] = static_cast<Index>(i);
-    }
-    return result;
-  }
-
-  [[nodiscard]] Tensor restored(const Tensor& y) const { return y.permute(places()); }
+  [[nodiscard]] Tensor restored(const Tensor& y) const { return y.permute(inverse_axes(order_)); }
 
   Tensor run_ordered(const Tensor& given, const Phase& phase) {
     const Tensor x = ordered(given);
@@ -137,7 +128,7 @@ class Evaluation {
         std::vector<Tensor> pieces;
         pieces.reserve(value_.inputs.size());
         for (const Id id : value_.inputs) pieces.push_back(ordered(operand_(id)));
-        return concat(pieces, {places()[value_.axis]}, context_);
+        return concat(pieces, {inverse_axes(order_)[value_.axis]}, context_);
       }
       case Kind::pad: {
         const Dims before = ordered(value_.dims);

@@ -13,10 +13,7 @@ Id sink_transposes(Builder& b, Id id) {
     const Value& transpose = b[operand];
     if (transpose.kind != Kind::permute || transpose.shape != value.shape) continue;
     const std::size_t rank = value.shape.size();
-    Dims back = transpose.dims;
-    for (std::size_t i = 0; i < rank; ++i) {
-      back[static_cast<std::size_t>(transpose.dims[i])] = static_cast<Index>(i);
-    }
+    const Dims back = inverse_axes(transpose.dims);
     const auto turn_back = [&](Id& x) {
       if (x == kNone) return;
       x = b.permute(b.reshape(x, joined(repeated(rank - b.shape(x).size(), 1), b.shape(x))), back);
