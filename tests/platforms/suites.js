@@ -23,6 +23,11 @@ export const PLATFORM_SUITES = {
   ),
   // AVX-512's sizes of vectors and tiles, on a processor that lacks it.
   wide: suite([], () => testWith('wide', { CONVKIT_KERNEL_FLAGS: '-O1;-DCONVKIT_WIDE_VECTORS' })),
+  // The kernels for processors that have none of their own. With those, as on Arm, 'auto' gives
+  // XNNPACK the calls that it serves.
+  portable: suite([], () =>
+    testWith('portable', { CONVKIT_X86_64: 'OFF' }, /kernels for portable[^]*XNNPACK with the API/),
+  ),
   debian13: suite([], testDebian13),
   'no-xnnpack': suite([], () =>
     testWith(

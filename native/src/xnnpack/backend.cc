@@ -172,7 +172,12 @@ const char* Xnnpack::declines(const Filter& filter, const Window& window) const 
   bool pointwise = !window.transposed;
   for (const Axis& axis : window.axes) {
     pointwise = pointwise && axis.kernel == 1 && axis.stride == 1 && axis.in == axis.out;
-    if (!window.transposed) continue;
+    if (!window.transposed) {
+      // As in the gradient of a transposed convolution whose outputPadding reaches its stride.
+      if (axis.after - overhang(axis, false) >= axis.stride)
+        return "it would compute more windows than the output holds";
+      continue;
+    }
     if (axis.out < axis.stride) return "it fails on an output that is shorter than its stride";
     if (-overhang(axis, true) >= axis.stride)
       return "it takes only an outputPadding below the stride";

@@ -1,5 +1,8 @@
 // Which calls XNNPACK takes. The window suite checks its results wherever it does.
+#include "conv/convolution.h"
 #include "convkit/convkit.h"
+#include "core/engine.h"
+#include "core/tensor_state.h"
 #include "support/tensors.h"
 
 namespace convkit::test {
@@ -71,6 +74,18 @@ TEST(Xnnpack, DeclinesWhatItGetsWrong) {
         avg_pool(x, {.window = {2, 2}, .padding = 1, .algorithm = kXnnpack, .count_padding = true});
       },
       "padding"));
+}
+
+// No public call can name XNNPACK for a gradient, but on Arm 'auto' offers it those.
+TEST(Xnnpack, DeclinesAWindowThatStopsShortOfItsInput) {
+  const detail::WindowSpec spec = {
+      .kernel = {2}, .dilation = 2, .transposed = true, .output_padding = 1};
+  const Tensor weight = zeros({1, 1, 2, 1, 1, 1});
+  const detail::Convolution gradient({detail::view_of(weight)}, kXnnpack);
+  const detail::Engine& engine = *detail::Access::engine(default_context());
+  EXPECT_TRUE(
+      declined([&] { (void)gradient.algorithm_for(engine, spec.resolve({5}).adjoint(), 1); },
+               "more windows"));
 }
 
 }  // namespace
