@@ -40,7 +40,6 @@ async function bundle(host, glue) {
     splitting: true,
     format: 'esm',
     target: 'es2022',
-    charset: 'utf8',
     minify: host === 'web',
     logLevel: 'warning',
   });

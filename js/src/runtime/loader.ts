@@ -13,11 +13,13 @@ const PAGES_PER_MB = 16;
 const DOWNLOAD_SECONDS = 120;
 
 /** A module whose one function is `f32x4.relaxed_min` of its argument and itself. */
-const RELAXED_PROBE =
-  '\0asm\x01\0\0\0\x01\x06\x01\x60\x01\x7b\x01\x7b\x03\x02\x01\0\x0a\x0b\x01\x09\0\x20\0\x20\0\xfd\x8d\x02\x0b';
+const RELAXED_PROBE = [
+  0, 97, 115, 109, 1, 0, 0, 0, 1, 6, 1, 96, 1, 123, 1, 123, 3, 2, 1, 0, 10, 11, 1, 9, 0, 32, 0, 32,
+  0, 253, 141, 2, 11,
+];
 
 export function hasRelaxedSimd(): boolean {
-  return WebAssembly.validate(Uint8Array.from(RELAXED_PROBE, (byte) => byte.charCodeAt(0)));
+  return WebAssembly.validate(Uint8Array.from(RELAXED_PROBE));
 }
 
 async function compileResponse(response: Response): Promise<WebAssembly.Module> {

@@ -22,5 +22,7 @@ export async function scenario(ck, { spawnModel }) {
     worker = `${error instanceof ck.ConvkitError && error.code}: ${error.message}`;
   }
   const values = [...new Set(y.data()), model.run({ x }).y.data()[0], w.data()[0]];
-  return { threads: ck.info().threads, note: ck.info().note, values, worker };
+  // Node 20 alone lacks relaxed SIMD.
+  const best = globalThis.process?.version.startsWith('v20') || ck.info().simd === 'relaxed';
+  return { threads: ck.info().threads, note: ck.info().note, best, values, worker };
 }

@@ -117,7 +117,7 @@ export async function testPages(openPage) {
       t,
       `${await serve(t, folder, { headers })}/plain.html?from=${cdn}`,
     );
-    assert.deepEqual(outcome, { threads: 1, values: expected(1).values });
+    assert.deepEqual(outcome, { threads: 1, best: true, values: expected(1).values });
     assert.match(worker, /^load-failed: spawnModel: the worker failed/);
     assert.match(note, /a worker failed to start/);
   });

@@ -6,7 +6,7 @@ import { root, runNode, runProgram, temporaryFolder } from '../../js/support/pro
 
 /** What app/scenario.js gives with that many threads. */
 export function expected(threads) {
-  return { threads, values: [288, 6, 2.5], worker: { threads, value: 42 } };
+  return { threads, best: true, values: [288, 6, 2.5], worker: { threads, value: 42 } };
 }
 
 /** Gives what the program printed, and fails if it does. */
