@@ -64,6 +64,10 @@ test('inputs are copied at the call, unless they are transferred', async (t) => 
     [(await model.run(input(moved), { transfer: true })).y.data[0], moved.length],
     [8, 0],
   );
+  for (const transfer of [true, false]) {
+    const again = model.run({ x: { data: moved, shape: [1, 1, 1] } }, { transfer });
+    await assert.rejects(again, failure('invalid-argument', /'x' has been emptied/));
+  }
 });
 
 test('mistakes in a run are named', async (t) => {

@@ -39,3 +39,10 @@ export interface Host {
   /** Resolves once the messages that wait have been heard. */
   nextTurn(): Promise<void>;
 }
+
+export const UNREAD = 'a message could not be read';
+
+/** In a worker: fails it, since its parent would otherwise wait for an answer for ever. */
+export function failUnread(): never {
+  throw new Error(UNREAD);
+}

@@ -5,7 +5,7 @@ import { setImmediate } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { parentPort, Worker } from 'node:worker_threads';
 import { messageOf } from '../runtime/messages.js';
-import type { Host, Listener, Spawned } from './host.js';
+import { failUnread, type Host, type Listener, type Spawned, UNREAD } from './host.js';
 
 function spawn(url: URL, listener: Listener): Spawned {
   // Flags such as --input-type would otherwise be inherited, and stop the worker.
@@ -13,6 +13,7 @@ function spawn(url: URL, listener: Listener): Spawned {
   const onExit = (code: number) => listener.failure(`it ended with exit code ${code}`);
   worker.on('message', (data) => listener.message(data));
   worker.on('error', (error) => listener.failure(messageOf(error)));
+  worker.on('messageerror', () => listener.failure(UNREAD));
   worker.on('exit', onExit);
   return {
     post: (message, transfer) => worker.postMessage(message, transfer),
@@ -35,7 +36,7 @@ export const host: Host = {
   spawnThread: (listener) => spawn(new URL('./thread.js', import.meta.url), listener),
   spawnModelWorker: (listener) => spawn(new URL('./model-worker.js', import.meta.url), listener),
   connectToParent(receive) {
-    parentPort?.on('message', receive);
+    parentPort?.on('message', receive).on('messageerror', failUnread);
     return (message, transfer) => parentPort?.postMessage(message, transfer);
   },
   nextTurn: () => setImmediate(),

@@ -1,7 +1,7 @@
 // Pages and web workers. Bundlers find files by the exact forms `new URL('…', import.meta.url)` and
 // `new Worker(new URL(…), {…})`, which are relative to the built module.
 import type { Simd } from '../init.js';
-import type { Host, Listener, Spawned } from './host.js';
+import { failUnread, type Host, type Listener, type Spawned, UNREAD } from './host.js';
 
 function binaryUrl(simd: Simd): URL {
   return simd === 'relaxed'
@@ -47,7 +47,7 @@ function spawn(construct: () => Worker, listener: Listener): Spawned {
     Reflect.set(globalThis, 'Worker', Native);
   }
   worker.onmessage = (event) => listener.message(event.data);
-  worker.onmessageerror = () => listener.failure('a message could not be read');
+  worker.onmessageerror = () => listener.failure(UNREAD);
   worker.onerror = (event) => {
     event.preventDefault();
     listener.failure(event.message || 'its script is missing, or the page forbids it');
@@ -91,6 +91,7 @@ export const host: Host = {
     ),
   connectToParent(receive) {
     self.onmessage = (event) => receive(event.data);
+    self.onmessageerror = failUnread;
     return (message, transfer) => self.postMessage(message, { transfer });
   },
   // A timer would be held back by at least 4 ms.

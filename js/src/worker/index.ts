@@ -140,6 +140,10 @@ export class WorkerModel implements Disposable {
           throw mismatch('run', `input ${describe(name)}`, '{ data, shape }', input);
         let data = input.data as PlainTensor['data'];
         if (ArrayBuffer.isView(data)) {
+          if (isDetached(data)) {
+            const message = `run: input ${describe(name)} has been emptied, as transfer: true does`;
+            throw new ConvkitError('invalid-argument', message);
+          }
           // Cloning a view would copy all of its buffer, or share a SharedArrayBuffer.
           const movable = transfer && tagOf(data.buffer) === 'ArrayBuffer';
           if (!movable) data = copyOf(data);
@@ -195,6 +199,16 @@ export class WorkerModel implements Disposable {
     this.#worker.terminate();
     this.#loading.reject(error);
     for (const id of this.#runs.keys()) this.#take(id)?.reject(error);
+  }
+}
+
+/** Node 20 has no `detached`, and would lose the message that holds such a buffer. */
+function isDetached(data: PlainTensor['data']): boolean {
+  try {
+    new Uint8Array(data.buffer, 0, 0);
+    return false;
+  } catch {
+    return true;
   }
 }
 
