@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { openAsBlob, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
@@ -150,4 +150,13 @@ test('a model loads from a path or a URL, and a failure to load has its code', a
   await assert.rejects(spawn(t, lacking), failure('unsupported', /Frobnicate/));
   await assert.rejects(spawn(t, path, { wasmUrl: 'absent.wasm' }), failure('load-failed'));
   await assert.rejects(spawn(t, path, { thread: 1 }), failure('invalid-argument', /'threads'/));
+});
+
+test("a file's Blob and a blob: URL load", async (t) => {
+  const path = join(temporaryFolder(), 'model.onnx');
+  writeFileSync(path, doubler());
+  for (const source of [await openAsBlob(path), URL.createObjectURL(new Blob([doubler()]))]) {
+    const model = await spawn(t, source);
+    assert.equal((await model.run(input([4]))).y.data[0], 8);
+  }
 });

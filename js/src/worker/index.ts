@@ -7,7 +7,7 @@ import type { Spawned } from '../host/host.js';
 import { checkInitOptions, type Info, INIT_OPTIONS, type InitOptions } from '../init.js';
 import { LOAD_OPTIONS, type LoadOptions, type ModelSource } from '../load-model.js';
 import type { Progress, TensorInfo } from '../model.js';
-import { loading } from '../runtime/files.js';
+import { fetchOk, loading } from '../runtime/files.js';
 import { checkOptions, describe, messageOf, mismatch, tagOf } from '../runtime/messages.js';
 import { mapValues, type PlainTensor, type Reply, type Request } from './protocol.js';
 
@@ -59,6 +59,7 @@ export class WorkerModel implements Disposable {
   /** @internal */
   constructor(
     request: Request,
+    moved: ArrayBuffer[],
     resolve: (model: WorkerModel) => void,
     reject: (error: unknown) => void,
   ) {
@@ -71,7 +72,7 @@ export class WorkerModel implements Disposable {
     });
     this.#timer = setTimeout(failure, START_TIMEOUT_MS, 'no answer in 30 seconds');
     try {
-      this.#worker.post(request);
+      this.#worker.post(request, moved);
     } catch (error) {
       this.#end(new ConvkitError('invalid-argument', `spawnModel: ${messageOf(error)}`));
     }
@@ -232,6 +233,18 @@ function absolute<Source>(source: Source): Source | string {
   return typeof source === 'string' || source instanceof URL ? host.locate(source).href : source;
 }
 
+/** In Node, neither a file's `Blob` nor a `blob:` URL reaches a worker, so those are read here. */
+async function postable(source: ModelSource, moved: ArrayBuffer[]): Promise<ModelSource> {
+  const whole = absolute(source);
+  const isBlobUrl = typeof whole === 'string' && whole.startsWith('blob:');
+  if (!isBlobUrl && !(whole instanceof Blob)) return whole;
+  const bytes = await loading('spawnModel: cannot read a Blob', async () =>
+    (whole instanceof Blob ? whole : await fetchOk(new URL(whole))).arrayBuffer(),
+  );
+  moved.push(bytes);
+  return bytes;
+}
+
 /** Loads an ONNX model in a new worker. It needs no `init`, and takes its options and `loadModel`'s. */
 export async function spawnModel(
   source: ModelSource,
@@ -240,12 +253,21 @@ export async function spawnModel(
   checkOptions('spawnModel', options, [...INIT_OPTIONS, ...LOAD_OPTIONS]);
   checkInitOptions('spawnModel', options);
   const { threads, simd, wasmUrl, ...loadOptions } = options;
-  return loading('spawnModel: cannot start a worker', () => {
+  return loading('spawnModel: cannot start a worker', async () => {
+    const moved: ArrayBuffer[] = [];
     if (tagOf(loadOptions.externalData) === 'Object') {
-      loadOptions.externalData = mapValues(loadOptions.externalData!, absolute);
+      const files = Object.entries(loadOptions.externalData!).map(
+        async ([name, file]) => [name, await postable(file, moved)] as const,
+      );
+      loadOptions.externalData = Object.fromEntries(await Promise.all(files));
     }
     const init = { threads, simd, wasmUrl: absolute(wasmUrl) };
-    const request: Request = { kind: 'load', init, source: absolute(source), options: loadOptions };
-    return new Promise((resolve, reject) => new WorkerModel(request, resolve, reject));
+    const request: Request = {
+      kind: 'load',
+      init,
+      source: await postable(source, moved),
+      options: loadOptions,
+    };
+    return new Promise((resolve, reject) => new WorkerModel(request, moved, resolve, reject));
   });
 }
