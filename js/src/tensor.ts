@@ -17,9 +17,6 @@ export class Tensor extends Handle {
 
   /** @internal */
   constructor(resource: Resource, dtype: DType, shape: number[]) {
-    if (typeof resource?.pointer !== 'number') {
-      throw new ConvkitError('invalid-argument', 'Tensor: make one with tensor(data, shape)');
-    }
     super(resource, currentScope());
     this.size = shape.reduce((size, length) => size * length, 1);
     this.shape = Object.freeze(shape);

@@ -122,3 +122,11 @@ test('a tensor too large for the heap or for 32 bits is out-of-memory', () => {
     assertWorks();
   }
 });
+
+test('no class is made with new', () => {
+  for (const Class of [ck.Tensor, ck.Model, ck.Operator, ck.Optimizer]) {
+    for (const argument of [undefined, 'model.onnx', w, { w }]) {
+      assertFails(() => new Class(argument), 'invalid-argument', /make one with .*loadModel/);
+    }
+  }
+});

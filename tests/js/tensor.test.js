@@ -87,7 +87,6 @@ test('bad data, shapes and types are refused', () => {
   ]) {
     assertNoLeak(() => assertFails(() => ck.tensor(...args), 'invalid-argument', message));
   }
-  assertFails(() => new ck.Tensor([1], [1]), 'invalid-argument', /tensor\(data, shape\)/);
 });
 
 test('ranks 0 and 8, and empty tensors', () => {

@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // The lifetime of what JavaScript holds in the module's heap.
+import { ConvkitError } from '../error.js';
 import { engine } from './engine.js';
 
 // Some browsers lack the symbol; compilers that lower `using` look for this one in its place.
@@ -19,7 +20,7 @@ function release(resource: Resource): void {
 
 const collector = new FinalizationRegistry(release);
 
-/** @internal */
+/** The handles that a scope will free. */
 export type Owner = Set<Handle> | undefined;
 
 /** Owns memory in the WebAssembly heap. One that is dropped is freed after garbage collection. */
@@ -28,8 +29,12 @@ export abstract class Handle implements Disposable {
   /** The scope that will free it, or else the garbage collector will. */
   #owner: Owner;
 
-  /** @internal */
+  /** Only convkit can call this. Use `tensor`, `loadModel`, `prepareConv`, `adam` and their like. */
   constructor(resource: Resource, owner?: Owner) {
+    if (typeof resource?.pointer !== 'number') {
+      const message = 'new: make one with tensor, loadModel, prepareConv, adam or their like';
+      throw new ConvkitError('invalid-argument', message);
+    }
     this.#resource = resource;
     this.#join(owner);
   }
