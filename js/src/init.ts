@@ -3,7 +3,7 @@ import { ConvkitError } from './error.js';
 import { Crew } from './runtime/crew.js';
 import { call, engine, setEngine } from './runtime/engine.js';
 import { hasRelaxedSimd, load } from './runtime/loader.js';
-import { checkOptions, describe, mismatch } from './runtime/messages.js';
+import { describe, mismatch, readOptions } from './runtime/messages.js';
 
 /** The two binaries. Relaxed SIMD adds the fused multiply-add. */
 export type Simd = 'simd128' | 'relaxed';
@@ -105,7 +105,7 @@ async function start(options: InitOptions): Promise<void> {
  * with no or the same options does nothing, and one that failed can be tried again.
  */
 export async function init(options: InitOptions = {}): Promise<void> {
-  checkOptions('init', options, INIT_OPTIONS);
+  options = readOptions('init', options, INIT_OPTIONS);
   checkInitOptions('init', options);
   while (starting) await starting.catch(() => undefined);
   if (!started) {

@@ -5,7 +5,7 @@ import { Model } from './model.js';
 import { call, engine } from './runtime/engine.js';
 import { loading, readBytes } from './runtime/files.js';
 import { Handle, type Resource } from './runtime/handle.js';
-import { checkOptions, describe, mismatch, tagOf } from './runtime/messages.js';
+import { describe, mismatch, readOptions, tagOf } from './runtime/messages.js';
 
 /** A file: its bytes, a `Blob` or `File`, its URL, or in Node its path. */
 export type ModelSource = Uint8Array | ArrayBuffer | Blob | URL | string;
@@ -69,7 +69,7 @@ async function beside(model: ModelSource, name: string): Promise<URL | undefined
  */
 export async function loadModel(source: ModelSource, options: LoadOptions = {}): Promise<Model> {
   engine('loadModel');
-  checkOptions('loadModel', options, LOAD_OPTIONS);
+  options = readOptions('loadModel', options, LOAD_OPTIONS);
   const given = options.externalData ?? {};
   if (tagOf(given) !== 'Object') {
     throw mismatch('loadModel', 'externalData', 'an object such as { name: bytes }', given);

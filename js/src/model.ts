@@ -2,7 +2,7 @@
 import type { DType } from './dtype.js';
 import { call } from './runtime/engine.js';
 import { Handle } from './runtime/handle.js';
-import { checkOptions, describe, mismatch, tagOf } from './runtime/messages.js';
+import { describe, mismatch, readOptions, tagOf } from './runtime/messages.js';
 import { keep } from './scope.js';
 import type { Tensor } from './tensor.js';
 
@@ -45,6 +45,8 @@ export interface Profile {
   arenaBytes: number;
 }
 
+const RUN_OPTIONS = ['onProgress', 'training', 'seed'];
+
 /** @internal A run that goes layer by layer. Disposing of it abandons it. */
 export class Run extends Handle {
   /** Runs one layer, or gives undefined if none is left. */
@@ -78,8 +80,7 @@ export class Model extends Handle {
    * results. The first run at each input size plans the work.
    */
   run(inputs: Readonly<Record<string, Tensor>>, options: RunOptions = {}): Record<string, Tensor> {
-    checkOptions('run', options, ['onProgress', 'training', 'seed']);
-    const { onProgress, training, seed } = options;
+    const { onProgress, training, seed } = readOptions('run', options, RUN_OPTIONS);
     if (onProgress != null && typeof onProgress !== 'function') {
       throw mismatch('run', 'onProgress', 'a function', onProgress);
     }

@@ -29,6 +29,9 @@ test('an unknown option names the nearest known one', () => {
     const message = RegExp(`^conv: unknown option '${typed}'; did you mean '${meant}'`);
     assertFails(() => ck.conv(x, w, { [typed]: 1 }), 'invalid-argument', message);
   }
+  assertFails(() => ck.adam({ w }, { lr: 1 }), 'invalid-argument', /mean 'learningRate'/);
+  assertFails(() => ck.maxPool(x, { kernel_size: [2] }), 'invalid-argument', /mean 'window'/);
+  assertFails(() => ck.sum(x, { dim: 1 }), 'invalid-argument', /mean 'axes'/);
 });
 
 test('an option of the wrong kind is named, with what came', () => {

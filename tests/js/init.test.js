@@ -41,7 +41,7 @@ test('a call before init is not-initialized', async () => {
 
 test('a second init does nothing, unless its options differ', async () => {
   const options = { threads: 3, simd: 'simd128' };
-  const outcomes = await tryInits(options, null, options, { threads: 2 });
+  const outcomes = await tryInits({ ...options, wasmUrl: null }, null, options, { threads: 2 });
   assert.deepEqual(outcomes.slice(0, 3), [options, options, options]);
   assert.match(outcomes[3], /^invalid-argument: init: already started with threads 3/);
 });

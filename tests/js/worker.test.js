@@ -70,6 +70,13 @@ test('inputs are copied at the call, unless they are transferred', async (t) => 
   }
 });
 
+test('null leaves an option at its default', async (t) => {
+  const model = await spawn(t, doubler(), { threads: null, wasmUrl: null, externalData: null });
+  for (const options of [null, { transfer: null, signal: null }]) {
+    assert.equal((await model.run(input([1]), options)).y.data[0], 2);
+  }
+});
+
 test('mistakes in a run are named', async (t) => {
   const model = await spawn(t);
   for (const [args, message] of [

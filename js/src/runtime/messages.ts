@@ -50,8 +50,22 @@ function distance(a: string, b: string): number {
   return above[b.length];
 }
 
+/** What other libraries call our options, where the spelling is no guide. */
+const SYNONYMS = new Map([
+  ['lr', 'learningrate'],
+  ['kernel', 'window'],
+  ['kernelsize', 'window'],
+  ['ksize', 'window'],
+  ['poolsize', 'window'],
+  ['dim', 'axis'],
+  ['dims', 'axes'],
+  ['rate', 'dilation'],
+  ['dataformat', 'layout'],
+]);
+
 export function unknownOption(key: string, known: readonly string[]): string {
-  const typed = key.slice(0, 60).toLowerCase().replaceAll('_', '');
+  const plain = key.slice(0, 60).toLowerCase().replaceAll('_', '');
+  const typed = SYNONYMS.get(plain) ?? plain;
   // A name that starts or ends the other, as in `pad` and `windowSize`, is nearer than any typo.
   const distances = known.map((name) => {
     const lower = name.toLowerCase();
@@ -62,12 +76,19 @@ export function unknownOption(key: string, known: readonly string[]): string {
   return `unknown option ${describe(key)}; did you mean '${nearest}'? (It takes ${quote(known)}.)`;
 }
 
-/** Checks the options of a call that reads them in JavaScript. */
-export function checkOptions(call: string, options: unknown, known: readonly string[]): void {
+/** The options of a call that reads them in JavaScript, with undefined for null. */
+export function readOptions<Options extends object>(
+  call: string,
+  options: Options | null | undefined,
+  known: readonly string[],
+): Partial<Options> {
+  if (options == null) return {};
   if (tagOf(options) !== 'Object') throw mismatch(call, 'options', 'a plain object', options);
-  for (const [key, value] of Object.entries(options as object)) {
+  for (const [key, value] of Object.entries(options)) {
     if (value !== undefined && !known.includes(key)) {
       throw new ConvkitError('invalid-argument', `${call}: ${unknownOption(key, known)}`);
     }
   }
+  const entries = known.map((key) => [key, options[key as keyof Options] ?? undefined]);
+  return Object.fromEntries(entries) as Partial<Options>;
 }

@@ -8,7 +8,7 @@ import { checkInitOptions, type Info, INIT_OPTIONS, type InitOptions } from '../
 import { LOAD_OPTIONS, type LoadOptions, type ModelSource } from '../load-model.js';
 import type { Progress, TensorInfo } from '../model.js';
 import { fetchOk, loading } from '../runtime/files.js';
-import { checkOptions, describe, messageOf, mismatch, tagOf } from '../runtime/messages.js';
+import { describe, messageOf, mismatch, readOptions, tagOf } from '../runtime/messages.js';
 import { mapValues, type PlainTensor, type Reply, type Request } from './protocol.js';
 
 export { ConvkitError };
@@ -98,8 +98,7 @@ export class WorkerModel implements Disposable {
     inputs: Readonly<Record<string, PlainInput>>,
     options: WorkerRunOptions = {},
   ): Promise<Record<string, PlainTensor>> {
-    checkRunOptions(options);
-    const { signal, onProgress, transfer = false } = options;
+    const { signal, onProgress, transfer = false } = readRunOptions(options);
     const aborted = () => new ConvkitError('aborted', 'run: aborted', { cause: signal?.reason });
     if (this.#ended) throw this.#ended;
     if (signal?.aborted) throw aborted();
@@ -218,14 +217,15 @@ function copyOf<Data extends PlainTensor['data']>(data: Data): Data {
   return Uint8Array.prototype.slice.call(data) as Data;
 }
 
-function checkRunOptions(options: WorkerRunOptions): void {
-  checkOptions('run', options, ['signal', 'onProgress', 'transfer']);
+function readRunOptions(given: WorkerRunOptions): WorkerRunOptions {
+  const options = readOptions('run', given, ['signal', 'onProgress', 'transfer']);
   const { signal, onProgress, transfer = false } = options;
   if (signal && typeof signal.addEventListener !== 'function')
     throw mismatch('run', 'signal', 'an AbortSignal', signal);
   if (onProgress && typeof onProgress !== 'function')
     throw mismatch('run', 'onProgress', 'a function', onProgress);
   if (typeof transfer !== 'boolean') throw mismatch('run', 'transfer', 'true or false', transfer);
+  return options;
 }
 
 /** A worker has another base for relative URLs, and a `URL` cannot be posted. */
@@ -250,7 +250,7 @@ export async function spawnModel(
   source: ModelSource,
   options: SpawnOptions = {},
 ): Promise<WorkerModel> {
-  checkOptions('spawnModel', options, [...INIT_OPTIONS, ...LOAD_OPTIONS]);
+  options = readOptions('spawnModel', options, [...INIT_OPTIONS, ...LOAD_OPTIONS]);
   checkInitOptions('spawnModel', options);
   const { threads, simd, wasmUrl, ...loadOptions } = options;
   return loading('spawnModel: cannot start a worker', async () => {
