@@ -108,6 +108,14 @@ TEST(Reading, AttachesExternalData) {
     EXPECT_TRUE(
         fails([&] { load_model(file("data/w.bin", offset), options); }, {"external"}, kBad));
   }
+  for (const auto& [page, kind] :
+       {std::pair<std::string, const char*>("\n<!DOCTYPE html><p>Home", "HTML"),
+        {"<html lang=en><p>Home", "HTML"},
+        {"version https://git-lfs.github.com/spec/v1", "Git LFS"}}) {
+    const Bytes bytes(page.begin(), page.end());
+    const LoadOptions wrong{.external_data = {{"w.bin", bytes}}};
+    EXPECT_TRUE(fails([&] { load_model(file("w.bin"), wrong); }, {"w.bin", kind}, kBad));
+  }
   for (const char* location :
        {"../w", "/etc/w", "a/../../w", "..", "C:w", "a\\w", "http://h/w", ""}) {
     EXPECT_TRUE(fails([&] { load_model(file(location)); }, {"own folder"}, kBad)) << location;

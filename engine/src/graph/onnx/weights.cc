@@ -96,6 +96,24 @@ void check_location(const std::string& location) {
   }
 }
 
+/// External data has no header of its own, so what a server or Git puts in its place would be read
+/// as weights.
+void refuse_stand_ins(const std::string& location, std::string_view contents) {
+  const auto refuse = [&](const char* what) {
+    fail(ErrorCode::bad_model, "'{}' is not data but {}", {printable(location), what});
+  };
+  if (contents.starts_with("version https://git-lfs"))
+    refuse("a Git LFS pointer; run git lfs pull");
+  std::string start(contents.substr(0, 64));
+  start.erase(0, start.find_first_not_of(" \t\r\n\xEF\xBB\xBF"));
+  for (char& letter : start) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  for (const char* tag : {"<!doctype html", "<html>", "<html ", "<?xml "}) {
+    if (start.starts_with(tag)) refuse("an HTML or XML page, such as a server's error page");
+  }
+}
+
 }  // namespace
 
 Tensor from_bytes(Engine& engine, const char* bytes, const Shape& shape, DType dtype) {
@@ -191,10 +209,7 @@ const std::string* File::missing_data() const {
 
 void File::attach_data(Engine& engine, const std::string& location, std::string_view contents) {
   const Index size = std::ssize(contents);
-  if (contents.starts_with("version https://git-lfs")) {
-    fail(ErrorCode::bad_model, "'{}' is a Git LFS pointer, not data; run git lfs pull",
-         {printable(location)});
-  }
+  refuse_stand_ins(location, contents);
   // Tensors may share bytes, but not so often that a small file fills the memory.
   Index allowance = 8 * size + (1 << 20);
   for (Weight& weight : weights) {
