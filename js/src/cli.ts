@@ -82,6 +82,9 @@ function measure(model: ck.Model, inputs: Record<string, ck.Tensor>) {
 }
 
 async function check(path: string, shapeFlags: string[], threads?: string): Promise<void> {
+  if (threads !== undefined && !/^\d+$/.test(threads)) {
+    throw new Error(`--threads must be a whole number, got '${threads}'`);
+  }
   await ck.init({ threads: threads === undefined ? undefined : Number(threads) });
   const model = await ck.loadModel(path);
   for (const side of ['inputs', 'outputs'] as const) {
@@ -114,6 +117,11 @@ async function check(path: string, shapeFlags: string[], threads?: string): Prom
     `peak memory: ${megabytes(ck.memory().heapBytes)} of heap, ${megabytes(arenaBytes)} of it for results between layers`,
   );
 }
+
+// A reader such as `head` may leave early.
+process.stdout.on('error', ({ code }: NodeJS.ErrnoException) =>
+  process.exit(code === 'EPIPE' ? 0 : 1),
+);
 
 try {
   const { values, positionals } = parseArgs({

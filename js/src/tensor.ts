@@ -115,7 +115,11 @@ function isTensor(value: unknown): value is Tensor {
 
 function checkAlive(name: string, tensor: Tensor): number {
   const pointer = pointerOf(tensor);
-  if (pointer === 0) throw new ConvkitError('disposed', `${name}: the tensor has been disposed`);
+  if (pointer === 0)
+    throw new ConvkitError(
+      'disposed',
+      `${name}: the tensor has been disposed, by dispose() or at the end of a scope`,
+    );
   return pointer;
 }
 

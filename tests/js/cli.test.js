@@ -60,6 +60,7 @@ test('a bad file or command gets a message and a failing exit code', async () =>
     [['check', 'absent.onnx'], 1, /^convkit: loadModel: cannot read absent.onnx.*\n$/],
     [['check', 'package.json'], 1, /^convkit: loadModel: .*\n$/],
     [['check', '--size'], 1, /Unknown option '--size'/],
+    [['check', 'a.onnx', '--threads', 'all'], 1, /--threads must be a whole number, got 'all'/],
     [[], 2, /^usage: convkit check/],
   ]) {
     const { code, stderr } = await convkit(...args);

@@ -55,7 +55,7 @@ test('an option of the wrong kind is named, with what came', () => {
   assertFails(
     () => ck.maxPool(x, { window: 2 }),
     'invalid-argument',
-    /window must be an array, got 2/,
+    /window must be an array with a number for each axis, got 2/,
   );
   assertFails(
     () => ck.maxPool(x, { window: [2], ceilMode: 1 }),
@@ -144,4 +144,10 @@ test('an operator without options refuses them, but serves map and reduce', () =
     assertFails(mistake, 'invalid-argument', /no options, but also got/);
   }
   assert.deepEqual(values([x, x, ck.abs(x, {})].map(ck.relu).reduce(ck.add)), [3, 6, 9, 12]);
+});
+
+test("a file's text, taken for its path, is not echoed whole", async () => {
+  const error = await ck.loadModel('\x1b'.repeat(100_000)).catch((thrown) => thrown);
+  assert.equal(error.code, 'load-failed');
+  assert.ok(error.message.length < 1100 && !error.message.includes('\x1b'));
 });

@@ -88,6 +88,7 @@ Value Convert<Tensor>::write(const Tensor& tensor) {
 
 void Convert<Dims>::read(const Value& value, Name name, Dims& into) {
   into = {};
+  if (kind_of(value) == Kind::number) mismatch(value, name, "an array with a number for each axis");
   read_items(value, name, [&](const Value& each) {
     if (into.size() == Dims::kCapacity) mismatch(value, name, "an array of at most 8 numbers");
     const double number = kind_of(each) == Kind::number ? read_number(each, name) : NAN;

@@ -118,7 +118,9 @@ void read_entries(const Value& object, Name name,
 void* read_handle(const Value& value, Name name, const HandleType& type, const char* expected) {
   void* pointer = convkit_pointer(value.as_handle(), &type);
   if (pointer == nullptr) mismatch(value, name, expected);
-  if (pointer == &type) fail(ErrorCode::disposed, "{} has been disposed", {spell(name)});
+  if (pointer == &type)
+    fail(ErrorCode::disposed, "{} has been disposed, by dispose() or at the end of a scope",
+         {spell(name)});
   return pointer;
 }
 

@@ -30,14 +30,15 @@ void ask_for_large_pages([[maybe_unused]] std::byte* data, [[maybe_unused]] Inde
 }  // namespace
 
 Buffer::Buffer(Index bytes) : size_(bytes) {
-  if (bytes >= 0 && bytes <= kMaxBytes) {
-    try {
-      block_ = ::operator new(static_cast<std::size_t>(bytes + 2 * kCacheLine));
-    } catch (const std::bad_alloc&) {
-      block_ = nullptr;
-    }
+  if (bytes < 0 || bytes > kMaxBytes) {
+    fail(ErrorCode::out_of_memory, "cannot allocate {} bytes; the limit for one block is {}",
+         {bytes, kMaxBytes});
   }
-  if (block_ == nullptr) fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", {bytes});
+  try {
+    block_ = ::operator new(static_cast<std::size_t>(bytes + 2 * kCacheLine));
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", {bytes});
+  }
   const auto address = reinterpret_cast<std::uintptr_t>(block_);
   data_ = static_cast<std::byte*>(block_) + (0 - address) % kCacheLine;
   ask_for_large_pages(data_, bytes);

@@ -119,22 +119,30 @@ ConvLayer::ConvLayer(ConvArguments arguments) : arguments_(std::move(arguments))
         second, options.algorithm == Algorithm::winograd ? Algorithm::direct : options.algorithm);
 }
 
+const char* ConvLayer::likely_mend(const Shape& input, const Frame& frame) const {
+  const Filter& filter = first_->filter();
+  const Shape& weight = arguments_.weight.shape();
+  const Index channels = frame.channels();
+  const Index as_pytorch = spec_.transposed ? weight[0] : weight[1] * arguments_.options.groups;
+  const bool depthwise = arguments_.kind == Kind::depthwise || arguments_.kind == Kind::separable;
+  if (!frame.channels_first() && input[input.size() - spec_.kernel.size() - 1] == as_pytorch)
+    return "; for PyTorch tensors pass layout: 'channelsFirst'";
+  if (frame.channels_first() && input.back() == filter.groups() * filter.inputs())
+    return "; its channels seem to come last: pass layout: 'channelsLast'";
+  if (depthwise && weight[1] == 1 && weight[0] % channels == 0)
+    return "; PyTorch's depthwise weight goes to conv, with groups";
+  if (arguments_.kind == Kind::ordinary && channels % filter.inputs() == 0)
+    return "; for a grouped convolution check groups";
+  return std::ranges::count(weight, channels) > 0 ? "; check weightLayout" : "";
+}
+
 ConvLayer::Call ConvLayer::resolve(const Shape& input) const {
   const Frame frame(input, arguments_.options.layout, spec_.kernel.size());
   const Filter& filter = first_->filter();
   if (const Index expected = filter.groups() * filter.inputs(); frame.channels() != expected) {
-    const char* mend = "";
-    if (!frame.channels_first() && input[input.size() - spec_.kernel.size() - 1] ==
-                                       arguments_.weight.shape()[spec_.transposed ? 0 : 1] *
-                                           (spec_.transposed ? 1 : arguments_.options.groups)) {
-      mend = "; for PyTorch tensors pass layout: 'channelsFirst'";
-    } else if (frame.channels_first() && input.back() == expected) {
-      mend = "; its channels seem to come last: pass layout: 'channelsLast'";
-    } else if (arguments_.kind == Kind::ordinary && frame.channels() % filter.inputs() == 0) {
-      mend = "; for a grouped convolution check groups";
-    }
     fail("input {} has {} channels but {} {} expects {}{}",
-         {input, frame.channels(), weight_name(), arguments_.weight.shape(), expected, mend});
+         {input, frame.channels(), weight_name(), arguments_.weight.shape(), expected,
+          likely_mend(input, frame)});
   }
   const Window window = spec_.resolve(frame.size());
   return {frame, window,

@@ -50,7 +50,10 @@ function spawn(construct: () => Worker, listener: Listener): Spawned {
   worker.onmessageerror = () => listener.failure(UNREAD);
   worker.onerror = (event) => {
     event.preventDefault();
-    listener.failure(event.message || 'its script is missing, or the page forbids it');
+    const header = globalThis.crossOriginIsolated
+      ? ', lacks the header Cross-Origin-Embedder-Policy'
+      : '';
+    listener.failure(event.message || `its script is missing${header}, or the page forbids it`);
   };
   return {
     post: (message, transfer = []) => worker.postMessage(message, transfer),

@@ -3,13 +3,18 @@ import { host } from '#host';
 import { ConvkitError } from '../error.js';
 import { messageOf } from './messages.js';
 
+/** A `data:` URL, or a file's text that was taken for its path, would fill the screen. */
+export function shortened(text: string): string {
+  return (text.length > 500 ? `${text.slice(0, 500)}…` : text).replace(/\p{Cc}/gu, '?');
+}
+
 /** Runs `work`, and turns its failure into `load-failed`, with `what` before the cause. */
 export async function loading<Result>(what: string, work: () => Promise<Result>): Promise<Result> {
   try {
     return await work();
   } catch (cause) {
     if (cause instanceof ConvkitError) throw cause;
-    throw new ConvkitError('load-failed', `${what}: ${messageOf(cause)}`, { cause });
+    throw new ConvkitError('load-failed', `${what}: ${shortened(messageOf(cause))}`, { cause });
   }
 }
 
@@ -21,7 +26,7 @@ export async function fetchOk(url: URL, signal?: AbortSignal): Promise<Response>
 
 /** The bytes at `source`, or `load-failed` in the name of `call`. */
 export function readBytes(call: string, source: string | URL): Promise<Uint8Array<ArrayBuffer>> {
-  return loading(`${call}: cannot read ${String(source)}`, async () => {
+  return loading(`${call}: cannot read ${shortened(String(source))}`, async () => {
     const url = host.locate(source);
     return host.readFile(url) ?? new Uint8Array(await (await fetchOk(url)).arrayBuffer());
   });

@@ -5,7 +5,7 @@ import { ConvkitError } from '../error.js';
 import { bridge } from './bridge.js';
 import type { Crew, GlueWorker } from './crew.js';
 import type { Bindings, Engine } from './engine.js';
-import { fetchOk, loading } from './files.js';
+import { fetchOk, loading, shortened } from './files.js';
 import { messageOf } from './messages.js';
 
 const PAGES_PER_MB = 16;
@@ -77,7 +77,7 @@ async function instantiate(binary: WebAssembly.Module, workers: GlueWorker[]): P
 
 /** Loads the binary at `source`, and hands it to the crew. */
 export function load(source: string | URL, crew: Crew): Promise<Engine> {
-  return loading(`init: cannot load ${String(source)}`, async () => {
+  return loading(`init: cannot load ${shortened(String(source))}`, async () => {
     const engine = await instantiate(await compile(host.locate(source)), crew.workers);
     await crew.settle(engine.bindings.pthreadPoolReady);
     return engine;

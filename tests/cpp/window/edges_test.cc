@@ -19,6 +19,11 @@ TEST(Messages, NameTheOperatorTheValuesAndTheMend) {
 
   const Tensor x = zeros({1, 5, 5, 4});
   const Tensor w = zeros({3, 3, 4, 4});
+  EXPECT_TRUE(fails([&] { conv_transpose(x, zeros({3, 3, 4, 7})); }, {"weightLayout"}));
+  EXPECT_TRUE(fails(
+      [&] { depthwise_conv(zeros({1, 3, 8, 8}), zeros({3, 1, 3, 3}), {Layout::channels_first}); },
+      {"to conv, with groups"}));
+  EXPECT_TRUE(fails([] { zeros({std::int64_t{1} << 40}); }, {"limit"}, ErrorCode::out_of_memory));
   EXPECT_TRUE(fails([&] { conv({}, w); }, {"conv: ", "input"}));
   EXPECT_TRUE(fails([&] { conv(x, {}); }, {"conv: ", "weight"}));
   EXPECT_TRUE(fails([&] { conv(x.cast(DType::float64), w); }, {"float64", "float32"}));
