@@ -3,6 +3,7 @@ import type { Layout } from './options.js';
 import { call } from './runtime/engine.js';
 import type { Tensor } from './tensor.js';
 
+/** How the elements' losses are combined. */
 export type LossReduction = 'mean' | 'sum' | 'none';
 
 export interface LossOptions {

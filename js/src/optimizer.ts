@@ -4,7 +4,7 @@ import { Handle } from './runtime/handle.js';
 import { keep } from './scope.js';
 import type { Tensor } from './tensor.js';
 
-type Named = Readonly<Record<string, Tensor>>;
+type Named<Name extends string = string> = Readonly<Record<Name, Tensor>>;
 
 export interface SgdOptions {
   /** Default 0.001. */
@@ -62,14 +62,17 @@ export class Optimizer extends Handle {
 }
 
 /** Stochastic gradient descent, as PyTorch's `SGD`. */
-export function sgd(parameters: Named, options?: SgdOptions): Optimizer {
+export function sgd<Name extends string>(parameters: Named<Name>, options?: SgdOptions): Optimizer {
   const optimizer = new Optimizer(call('sgd', parameters, options));
   keep(parameters);
   return optimizer;
 }
 
 /** Adam with decoupled weight decay: PyTorch's `AdamW`, but for the default decay. */
-export function adam(parameters: Named, options?: AdamOptions): Optimizer {
+export function adam<Name extends string>(
+  parameters: Named<Name>,
+  options?: AdamOptions,
+): Optimizer {
   const optimizer = new Optimizer(call('adam', parameters, options));
   keep(parameters);
   return optimizer;

@@ -7,8 +7,10 @@ export type Layout = 'channelsLast' | 'channelsFirst';
 /** `hw` stands for all the spatial axes, `i` and `o` for the operator's own channels. */
 export type WeightLayout = 'hwio' | 'oihw' | 'ohwi' | 'hwoi' | 'iohw' | 'ihwo';
 
+/** Applied to a convolution while its sums are in registers. */
 export type Activation = 'relu' | 'relu6';
 
+/** How a convolution or pool is computed. */
 export type Algorithm = 'auto' | 'direct' | 'winograd' | 'xnnpack';
 
 /** One number for all the spatial axes, or one for each. */

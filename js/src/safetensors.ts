@@ -3,7 +3,9 @@ import { call } from './runtime/engine.js';
 import type { Tensor } from './tensor.js';
 
 /** Writes tensors and views of any type as a safetensors file. */
-export function saveTensors(tensors: Readonly<Record<string, Tensor>>): Uint8Array<ArrayBuffer> {
+export function saveTensors<Name extends string>(
+  tensors: Readonly<Record<Name, Tensor>>,
+): Uint8Array<ArrayBuffer> {
   return call('saveTensors', tensors);
 }
 

@@ -8,7 +8,9 @@ import { currentScope } from './scope.js';
 
 /** An array of rank 0 to 8 in the WebAssembly heap, made by `tensor`, `zeros` or an operator. */
 export class Tensor extends Handle {
+  /** The size of each axis. */
   readonly shape: readonly number[];
+  /** The type of the elements. */
   readonly dtype: DType;
   /** The number of elements. */
   readonly size: number;
@@ -23,8 +25,11 @@ export class Tensor extends Handle {
     this.dtype = dtype;
   }
 
-  /** A row-major copy of the elements, valid for ever. */
-  data(): TensorData;
+  /**
+   * A row-major copy of the elements, valid for ever. Its class follows `dtype`; to tell TypeScript
+   * which, write `data<Float32Array>()`.
+   */
+  data<Data extends TensorData = TensorData>(): Data;
   /** Copies the elements, row-major, into an array of this tensor's type and size. */
   data<Into extends TensorData | Uint8ClampedArray>(into: Into): Into;
   data(into?: TensorData | Uint8ClampedArray): TensorData | Uint8ClampedArray {

@@ -70,6 +70,11 @@ test('strict TypeScript accepts right calls and refuses wrong ones, and `using` 
       // @ts-expect-error
       ck.convBackward(x, x, x, { activation: 'relu' });
     }
+    interface Weights { w: ck.Tensor }
+    export const train = (weights: Weights) => [ck.adam(weights), ck.saveTensors(weights)];
+    export const first = (x: ck.Tensor): number => x.data<Float32Array>()[0];
+    // @ts-expect-error
+    export const made = () => new ck.Model();
     await ck.init();
     {
       using x = ck.zeros([1, 4, 1]);

@@ -12,7 +12,8 @@ import { describe, messageOf, mismatch, readOptions, tagOf } from '../runtime/me
 import { mapValues, type PlainTensor, type Reply, type Request } from './protocol.js';
 
 export { ConvkitError };
-export type { PlainTensor };
+export type { ErrorCode } from '../error.js';
+export type { DType, Info, ModelSource, PlainTensor, Progress, TensorInfo };
 
 export interface SpawnOptions extends InitOptions, LoadOptions {}
 
@@ -20,6 +21,7 @@ export interface SpawnOptions extends InitOptions, LoadOptions {}
 export interface PlainInput {
   /** The elements, row-major. */
   data: ElementArray;
+  /** The size of each axis. */
   shape: readonly number[];
   /** Default: a typed array's own type, or for a plain array the type that the model declares. */
   dtype?: DType;

@@ -9,7 +9,9 @@ import type { Progress, TensorInfo } from '../model.js';
 export interface PlainTensor {
   /** The elements, row-major. */
   data: TensorData;
+  /** The size of each axis. */
   shape: readonly number[];
+  /** The type of the elements. */
   dtype: DType;
 }
 
