@@ -1,17 +1,10 @@
 // Builds the package into dist/: the binaries, the JavaScript for browsers and Node, and the types.
-import {
-  copyFileSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { installNpmPackages } from './packages.js';
-import { root, run, say, Stop } from './shell.js';
+import { output, root, say, Stop } from './shell.js';
+import { emitTypes } from './types.js';
 import { buildWasm, wasmFolder } from './wasm.js';
 
 export const BINARIES = ['simd128', 'relaxed'];
@@ -22,6 +15,7 @@ const sources = join(root, 'js/src');
 
 /** For each host, the files of its folder in dist/ and their sources. */
 const SHARED = { index: 'index.ts', worker: 'worker/index.ts', 'model-worker': 'worker/serve.ts' };
+const PUBLIC = ['index', 'worker'];
 const ENTRIES = {
   web: { ...SHARED, thread: 'host/web-thread.ts' },
   node: { ...SHARED, thread: 'host/node-thread.ts', cli: 'cli.ts' },
@@ -45,29 +39,33 @@ async function bundle(host, glue) {
   });
 }
 
-function modified(path) {
-  return statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-}
-
-function emitTypes() {
-  const inputs = readdirSync(sources, { recursive: true }).map((file) => join(sources, file));
-  const newest = Math.max(...[sources, ...inputs, join(root, 'tsconfig.json')].map(modified));
-  if (modified(join(dist, 'types/index.d.ts')) > newest) return;
-  rmSync(join(dist, 'types'), { recursive: true, force: true });
-  run(process.execPath, ['node_modules/typescript/bin/tsc', '--noEmitOnError']);
-}
-
 /**
  * Serves `import` and `require` from one engine and one set of types. TypeScript lets an ES module
  * use CommonJS types but not the reverse, so the types are marked as those.
  */
 function writeEntries() {
   writeFileSync(join(dist, 'types/package.json'), '{ "type": "commonjs" }\n');
-  for (const name of ['index', 'worker']) {
+  for (const name of PUBLIC) {
     const types = SHARED[name].replace('.ts', '.js');
     writeFileSync(join(dist, `types/${name}.d.mts`), `export * from './${types}';\n`);
     writeFileSync(join(dist, `node/${name}.cjs`), `module.exports = require('./${name}.js');\n`);
   }
+}
+
+/** The binaries and their glue hold code of these, whose licences ask for their notices. */
+function writeNotices(env) {
+  const emscripten = output('em-config', ['EMSCRIPTEN_ROOT'], { env });
+  const licences = {
+    Emscripten: join(emscripten, 'LICENSE'),
+    musl: join(emscripten, 'system/lib/libc/musl/COPYRIGHT'),
+    "LLVM's libc++": join(emscripten, 'system/lib/libcxx/LICENSE.TXT'),
+    protozero: join(root, 'node_modules/protozero/LICENSE.md'),
+    "protozero's parts of Folly": join(root, 'node_modules/protozero/LICENSE.from_folly'),
+  };
+  const texts = Object.entries(licences).map(
+    ([name, file]) => `# ${name}\n\n${readFileSync(file, 'utf8')}`,
+  );
+  writeFileSync(join(dist, 'NOTICES.txt'), texts.join('\n\n'));
 }
 
 /** Prints the most that a page downloads, one binary and all the JavaScript, and gives it. */
@@ -90,7 +88,7 @@ function printSize() {
 export async function buildPackage({ binaries = BINARIES, quick = false } = {}) {
   installNpmPackages();
   const targets = binaries.map((name) => (quick ? `${name}_quick` : name));
-  buildWasm(targets);
+  const env = buildWasm(targets);
   const built = (file) => targets.map((target) => join(wasmFolder, 'wasm', target, file));
   if (new Set(built('engine.js').map((glue) => readFileSync(glue, 'utf8'))).size > 1) {
     throw new Stop('the two binaries need different glue, but the package has one for both');
@@ -102,8 +100,9 @@ export async function buildPackage({ binaries = BINARIES, quick = false } = {}) 
   }
   built('engine.wasm').forEach((file, i) => copyFileSync(file, join(dist, `${binaries[i]}.wasm`)));
   for (const host of Object.keys(ENTRIES)) await bundle(host, built('engine.js')[0]);
-  if (!quick) emitTypes();
+  if (!quick) emitTypes(PUBLIC.map((name) => SHARED[name]));
   writeEntries();
+  writeNotices(env);
   return quick ? undefined : printSize();
 }
 

@@ -25,6 +25,16 @@ test('it brings no dependency and no install script', () => {
   assert.doesNotMatch(readFileSync(join(folder, 'package-lock.json'), 'utf8'), /hasInstallScript/);
 });
 
+test('it has its docs and its notices, and no `any` in its types', () => {
+  const read = (file) => readFileSync(join(folder, 'node_modules/convkit', file), 'utf8');
+  assert.match(read('docs/operators.md'), /convTranspose/);
+  assert.match(read('dist/NOTICES.txt'), /Emscripten authors[^]*Mapbox/);
+  const types = readdirSync(join(folder, 'node_modules/convkit/dist/types'), { recursive: true });
+  for (const file of types.filter((each) => each.endsWith('.ts'))) {
+    assert.doesNotMatch(read(`dist/types/${file}`).replace(/\/\*[^]*?\*\//g, ''), /\bany\b/, file);
+  }
+});
+
 test('import', async () => {
   assert.deepEqual(await runScript(folder, 'import.js', IMPORTING), expected(2));
 });
