@@ -54,7 +54,7 @@ export async function main(body) {
   try {
     await body();
   } catch (error) {
-    if (!(error instanceof Stop)) throw error;
+    if (!(error instanceof Stop) && !String(error?.code).startsWith('ERR_PARSE_ARGS')) throw error;
     say(error.message);
     process.exitCode = 1;
   }
