@@ -31,8 +31,8 @@ async function compileResponse(response: Response): Promise<WebAssembly.Module> 
 }
 
 async function compile(url: URL): Promise<WebAssembly.Module> {
-  const bytes = await host.readFile(url);
-  if (bytes) return WebAssembly.compile(bytes);
+  const file = host.readFile(url);
+  if (file) return WebAssembly.compile(await file);
   const signal = AbortSignal.timeout(DOWNLOAD_SECONDS * 1000);
   try {
     return await compileResponse(await fetchOk(url, signal));
@@ -55,7 +55,12 @@ function createMemory(): WebAssembly.Memory {
   }
 }
 
-async function instantiate(binary: WebAssembly.Module, workers: GlueWorker[]): Promise<Engine> {
+/** The memory and the glue are made while the binary arrives. */
+async function instantiate(
+  binary: Promise<WebAssembly.Module>,
+  workers: GlueWorker[],
+): Promise<Engine> {
+  binary.catch(() => undefined); // It has no other listener if the memory is refused.
   const memory = createMemory();
   const idle = [...workers];
   const bindings = await new Promise((resolve, reject) => {
@@ -65,8 +70,8 @@ async function instantiate(binary: WebAssembly.Module, workers: GlueWorker[]): P
       workers: workers.length,
       takeWorker: () => idle.pop(),
       instantiateWasm(imports: WebAssembly.Imports, done: (...made: unknown[]) => void) {
-        WebAssembly.instantiate(binary, imports)
-          .then((made) => done(made, binary))
+        binary
+          .then(async (module) => done(await WebAssembly.instantiate(module, imports), module))
           .catch(reject);
         return {};
       },
@@ -78,7 +83,7 @@ async function instantiate(binary: WebAssembly.Module, workers: GlueWorker[]): P
 /** Loads the binary at `source`, and hands it to the crew. */
 export function load(source: string | URL, crew: Crew): Promise<Engine> {
   return loading(`init: cannot load ${shortened(String(source))}`, async () => {
-    const engine = await instantiate(await compile(host.locate(source)), crew.workers);
+    const engine = await instantiate(compile(host.locate(source)), crew.workers);
     await crew.settle(engine.bindings.pthreadPoolReady);
     return engine;
   });
