@@ -66,6 +66,12 @@ CONVKIT_INLINE Halves to_bfloat16(Floats value) {
   return convert<Halves>(is_nan(value) ? splat<Unsigned>(0x7fc0) : rounded);
 }
 
+/// Truncates and saturates. `max` drops a NaN in its second place.
+CONVKIT_INLINE Vec<std::uint8_t, kLanes<float>> to_uint8(Floats value) {
+  const Floats held = min(max(Floats{}, value), splat<Floats>(255));
+  return convert<Vec<std::uint8_t, kLanes<float>>>(convert<Words>(held));
+}
+
 /// Rounds to the neighbour with an odd last bit, after which a second rounding is exact.
 CONVKIT_INLINE float round_to_odd(double value) {
   const auto rounded = static_cast<float>(value);
@@ -90,6 +96,8 @@ inline DType convert_step(void* to, const void* from, Offset count, DType type, 
     map_run<std::uint16_t, float, kN>(to, from, count, [](Floats v) { return to_float16(v); });
   } else if (type == DType::float32 && goal == DType::bfloat16) {
     map_run<std::uint16_t, float, kN>(to, from, count, [](Floats v) { return to_bfloat16(v); });
+  } else if (type == DType::float32 && goal == DType::uint8) {
+    map_run<std::uint8_t, float, kN>(to, from, count, [](Floats v) { return to_uint8(v); });
   } else if (type == DType::float16) {
     map_run<float, std::uint16_t, kN>(to, from, count, [](Halves v) { return from_float16(v); });
     return DType::float32;

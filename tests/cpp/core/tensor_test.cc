@@ -184,6 +184,23 @@ double decode(int bits, int fraction_bits) {
   return std::ldexp(fraction, std::max(exponent, 1) - bias - fraction_bits);
 }
 
+TEST(Cast, ToBytesIsTheSameInEveryLane) {
+  constexpr double kHuge = std::numeric_limits<double>::infinity();
+  const Values given = {-kHuge, -1e20, -0.5, 0.75,  1,      127.5,       128,
+                        254.75, 256,   1e20, kHuge, 200.25, std::nan("")};
+  const Values wanted = {0, 0, 0, 0, 1, 127, 128, 254, 255, 255, 255, 200, 0};
+  Values all;
+  Values expected;
+  for (int round = 0; round < 23; ++round) {
+    all.insert(all.end(), given.begin(), given.end());
+    expected.insert(expected.end(), wanted.begin(), wanted.end());
+  }
+  for (Context& context : contexts()) {
+    const Tensor bytes = tensor(all, {std::ssize(all)}, float32).cast(uint8, context);
+    EXPECT_EQ(values(bytes), expected) << describe(context);
+  }
+}
+
 TEST(Cast, ToSixteenBitsRoundsToTheNearestEvenValue) {
   for (const auto& [dtype, fraction_bits] : {std::pair(float16, 10), std::pair(bfloat16, 7)}) {
     const int infinity = 0x8000 - (1 << fraction_bits);
