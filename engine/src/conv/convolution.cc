@@ -15,6 +15,7 @@ struct Method {
   /// Winograd's points on each axis.
   int points = 0;
   bool blocks = false;
+  bool rows = false;
 
   bool operator==(const Method&) const = default;
 };
@@ -82,7 +83,7 @@ const Convolver& Convolution::convolver(Engine& engine, const Method& method,
   } else if (method.blocks) {
     convolver = pack_blocks(engine, filter_);
   } else {
-    convolver = pack_direct(engine, filter_, window);
+    convolver = pack_direct(engine, filter_, window, method.rows);
   }
   packed_.push_back({method, std::move(convolver)});
   return *packed_.back().convolver;
@@ -95,6 +96,7 @@ void Convolution::run(Engine& engine, const Window& window, const View& x, const
   // A slab's window may start within a block.
   method.blocks = method.algorithm == Algorithm::direct && wants_blocks(filter_, window) &&
                   is_ready(x) && is_ready(y);
+  method.rows = method.algorithm == Algorithm::direct && wants_rows(engine, filter_, window, x, y);
   const Convolver& packed = convolver(engine, method, window);
   if (method.algorithm == Algorithm::xnnpack) {
     run_on_backend(engine, x, y, finish, [&](const View& in, const View& out) {

@@ -2,28 +2,52 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "conv/panels.h"
 #include "conv/planar.h"
 #include "core/copy.h"
+#include "window/staging.h"
 
 namespace convkit::detail {
 namespace {
+
+/// The channels that fill the narrowest vector.
+constexpr Index kFewestSwept = 4;
+
+bool has_one_weight_a_channel(const Filter& filter) {
+  return filter.inputs() == 1 && filter.outputs() == 1;
+}
+
+/// Few channels fill a tile of two vectors only together with those of the next pixels. Above 8
+/// that measured no faster. The repeated weights must still fit the L1 cache.
+Index repeats_for(const Engine& engine, const Filter& filter, const Window& window) {
+  const DType type = compute_type(filter.weight.dtype);
+  const Index tile = Index{2} * gemm_kernels(engine, type).lanes;
+  const Index channels = filter.groups();
+  if (channels >= tile || channels > 8 || window.axes[2].stride > 1) return 1;
+  const Index width = round_up(32, std::lcm(channels, tile));
+  return window.taps() * width * element_size(type) <= 24576 ? width / channels : 1;
+}
 
 class Depthwise final : public Direct {
  public:
   Depthwise(Engine& engine, const Filter& filter, const Window& window)
       : type_(compute_type(filter.weight.dtype)),
-        bias_(pack_bias(engine, filter)),
-        weights_(checked_mul(filter.weight.size(), element_size(type_))) {
-    copy(engine, View::dense(weights_.data(), type_, filter.weight.shape), filter.weight);
+        job_{.repeats = repeats_for(engine, filter, window)},
+        bias_(pack_bias(engine, filter, job_.repeats * filter.groups())),
+        weights_(checked_mul(filter.weight.size(), job_.repeats * element_size(type_))) {
+    const View once = filter.weight.permuted({0, 1, 2, -1, 3});
+    Shape shape = once.shape;
+    shape[3] = job_.repeats;
+    copy(engine, View::dense(weights_.data(), type_, shape), once.broadcast(shape));
     job_.sweep = {.rule = TapRule::products,
                   .w = weights_.data(),
                   .bias = bias_.data(),
                   .conclude = filter.clamp != Clamp{},
                   .low = filter.clamp.low,
                   .high = filter.clamp.high};
-    job_.weight_strides = kernel_strides(window, filter.groups());
+    job_.weight_strides = kernel_strides(window, job_.repeats * filter.groups());
   }
 
   void run(Engine& engine, const Window& window, const View& x, const View& y,
@@ -38,9 +62,9 @@ class Depthwise final : public Direct {
 
  private:
   DType type_;
+  Channelwise job_;
   Buffer bias_;
   Buffer weights_;
-  Channelwise job_;
 };
 
 /// Whether a group's outputs would leave half of a vector idle, and a transposition is cheaper.
@@ -156,12 +180,22 @@ class Dense final : public Direct {
 
 }  // namespace
 
-bool is_depthwise(const Filter& filter) {
-  return filter.inputs() == 1 && filter.outputs() == 1 && filter.groups() >= 4;
+bool wants_rows(const Engine& engine, const Filter& filter, const Window& window, const View& x,
+                const View& y) {
+  const Index channels = filter.groups();
+  const auto adjacent = [&](const View& image) {
+    return !is_ready(image) || image.strides[3] == channels;
+  };
+  const Axis& width = window.axes[2];
+  return has_one_weight_a_channel(filter) && channels < kFewestSwept && adjacent(x) &&
+         adjacent(y) && (width.in - width.span() + 1) * channels >= 16 &&
+         repeats_for(engine, filter, window) > 1;
 }
 
-std::unique_ptr<Direct> pack_direct(Engine& engine, const Filter& filter, const Window& window) {
-  if (is_depthwise(filter)) return std::make_unique<Depthwise>(engine, filter, window);
+std::unique_ptr<Direct> pack_direct(Engine& engine, const Filter& filter, const Window& window,
+                                    bool rows) {
+  if (rows || (has_one_weight_a_channel(filter) && filter.groups() >= kFewestSwept))
+    return std::make_unique<Depthwise>(engine, filter, window);
   return std::make_unique<Dense>(engine, filter, window);
 }
 

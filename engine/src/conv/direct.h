@@ -8,9 +8,6 @@
 
 namespace convkit::detail {
 
-/// Whether the filter is one weight a channel and tap, with enough channels to fill a vector.
-bool is_depthwise(const Filter& filter);
-
 /// A convolver that a task can run on one box, which is how a separable convolution is fused.
 class Direct : public Convolver {
  public:
@@ -19,7 +16,13 @@ class Direct : public Convolver {
                        const Box& box, Range outputs, std::byte* scratch) const = 0;
 };
 
-std::unique_ptr<Direct> pack_direct(Engine& engine, const Filter& filter, const Window& window);
+/// Whether a depthwise filter with too few channels for a vector, as on a grey or RGB picture, can
+/// be swept along the rows of these images.
+bool wants_rows(const Engine& engine, const Filter& filter, const Window& window, const View& x,
+                const View& y);
+
+std::unique_ptr<Direct> pack_direct(Engine& engine, const Filter& filter, const Window& window,
+                                    bool rows = false);
 
 /// About how many cycles it takes.
 double direct_cycles(const Engine& engine, const Filter& filter, const Window& window, Index batch);

@@ -49,6 +49,27 @@ bool sweep_flat(const Engine& engine, DType dtype, Sweep sweep, Lattices lattice
   return true;
 }
 
+/// The same with weights, for `repeats` pixels at a time.
+bool sweep_repeated(const Engine& engine, DType dtype, const Sweep& sweep, Lattices lattices,
+                    Range channels, Offset repeats, Lists& lists) {
+  const Offset pixels = lattices.in_rows.count[3];
+  const Offset step = lattices.in_rows.step[3];
+  if (repeats == 1 || step != channels.count || lattices.out_rows.step[3] != step) return false;
+  for (Offset done = 0; done < pixels;) {
+    const Offset together = std::min(repeats, pixels - done);
+    const Offset rows = (pixels - done) / together;
+    Lattices part = lattices;
+    for (Lattice* side : {&part.in_rows, &part.out_rows}) {
+      side->first += done * step;
+      side->count[3] = rows;
+      side->step[3] = together * step;
+    }
+    sweep_lattices(engine, dtype, sweep, part, {0, Index{together} * step}, lists);
+    done += rows * together;
+  }
+  return true;
+}
+
 }  // namespace
 
 void sweep_lattices(const Engine& engine, DType dtype, Sweep sweep, Lattices lattices,
@@ -114,7 +135,9 @@ void Channelwise::run_box(const Engine& engine, const Window& window, DType dtyp
       for (std::size_t i = 0; i < kAxes; ++i) lattices.in_taps.step[i] += columns.step[i];
     }
     job.scale = scale_for(region);
-    if (!sweep_flat(engine, dtype, job, lattices, channels, lists))
+    if (!sweep_flat(engine, dtype, job, lattices, channels, lists) &&
+        !sweep_repeated(engine, dtype, job, lattices, channels, static_cast<Offset>(repeats),
+                        lists))
       sweep_lattices(engine, dtype, job, lattices, channels, lists);
   });
 }

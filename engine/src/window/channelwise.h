@@ -43,6 +43,9 @@ struct Channelwise {
   std::array<Index, kAxes> weight_strides = {};
   std::array<Index, kAxes> column_strides = {};
   Divisor divisor = Divisor::none;
+  /// Each tap's weights, and the bias, stand this many times in a row, so that as many adjacent
+  /// pixels can be swept as one.
+  Index repeats = 1;
 
   /// What a sum over `region` is multiplied by.
   [[nodiscard]] double scale_for(const Region& region) const;

@@ -170,6 +170,13 @@ std::vector<Family> channel_families(Op op) {
        .work = {1'000'000, 3'000'000}},
   };
   if (is_conv(op)) {
+    families.push_back({.name = "few_channels_in_rows",
+                        .op = op,
+                        .count = 40,
+                        .groups = {1, 9},
+                        .kernel = {1, 7},
+                        .stride = kOne,
+                        .work = {1'000, 400'000}});
     families.push_back({.name = "multiplier",
                         .op = op,
                         .count = 20,
