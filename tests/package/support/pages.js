@@ -6,6 +6,7 @@ import { test } from 'node:test';
 import * as vite from 'vite';
 import webpack from 'webpack';
 import { ISOLATED, serve, STRICT_POLICY } from '../../browser/support/server.js';
+import { readPage } from '../../docs/samples.js';
 import { createProject, expected, pack } from './project.js';
 
 const html = (script) =>
@@ -106,6 +107,17 @@ export async function testPages(openPage) {
       assert.match(note, /not cross-origin isolated/);
     });
   }
+
+  test('a second origin, under the policy that the docs give', async (t) => {
+    const cdn = await serveCdn(t);
+    const [, policy] = readPage('docs/browser.md').match(/^Content-Security-Policy: (.*)/m);
+    const headers = {
+      ...ISOLATED,
+      'Content-Security-Policy': policy.replaceAll('https://cdn.example', cdn),
+    };
+    const url = `${await serve(t, folder, { headers })}/plain.html?from=${cdn}`;
+    assert.deepEqual(await outcomeAt(t, url), expected(2));
+  });
 
   test('a second origin, under a policy that forbids its workers', async (t) => {
     const cdn = await serveCdn(t);
