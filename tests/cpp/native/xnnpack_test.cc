@@ -80,7 +80,7 @@ TEST(Xnnpack, DeclinesWhatItGetsWrong) {
 TEST(Xnnpack, DeclinesAWindowThatStopsShortOfItsInput) {
   const detail::WindowSpec spec = {
       .kernel = {2}, .dilation = 2, .transposed = true, .output_padding = 1};
-  const Tensor weight = zeros({1, 1, 2, 1, 1, 1});
+  const Tensor weight = zeros({1, 1, 2, 1, 2, 2});
   const detail::Convolution gradient({detail::view_of(weight)}, kXnnpack);
   const detail::Engine& engine = *detail::Access::engine(default_context());
   EXPECT_TRUE(
