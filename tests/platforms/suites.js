@@ -1,11 +1,17 @@
 // The suites of `npm run test:platforms`: other compilers, libraries, processors and systems.
+import { mkdirSync } from 'node:fs';
 import { NATIVE_PACKAGES } from '../../scripts/lib/native.js';
+import { run } from '../../scripts/lib/shell.js';
 import { buildFolder, testWith } from './cmake.js';
 import { testDebian13 } from './debian13.js';
 import { testShared, testStatic } from './embedding.js';
 
-function suite(packages, run) {
-  return { extra: true, packages: [...NATIVE_PACKAGES, 'cmake', 'ninja-build', ...packages], run };
+function suite(packages, test) {
+  return {
+    extra: true,
+    packages: [...NATIVE_PACKAGES, 'cmake', 'ninja-build', ...packages],
+    run: test,
+  };
 }
 
 /** For every instruction set. The kernels are optimised as ever; the rest compiles faster without. */
@@ -52,7 +58,11 @@ export const PLATFORM_SUITES = {
       { CONVKIT_TEST_ROUNDS: '0.1' },
     ),
   ),
-  windows: suite(['g++-mingw-w64-x86-64-posix', 'wine', 'wine64'], () =>
+  windows: suite(['g++-mingw-w64-x86-64-posix', 'wine', 'wine64'], () => {
+    const wine = { WINEPREFIX: buildFolder('wine'), WINEDEBUG: '-all' };
+    // Two tests that both find no prefix would race to make it.
+    mkdirSync(wine.WINEPREFIX, { recursive: true });
+    run('wine', ['wineboot', '--init'], { env: { ...process.env, ...wine } });
     testWith(
       'windows',
       {
@@ -63,7 +73,7 @@ export const PLATFORM_SUITES = {
         CMAKE_CROSSCOMPILING_EMULATOR: 'wine',
       },
       /not found.*own kernels and threads/,
-      { WINEPREFIX: buildFolder('wine'), WINEDEBUG: '-all' },
-    ),
-  ),
+      wine,
+    );
+  }),
 };
