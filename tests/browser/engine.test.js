@@ -98,8 +98,8 @@ test('a binary that never comes, or stops halfway, is load-failed', async (t) =>
     const intercept = (path, response) => path.endsWith('.wasm') && (answer(response), true);
     const page = await openPage(t, `${await serve(t, root, { intercept })}/blank`);
     await page.evaluate(() => {
-      const timeout = AbortSignal.timeout.bind(AbortSignal);
-      AbortSignal.timeout = (ms) => timeout(ms / 200);
+      const wait = setTimeout;
+      globalThis.setTimeout = (action, ms) => wait(action, ms / 200);
     });
     const { error } = await page.evaluate(convolve, '/dist/index.js');
     assert.match(error, /^load-failed: .*relaxed\.wasm: it did not arrive in 120 seconds/);

@@ -33,12 +33,18 @@ async function compileResponse(response: Response): Promise<WebAssembly.Module> 
 async function compile(url: URL): Promise<WebAssembly.Module> {
   const file = host.readFile(url);
   if (file) return WebAssembly.compile(await file);
-  const signal = AbortSignal.timeout(DOWNLOAD_SECONDS * 1000);
-  try {
-    return await compileResponse(await fetchOk(url, signal));
-  } catch (error) {
-    throw signal.aborted ? new Error(`it did not arrive in ${DOWNLOAD_SECONDS} seconds`) : error;
-  }
+  // The timer rejects by itself, so that nothing depends on an abort reaching the compiler.
+  const download = new AbortController();
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => {
+      reject(new Error(`it did not arrive in ${DOWNLOAD_SECONDS} seconds`));
+      download.abort();
+    }, DOWNLOAD_SECONDS * 1000);
+    fetchOk(url, download.signal)
+      .then(compileResponse)
+      .finally(() => clearTimeout(timer))
+      .then(resolve, reject);
+  });
 }
 
 /** A shared memory reserves its maximum at once, and phones refuse 4 GB. */
