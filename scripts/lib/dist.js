@@ -13,15 +13,19 @@ const SIZE_LIMIT = 300_000;
 const dist = join(root, 'dist');
 const sources = join(root, 'js/src');
 
-/** The files that both hosts have in dist/, and their sources. */
+/** For each host, the files of its folder in dist/ and their sources. */
 const SHARED = { index: 'index.ts', worker: 'worker/index.ts', 'model-worker': 'worker/serve.ts' };
 const PUBLIC = ['index', 'worker'];
+const ENTRIES = {
+  web: { ...SHARED, thread: 'host/web-thread.ts' },
+  node: { ...SHARED, thread: 'host/node-thread.ts', cli: 'cli.ts' },
+};
 
-async function bundle(host, entryPoints, glue, more) {
+async function bundle(host, glue) {
   const { build } = await import('esbuild');
   await build({
     absWorkingDir: sources,
-    entryPoints,
+    entryPoints: ENTRIES[host],
     outdir: host === 'web' ? dist : join(dist, host),
     platform: host === 'web' ? 'browser' : 'node',
     alias: { '#host': join(sources, `host/${host}.ts`), '#glue': glue },
@@ -32,14 +36,7 @@ async function bundle(host, entryPoints, glue, more) {
     target: 'es2022',
     minify: host === 'web',
     logLevel: 'warning',
-    ...more,
   });
-}
-
-async function bundleAll(glue) {
-  await bundle('node', { ...SHARED, thread: 'host/node-thread.ts', cli: 'cli.ts' }, glue);
-  await bundle('web', { thread: 'host/web-thread.ts' }, glue);
-  await bundle('web', SHARED, './thread.js', { external: ['./thread.js'] });
 }
 
 /**
@@ -102,7 +99,7 @@ export async function buildPackage({ binaries = BINARIES, quick = false } = {}) 
     rmSync(join(dist, file), { recursive: true });
   }
   built('engine.wasm').forEach((file, i) => copyFileSync(file, join(dist, `${binaries[i]}.wasm`)));
-  await bundleAll(built('engine.js')[0]);
+  for (const host of Object.keys(ENTRIES)) await bundle(host, built('engine.js')[0]);
   if (!quick) emitTypes(PUBLIC.map((name) => SHARED[name]));
   writeEntries();
   writeNotices(env);
