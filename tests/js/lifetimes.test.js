@@ -37,7 +37,10 @@ test('a disposed handle is named wherever it is used', () => {
     [() => gone.write([1]), /^write: the tensor has/],
     [() => live.write(gone), /^write: source has/],
     [() => gone.reshape([1]), /^reshape: the tensor has/],
-    [() => ck.conv(live, gone), /^conv: weight has been disposed, .* scope$/],
+    [
+      () => ck.conv(live, gone),
+      /^conv: weight has been disposed, by dispose\(\) or at the end of a scope$/,
+    ],
     [() => ck.conv(live, live, { bias: gone }), /^conv: bias has/],
     [() => operator.run(gone), /^run: x has/],
     [() => operator.run(live, gone), /^run: out has/],
