@@ -11,11 +11,7 @@ export function readFlags(texts = [], switches = []) {
     ...['suite', 'threads', 'ms', 'preset', ...texts].map((name) => [name, { type: 'string' }]),
     ...['no-build', 'help', ...switches].map((name) => [name, { type: 'boolean' }]),
   ]);
-  try {
-    return parseArgs({ options }).values;
-  } catch (error) {
-    throw new Stop(error.message);
-  }
+  return parseArgs({ options }).values;
 }
 
 /** The items of a flag's list, or all the `known` ones without the flag. */

@@ -185,9 +185,8 @@ double decode(int bits, int fraction_bits) {
 }
 
 TEST(Cast, ToBytesIsTheSameInEveryLane) {
-  constexpr double kHuge = std::numeric_limits<double>::infinity();
-  const Values given = {-kHuge, -1e20, -0.5, 0.75,  1,      127.5,       128,
-                        254.75, 256,   1e20, kHuge, 200.25, std::nan("")};
+  const Values given = {-kInfinity, -1e20, -0.5, 0.75,      1,      127.5,       128,
+                        254.75,     256,   1e20, kInfinity, 200.25, std::nan("")};
   const Values wanted = {0, 0, 0, 0, 1, 127, 128, 254, 255, 255, 255, 200, 0};
   Values all;
   Values expected;
