@@ -27,7 +27,7 @@ target_link_libraries(convkit_internals INTERFACE convkit_style)
 target_include_directories(convkit_internals INTERFACE include src)
 target_include_directories(convkit_internals SYSTEM INTERFACE "${CMAKE_CURRENT_BINARY_DIR}/outside")
 
-function(convkit_compile_as_engine target slots)
+function(convkit_compile_as_engine target variants)
   # Copied rather than linked, so that an installed library depends on neither interface.
   foreach(property COMPILE_FEATURES COMPILE_OPTIONS)
     get_target_property(value convkit_style INTERFACE_${property})
@@ -37,20 +37,20 @@ function(convkit_compile_as_engine target slots)
   set(engine "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
   target_include_directories(${target} PRIVATE "${engine}/include" "${engine}/src")
   target_include_directories(${target} SYSTEM PRIVATE ${outside})
-  target_compile_definitions(${target} PRIVATE CONVKIT_SLOTS=${slots})
+  target_compile_definitions(${target} PRIVATE CONVKIT_ISA_VARIANTS=${variants})
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno)
-  set_target_properties(${target} PROPERTIES CONVKIT_SLOTS ${slots} CXX_VISIBILITY_PRESET hidden
+  set_target_properties(${target} PROPERTIES CONVKIT_ISA_VARIANTS ${variants} CXX_VISIBILITY_PRESET hidden
                         VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-# Adds all but the kernels to the library `target`, which will hold `slots` builds of the kernels.
-function(convkit_add_engine target slots)
+# Adds all but the kernels to the library `target`, which will hold `variants` builds of the kernels.
+function(convkit_add_engine target variants)
   set(engine "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${engine}/src/*.cc")
   file(GLOB_RECURSE kernels "${engine}/src/kernels/*.cc")
   list(REMOVE_ITEM sources ${kernels})
   target_sources(${target} PRIVATE ${sources})
-  convkit_compile_as_engine(${target} ${slots})
+  convkit_compile_as_engine(${target} ${variants})
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${engine}/include>")
 endfunction()
@@ -61,16 +61,16 @@ function(convkit_precompile target)
                             <memory> <mutex> <optional> <ranges> <span> <string> <vector>)
 endfunction()
 
-# Adds one build of the kernels to `target`, through the object library `<target>_kernels<slot>`.
+# Adds one build of the kernels to `target`, through the object library `<target>_kernels<variant>`.
 # `vector_dir` holds the platform's vector_isa.h, and further arguments are compiler flags.
-function(convkit_add_kernels target slot vector_dir)
+function(convkit_add_kernels target variant vector_dir)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/src/kernels/*.cc")
-  set(kernels ${target}_kernels${slot})
+  set(kernels ${target}_kernels${variant})
   add_library(${kernels} OBJECT ${sources})
-  get_target_property(slots ${target} CONVKIT_SLOTS)
-  convkit_compile_as_engine(${kernels} ${slots})
+  get_target_property(variants ${target} CONVKIT_ISA_VARIANTS)
+  convkit_compile_as_engine(${kernels} ${variants})
   target_include_directories(${kernels} PRIVATE "${vector_dir}")
-  target_compile_definitions(${kernels} PRIVATE CONVKIT_SLOT=${slot})
+  target_compile_definitions(${kernels} PRIVATE CONVKIT_ISA_VARIANT=${variant})
   target_compile_options(${kernels} PRIVATE ${ARGN})
   target_sources(${target} PRIVATE $<TARGET_OBJECTS:${kernels}>)
 endfunction()

@@ -1,6 +1,6 @@
 import { host } from '#host';
 import { ConvkitError } from './error.js';
-import { Crew } from './runtime/crew.js';
+import { WorkerSet } from './runtime/worker-set.js';
 import { call, engine, setEngine } from './runtime/engine.js';
 import { hasRelaxedSimd, load } from './runtime/loader.js';
 import { describe, mismatch, readOptions } from './runtime/messages.js';
@@ -46,7 +46,7 @@ interface Started {
   options: InitOptions;
   /** Why the host can run no threads. */
   obstacle?: string;
-  crew: Crew;
+  workerSet: WorkerSet;
 }
 
 let starting: Promise<void> | undefined;
@@ -82,20 +82,20 @@ async function start(options: InitOptions): Promise<void> {
   if (/[/\\]$/.test(String(source))) source = `${String(source)}${simd}.wasm`;
 
   const obstacle = threads > 1 ? host.whyNoThreads() : undefined;
-  const crew = new Crew(obstacle ? 0 : threads - 1);
+  const workerSet = new WorkerSet(obstacle ? 0 : threads - 1);
   try {
-    setEngine(await load(source, crew));
+    setEngine(await load(source, workerSet));
     const found = call<Info>('info').simd;
     if (found !== (options.simd ?? found)) {
       const message = `init: simd is '${simd}', but wasmUrl leads to the '${found}' binary`;
       throw new ConvkitError('invalid-argument', message);
     }
-    if (crew.note) crew.terminate();
-    call('init', crew.note ? 1 : crew.workers.length + 1);
-    started = { options: { threads, simd: found, wasmUrl }, obstacle, crew };
+    if (workerSet.note) workerSet.terminate();
+    call('init', workerSet.note ? 1 : workerSet.workers.length + 1);
+    started = { options: { threads, simd: found, wasmUrl }, obstacle, workerSet };
   } catch (error) {
     setEngine(undefined);
-    crew.terminate();
+    workerSet.terminate();
     throw error;
   }
 }
@@ -124,7 +124,7 @@ export async function init(options: InitOptions = {}): Promise<void> {
 /** The binary and the threads in use. */
 export function info(): Info {
   const inUse = call<Info>('info');
-  const note = started?.obstacle ?? started?.crew.note;
+  const note = started?.obstacle ?? started?.workerSet.note;
   return note ? { ...inUse, threads: 1, note } : inUse;
 }
 

@@ -12,7 +12,7 @@
 namespace convkit::detail::platform {
 namespace {
 
-constexpr std::array<Simd, CONVKIT_SLOTS> kSets = {CONVKIT_SETS};
+constexpr std::array<Simd, CONVKIT_ISA_VARIANTS> kSets = {CONVKIT_SETS};
 
 bool processor_has([[maybe_unused]] Simd simd) {
 #if defined(__x86_64__)
@@ -38,6 +38,8 @@ int cores() {
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
-Simd simd_in_slot(int slot) { return processor_has(kSets[slot]) ? kSets[slot] : Simd::automatic; }
+Simd simd_of_variant(int variant) {
+  return processor_has(kSets[variant]) ? kSets[variant] : Simd::automatic;
+}
 
 }  // namespace convkit::detail::platform

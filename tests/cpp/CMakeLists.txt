@@ -21,10 +21,10 @@ else()
 endif()
 
 add_library(convkit_testing INTERFACE)
-get_target_property(slots convkit CONVKIT_SLOTS)
+get_target_property(variants convkit CONVKIT_ISA_VARIANTS)
 target_link_libraries(convkit_testing INTERFACE convkit convkit_internals ${gtest})
 target_include_directories(convkit_testing INTERFACE .)
-target_compile_definitions(convkit_testing INTERFACE CONVKIT_SLOTS=${slots})
+target_compile_definitions(convkit_testing INTERFACE CONVKIT_ISA_VARIANTS=${variants})
 # Tests take longer to compile than to run, except for the plain loops that check the engine.
 target_compile_options(convkit_testing INTERFACE -O0)
 file(GLOB plain_loops support/tensors.cc support/placed.cc */*reference.cc)

@@ -14,6 +14,6 @@ set_source_files_properties(${guided} TARGET_DIRECTORY convkit
                             PROPERTIES COMPILE_OPTIONS "-O1;-fsanitize=fuzzer-no-link")
 
 add_executable(fuzz_onnx onnx.cc)
-get_target_property(slots convkit CONVKIT_SLOTS)
-target_compile_definitions(fuzz_onnx PRIVATE CONVKIT_SLOTS=${slots})
+get_target_property(slots convkit CONVKIT_ISA_VARIANTS)
+target_compile_definitions(fuzz_onnx PRIVATE CONVKIT_ISA_VARIANTS=${slots})
 target_link_libraries(fuzz_onnx PRIVATE convkit convkit_internals)

@@ -9,7 +9,7 @@ namespace convkit::detail::platform {
 
 int cores() { return emscripten_num_logical_cores(); }
 
-Simd simd_in_slot(int /*slot*/) {
+Simd simd_of_variant(int /*variant*/) {
 #if defined(__wasm_relaxed_simd__)
   return Simd::relaxed;
 #else

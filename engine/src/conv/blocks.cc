@@ -25,23 +25,23 @@ class Blocks final : public Convolver {
   }
 
   void run(Engine& engine, const Window& window, const View& x, const View& y,
-           Finish finish) const override {
+           Epilogue epilogue) const override {
     const Extent size = extent_of(x);
     const Extent block = phase_unit(window);
     const Index columns = window.taps() * y.shape[4];
-    const Tiling boxes = Tiling::of_about(std::max<Index>(4096 / columns, 64), size);
+    const Tiling tiles = Tiling::of_about(std::max<Index>(4096 / columns, 64), size);
     const Window identity = identity_window(size);
     const Index inner_bytes = pointwise_->scratch_bytes();
     const double cycles = static_cast<double>(y.size()) * static_cast<double>(x.shape[4] + 8) / 8;
     engine.parallel(
-        boxes.count(), engine.threads_for(cycles),
-        inner_bytes + product(boxes.box()) * columns * element_size(y.dtype),
+        tiles.count(), engine.threads_for(cycles),
+        inner_bytes + product(tiles.tile()) * columns * element_size(y.dtype),
         [&](Index task, std::byte* scratch) {
-          const Box box = boxes[task];
-          const auto [n, d, h, w] = box.count;
+          const Tile tile = tiles[task];
+          const auto [n, d, h, w] = tile.count;
           const View sums = View::dense(scratch + inner_bytes, y.dtype, {n, d, h, w, columns});
-          pointwise_->run_box(engine, identity, x, {sums, box}, box, {0, columns}, scratch);
-          Box out = box;
+          pointwise_->run_tile(engine, identity, x, {sums, tile}, tile, {0, columns}, scratch);
+          Tile out = tile;
           for (std::size_t i = 1; i < 4; ++i) {
             out.first[i] *= block[i];
             out.count[i] *= block[i];
@@ -52,7 +52,7 @@ class Blocks final : public Convolver {
                         .split(5, block[2])
                         .split(6, block[3])
                         .permuted({0, 1, 4, 2, 5, 3, 6, 7}));
-          if (finish) finish_box(finish, part, out, extent_of(y), {0, y.shape[4]});
+          if (epilogue) apply_epilogue_to_tile(epilogue, part, out, extent_of(y), {0, y.shape[4]});
         });
   }
 

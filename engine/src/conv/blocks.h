@@ -7,7 +7,7 @@
 
 #include <memory>
 
-#include "conv/problem.h"
+#include "window/filter.h"
 
 namespace convkit::detail {
 

@@ -90,7 +90,7 @@ const Convolver& Convolution::convolver(Engine& engine, const Method& method,
 }
 
 void Convolution::run(Engine& engine, const Window& window, const View& x, const View& y,
-                      Finish finish) const {
+                      Epilogue epilogue) const {
   Method method = choose(engine, filter_, algorithm_, window, x.shape[0]);
   if (y.size() == 0) return;
   // A slab's window may start within a block.
@@ -99,13 +99,13 @@ void Convolution::run(Engine& engine, const Window& window, const View& x, const
   method.rows = method.algorithm == Algorithm::direct && wants_rows(engine, filter_, window, x, y);
   const Convolver& packed = convolver(engine, method, window);
   if (method.algorithm == Algorithm::xnnpack) {
-    run_on_backend(engine, x, y, finish, [&](const View& in, const View& out) {
+    run_on_backend(engine, x, y, epilogue, [&](const View& in, const View& out) {
       packed.run(engine, window, in, out, {});
     });
     return;
   }
-  run_staged(engine, window, x, y, finish,
-             [&](const Window& part, const View& in, const View& out, Finish then) {
+  run_staged(engine, window, x, y, epilogue,
+             [&](const Window& part, const View& in, const View& out, Epilogue then) {
                packed.run(engine, part, in, out, then);
              });
 }
@@ -130,7 +130,7 @@ void Convolution::run_then(Engine& engine, const Window& window, const Convoluti
   const auto& first = static_cast<const Direct&>(convolver(engine, direct, window));
   const auto& second = static_cast<const Direct&>(pointwise.convolver(engine, direct, identity));
   run_staged(engine, window, x, y, {},
-             [&](const Window& part, const View& in, const View& out, Finish) {
+             [&](const Window& part, const View& in, const View& out, Epilogue) {
                run_fused(engine, part, first, second, middle, in, out);
              });
 }

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "conv/problem.h"
+#include "window/filter.h"
 
 namespace convkit::detail {
 
@@ -27,7 +27,7 @@ class Convolution {
   /// `x` and `y` are images, [N, D, H, W, C], of any strides and float type; it is fastest where
   /// their channels are adjacent. Safe from several threads on different engines.
   void run(Engine& engine, const Window& window, const View& x, const View& y,
-           Finish finish = {}) const;
+           Epilogue epilogue = {}) const;
 
   /// `run` of a depthwise convolution and then of a 1×1 one, with the result between them in cache.
   void run_then(Engine& engine, const Window& window, const Convolution& pointwise, const View& x,

@@ -23,16 +23,16 @@ bool has_one_weight_a_channel(const Filter& filter) {
 /// that measured no faster. The repeated weights must still fit the L1 cache.
 Index repeats_for(const Engine& engine, const Filter& filter, const Window& window) {
   const DType type = compute_type(filter.weight.dtype);
-  const Index tile = Index{2} * gemm_kernels(engine, type).lanes;
+  const Index microtile = Index{2} * gemm_kernels(engine, type).lanes;
   const Index channels = filter.groups();
-  if (channels >= tile || channels > 8 || window.axes[2].stride > 1) return 1;
-  const Index width = round_up(32, std::lcm(channels, tile));
+  if (channels >= microtile || channels > 8 || window.axes[2].stride > 1) return 1;
+  const Index width = round_up(32, std::lcm(channels, microtile));
   return window.taps() * width * element_size(type) <= 24576 ? width / channels : 1;
 }
 
-class Depthwise final : public Direct {
+class DepthwiseConvolver final : public Direct {
  public:
-  Depthwise(Engine& engine, const Filter& filter, const Window& window)
+  DepthwiseConvolver(Engine& engine, const Filter& filter, const Window& window)
       : type_(compute_type(filter.weight.dtype)),
         job_{.repeats = repeats_for(engine, filter, window)},
         bias_(pack_bias(engine, filter, job_.repeats * filter.groups())),
@@ -41,23 +41,23 @@ class Depthwise final : public Direct {
     Shape shape = once.shape;
     shape[3] = job_.repeats;
     copy(engine, View::dense(weights_.data(), type_, shape), once.broadcast(shape));
-    job_.sweep = {.rule = TapRule::products,
-                  .w = weights_.data(),
-                  .bias = bias_.data(),
-                  .conclude = filter.clamp != Clamp{},
-                  .low = filter.clamp.low,
-                  .high = filter.clamp.high};
+    job_.depthwise = {.rule = TapOp::products,
+                      .w = weights_.data(),
+                      .bias = bias_.data(),
+                      .conclude = filter.clamp != Clamp{},
+                      .low = filter.clamp.low,
+                      .high = filter.clamp.high};
     job_.weight_strides = kernel_strides(window, job_.repeats * filter.groups());
   }
 
   void run(Engine& engine, const Window& window, const View& x, const View& y,
-           Finish finish) const override {
-    job_.run(engine, window, x, y, finish);
+           Epilogue epilogue) const override {
+    job_.run(engine, window, x, y, epilogue);
   }
   [[nodiscard]] Index scratch_bytes() const override { return kListsBytes; }
-  void run_box(const Engine& engine, const Window& window, const Image& x, const Image& y,
-               const Box& box, Range outputs, std::byte* scratch) const override {
-    job_.run_box(engine, window, type_, x, y, box, outputs, lists_in(scratch));
+  void run_tile(const Engine& engine, const Window& window, const Image& x, const Image& y,
+                const Tile& tile, Range outputs, std::byte* scratch) const override {
+    job_.run_tile(engine, window, type_, x, y, tile, outputs, lists_in(scratch));
   }
 
  private:
@@ -84,7 +84,7 @@ class Dense final : public Direct {
         planar_(wants_planar(filter, window, gemm_kernels(engine, panels_.view.dtype).lanes)) {}
 
   void run(Engine& engine, const Window& window, const View& x, const View& y,
-           Finish finish) const override {
+           Epilogue epilogue) const override {
     const Extent size = extent_of(y);
     const Index channels = y.shape[4];
     const double per_pixel =
@@ -93,20 +93,21 @@ class Dense final : public Direct {
             static_cast<double>(2 * gemm_kernels(engine, y.dtype).lanes) +
         static_cast<double>(channels) / 4;
     const int threads = engine.threads_for(per_pixel * static_cast<double>(product(size)));
-    const Tiling boxes = planar_ ? planar().boxes(window, size) : boxes_for(window, size, threads);
-    // Where there are few boxes, threads also share the output channels.
+    const Tiling tiles = planar_ ? planar().tiles(window, size) : tiles_for(window, size, threads);
+    // Where there are few tiles, threads also share the output channels.
     const Index unit = groups_ > 1 ? outputs_ : panels_.width();
     const Index parts = threads == 1 || planar_
                             ? 1
-                            : std::clamp<Index>(ceil_div(Index{6} * threads, boxes.count()), 1,
+                            : std::clamp<Index>(ceil_div(Index{6} * threads, tiles.count()), 1,
                                                 std::max<Index>(channels / round_up(16, unit), 1));
     engine.parallel(
-        boxes.count() * parts, threads, scratch_bytes(), [&](Index task, std::byte* scratch) {
-          const Box box = boxes[task / parts];
+        tiles.count() * parts, threads, scratch_bytes(), [&](Index task, std::byte* scratch) {
+          const Tile tile = tiles[task / parts];
           const Range range = piece_of(channels, unit, parts, task % parts);
-          run_box(engine, window, x, y, box, range, scratch);
-          if (finish)
-            finish_box(finish, crop(y, box).sliced(4, range.first, range.count), box, size, range);
+          run_tile(engine, window, x, y, tile, range, scratch);
+          if (epilogue)
+            apply_epilogue_to_tile(epilogue, crop(y, tile).sliced(4, range.first, range.count),
+                                   tile, size, range);
         });
   }
 
@@ -114,8 +115,8 @@ class Dense final : public Direct {
     return kListsBytes + (planar_ ? Planar::kScratchBytes : 0);
   }
 
-  void run_box(const Engine& engine, const Window& window, const Image& x, const Image& y,
-               const Box& box, Range outputs, std::byte* scratch) const override {
+  void run_tile(const Engine& engine, const Window& window, const Image& x, const Image& y,
+                const Tile& tile, Range outputs, std::byte* scratch) const override {
     const DType type = panels_.view.dtype;
     const GemmKernels& kernels = gemm_kernels(engine, type);
     const Index size = element_size(type);
@@ -128,15 +129,15 @@ class Dense final : public Direct {
     // Weights that fit the L1 cache meet a few rows at a time, so input and output stream through.
     const Offset rows_at_once =
         groups_ * strides[0] * size <= 16384 ? 8 * kernels.tile_rows : kListLength;
-    for_each_region(window, box, [&](const Region& region) {
+    for_each_region(window, tile, [&](const Region& region) {
       if (planar_ && planar().run(engine, region, x, y, scratch)) return;
-      Lattices lattices = {region.inputs(x), region.outputs(y), region.input_taps(x),
-                           region.kernel_taps({strides[2], strides[3], strides[4]})};
-      lattices.in_taps.count[3] = static_cast<Offset>(inputs_);
-      lattices.in_taps.step[3] = 1;
-      lattices.weight_taps.step[3] = static_cast<Offset>(strides[5]);
-      coalesce(lattices.in_taps, lattices.weight_taps);
-      multiply_lattices(gemm, lattices, rows_at_once, lists_in(scratch), [&](Gemm part) {
+      KernelOffsets grids = {region.inputs(x), region.outputs(y), region.input_taps(x),
+                             region.kernel_taps({strides[2], strides[3], strides[4]})};
+      grids.in_taps.count[3] = static_cast<Offset>(inputs_);
+      grids.in_taps.step[3] = 1;
+      grids.weight_taps.step[3] = static_cast<Offset>(strides[5]);
+      coalesce(grids.in_taps, grids.weight_taps);
+      multiply_offsets(gemm, grids, rows_at_once, lists_in(scratch), [&](Gemm part) {
         for (Index first = outputs.first; first < outputs.first + outputs.count;
              first += outputs_) {
           const Index group = groups_ == 1 ? 0 : first / outputs_;
@@ -154,8 +155,8 @@ class Dense final : public Direct {
  private:
   [[nodiscard]] Planar planar() const { return {panels_.view, bias_.data(), clamp_, outputs_}; }
 
-  /// A box's input stays in the L2 cache while the panels pass over it.
-  [[nodiscard]] Tiling boxes_for(const Window& window, const Extent& size, int threads) const {
+  /// A tile's input stays in the L2 cache while the panels pass over it.
+  [[nodiscard]] Tiling tiles_for(const Window& window, const Extent& size, int threads) const {
     Extent unit = phase_unit(window);
     const Index phases =
         std::min<Index>(product({1, std::min(unit[1], size[1]), std::min(unit[2], size[2]),
@@ -195,7 +196,7 @@ bool wants_rows(const Engine& engine, const Filter& filter, const Window& window
 std::unique_ptr<Direct> pack_direct(Engine& engine, const Filter& filter, const Window& window,
                                     bool rows) {
   if (rows || (has_one_weight_a_channel(filter) && filter.groups() >= kFewestSwept))
-    return std::make_unique<Depthwise>(engine, filter, window);
+    return std::make_unique<DepthwiseConvolver>(engine, filter, window);
   return std::make_unique<Dense>(engine, filter, window);
 }
 
@@ -221,20 +222,20 @@ double direct_cycles(const Engine& engine, const Filter& filter, const Window& w
 void run_fused(Engine& engine, const Window& window, const Direct& first, const Direct& second,
                Index middle, const View& x, const View& y) {
   const Extent size = extent_of(y);
-  const Tiling boxes = Tiling::of_about(std::clamp<Index>(32768 / middle, 24, 1024), size);
+  const Tiling tiles = Tiling::of_about(std::clamp<Index>(32768 / middle, 24, 1024), size);
   const Window pointwise = identity_window(size);
   const Index inner_bytes = std::max(first.scratch_bytes(), second.scratch_bytes());
   const double cycles = static_cast<double>(product(size) * middle) *
                         static_cast<double>(window.taps() + y.shape[4]) / 12;
-  engine.parallel(boxes.count(), engine.threads_for(cycles),
-                  inner_bytes + product(boxes.box()) * middle * element_size(y.dtype),
+  engine.parallel(tiles.count(), engine.threads_for(cycles),
+                  inner_bytes + product(tiles.tile()) * middle * element_size(y.dtype),
                   [&](Index task, std::byte* scratch) {
-                    const Box box = boxes[task];
-                    const auto [n, d, h, w] = box.count;
+                    const Tile tile = tiles[task];
+                    const auto [n, d, h, w] = tile.count;
                     const Image between(
-                        View::dense(scratch + inner_bytes, y.dtype, {n, d, h, w, middle}), box);
-                    first.run_box(engine, window, x, between, box, {0, middle}, scratch);
-                    second.run_box(engine, pointwise, between, y, box, {0, y.shape[4]}, scratch);
+                        View::dense(scratch + inner_bytes, y.dtype, {n, d, h, w, middle}), tile);
+                    first.run_tile(engine, window, x, between, tile, {0, middle}, scratch);
+                    second.run_tile(engine, pointwise, between, y, tile, {0, y.shape[4]}, scratch);
                   });
 }
 

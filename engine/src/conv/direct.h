@@ -1,4 +1,4 @@
-// The 'direct' algorithm: an implicit matrix product, or a sweep where each channel is its own
+// The 'direct' algorithm: an implicit matrix product, or a depthwise where each channel is its own
 // group.
 #pragma once
 
@@ -8,12 +8,12 @@
 
 namespace convkit::detail {
 
-/// A convolver that a task can run on one box, which is how a separable convolution is fused.
+/// A convolver that a task can run on one tile, which is how a separable convolution is fused.
 class Direct : public Convolver {
  public:
   [[nodiscard]] virtual Index scratch_bytes() const = 0;
-  virtual void run_box(const Engine& engine, const Window& window, const Image& x, const Image& y,
-                       const Box& box, Range outputs, std::byte* scratch) const = 0;
+  virtual void run_tile(const Engine& engine, const Window& window, const Image& x, const Image& y,
+                        const Tile& tile, Range outputs, std::byte* scratch) const = 0;
 };
 
 /// Whether a depthwise filter with too few channels for a vector, as on a grey or RGB picture, can

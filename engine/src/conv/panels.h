@@ -1,8 +1,8 @@
 // Packs weights and biases as the `Gemm` kernel reads them.
 #pragma once
 
-#include "conv/problem.h"
 #include "core/buffer.h"
+#include "window/filter.h"
 
 namespace convkit::detail {
 

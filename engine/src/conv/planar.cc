@@ -48,8 +48,8 @@ class Planes {
   }
 
   void load(const Engine& engine, const View& to, const Image& x, Range channels) const {
-    const Lattice pixels = region_.inputs(x);
-    const Lattice taps = region_.input_taps(x);
+    const OffsetGrid pixels = region_.inputs(x);
+    const OffsetGrid taps = region_.input_taps(x);
     const Tiling strands({1, axes_[0].count, axes_[1].count, axes_[2].count}, {1, 1, 1, 1});
     for (Index s = 0; s < strands.count(); ++s) {
       const Extent index = strands[s].first;
@@ -98,7 +98,7 @@ class Planes {
 
 }  // namespace
 
-Tiling Planar::boxes(const Window& window, const Extent& size) const {
+Tiling Planar::tiles(const Window& window, const Extent& size) const {
   const Index inputs = weights.shape[5];
   Extent unit = phase_unit(window);
   double copies = 1;  // Of the input, for each pixel of a region.
@@ -138,13 +138,14 @@ bool Planar::run(const Engine& engine, const Region& region, const Image& x, con
 
   Lists& lists = lists_in(scratch);
   const View in = {scratch + kListsBytes, type};
-  const Lattice results = region.outputs(y);
-  const Lattice kernel =
+  const OffsetGrid results = region.outputs(y);
+  const OffsetGrid kernel =
       region.kernel_taps({weights.strides[2], weights.strides[3], weights.strides[4]});
   const Offset taps = kernel.size();
   const Offset taps_at_once = std::max<Offset>(kListLength / static_cast<Offset>(inputs), 1);
-  Lattice::evenly(outputs, 1).list(0, static_cast<Offset>(outputs), lists.in_rows.data());
-  Lattice::evenly(outputs, out_plane).list(0, static_cast<Offset>(outputs), lists.out_rows.data());
+  OffsetGrid::evenly(outputs, 1).list(0, static_cast<Offset>(outputs), lists.in_rows.data());
+  OffsetGrid::evenly(outputs, out_plane)
+      .list(0, static_cast<Offset>(outputs), lists.out_rows.data());
   Gemm gemm = {.rows = static_cast<Offset>(outputs),
                .a_rows = lists.in_rows.data(),
                .c_rows = lists.out_rows.data(),

@@ -20,7 +20,7 @@ struct Planar {
   Index outputs;
 
   /// They depend on the sizes alone, since they decide which regions `run` takes.
-  [[nodiscard]] Tiling boxes(const Window& window, const Extent& size) const;
+  [[nodiscard]] Tiling tiles(const Window& window, const Extent& size) const;
   /// Computes all the region's channels, or returns false where it is too small or too large.
   bool run(const Engine& engine, const Region& region, const Image& x, const Image& y,
            std::byte* scratch) const;

@@ -1,9 +1,9 @@
-// Runs the `Gemm` kernel over lattices of any length.
+// Runs the `Gemm` kernel over grids of any length.
 #pragma once
 
-#include "conv/problem.h"
 #include "kernels/gemm.h"
 #include "window/channelwise.h"
+#include "window/filter.h"
 
 namespace convkit::detail {
 
@@ -15,7 +15,7 @@ const GemmKernels& gemm_kernels(const Engine& engine, DType dtype);
 
 /// Runs `gemm` on all the rows, `rows_at_once` at a time, and all the taps, whose last axis becomes
 /// its depth. `multiply` gets each part, and may run it several times with other pointers.
-void multiply_lattices(Gemm gemm, Lattices lattices, Offset rows_at_once, Lists& lists,
-                       FunctionRef<void(const Gemm&)> multiply);
+void multiply_offsets(Gemm gemm, KernelOffsets grids, Offset rows_at_once, Lists& lists,
+                      FunctionRef<void(const Gemm&)> multiply);
 
 }  // namespace convkit::detail

@@ -7,15 +7,15 @@
 #include "conv/panels.h"
 #include "conv/winograd.h"
 #include "core/copy.h"
-#include "window/box_sum.h"
 #include "window/staging.h"
+#include "window/tile_sum.h"
 
 namespace convkit::detail {
 namespace {
 
-/// A region's lattices with their parts exchanged: the taps are the rows, and the sum runs over
+/// A region's grids with their parts exchanged: the taps are the rows, and the sum runs over
 /// pixels.
-Lattices over_pixels(const Region& region, const Image& x, const Image& dy, const View& dw) {
+KernelOffsets over_pixels(const Region& region, const Image& x, const Image& dy, const View& dw) {
   return {region.input_taps(x), region.kernel_taps({dw.strides[0], dw.strides[1], dw.strides[2]}),
           region.inputs(x), region.outputs(dy)};
 }
@@ -23,31 +23,30 @@ Lattices over_pixels(const Region& region, const Image& x, const Image& dy, cons
 void add_depthwise(Engine& engine, const Window& window, const View& x, const View& dy,
                    const View& dw) {
   const Index channels = dy.shape[4];
-  const BoxSum job = {dw, Tiling::of_about(256, extent_of(dy), {1, 1, 4, 1}),
-                      static_cast<double>(dy.size()) * mean_taps(window) / 8,
-                      std::max<Index>(channels / 32, 1), kListsBytes};
-  sum_boxes(
-      engine, job,
-      [&](const Box& box, Index slice, Index slices, std::byte* sum, std::byte* scratch) {
-        const Sweep sweep = {
-            .rule = TapRule::products, .x = x.data, .w = dy.data, .y = sum, .accumulate = true};
-        for_each_region(window, box, [&](const Region& region) {
-          if (region.taps() == 0) return;
-          sweep_lattices(engine, dw.dtype, sweep, over_pixels(region, x, dy, dw),
-                         piece_of(channels, 16, slices, slice), lists_in(scratch));
-        });
-      });
+  const TileSum job = {dw, Tiling::of_about(256, extent_of(dy), {1, 1, 4, 1}),
+                       static_cast<double>(dy.size()) * mean_taps(window) / 8,
+                       std::max<Index>(channels / 32, 1), kListsBytes};
+  sum_tiles(engine, job,
+            [&](const Tile& tile, Index slice, Index slices, std::byte* sum, std::byte* scratch) {
+              const Depthwise depthwise = {
+                  .rule = TapOp::products, .x = x.data, .w = dy.data, .y = sum, .accumulate = true};
+              for_each_region(window, tile, [&](const Region& region) {
+                if (region.taps() == 0) return;
+                run_depthwise(engine, dw.dtype, depthwise, over_pixels(region, x, dy, dw),
+                              piece_of(channels, 16, slices, slice), lists_in(scratch));
+              });
+            });
 }
 
 /// Makes the longest axis of the pixels the inner loop.
-void deepen(Lattice& a, Lattice& b) {
+void deepen(OffsetGrid& a, OffsetGrid& b) {
   coalesce(a, b);
   const auto longest =
       static_cast<std::size_t>(std::max_element(a.count.begin(), a.count.end()) - a.count.begin());
   if (a.count[3] >= 8) return;
-  for (Lattice* lattice : {&a, &b}) {
-    std::swap(lattice->count[3], lattice->count[longest]);
-    std::swap(lattice->step[3], lattice->step[longest]);
+  for (OffsetGrid* grid : {&a, &b}) {
+    std::swap(grid->count[3], grid->count[longest]);
+    std::swap(grid->step[3], grid->step[longest]);
   }
 }
 
@@ -58,53 +57,53 @@ void add_dense(Engine& engine, const Window& window, const View& x, const View& 
   const Index size = element_size(dw.dtype);
   const Index width = std::min<Index>(round_up(filter.outputs(), kernels.lanes), kernels.panel);
   const Index panels = ceil_div(filter.outputs(), width);
-  // A box of the gradient is packed a few panels at a time; with the box's input they fit the L2
+  // A tile of the gradient is packed a few panels at a time; with the tile's input they fit the L2
   // cache.
   const Index panels_at_once = std::min(panels, std::max<Index>(64 / width, 1));
-  const Tiling boxes =
+  const Tiling tiles =
       Tiling::of_about(std::clamp<Index>(32768 / filter.inputs(), 256, 1024), extent_of(dy),
                        {1, 1, window.axes[1].kernel > 1 ? 4 : 1, 1});
   const double cycles = static_cast<double>(dy.size()) * mean_taps(window) *
                         static_cast<double>(filter.inputs()) /
                         static_cast<double>(2 * kernels.lanes);
   const Index units = filter.groups() * panels;
-  const BoxSum job = {dw, boxes, cycles, units,
-                      kListsBytes + product(boxes.box()) * panels_at_once * width * size};
-  sum_boxes(
-      engine, job,
-      [&](const Box& box, Index slice, Index slices, std::byte* sum, std::byte* scratch) {
-        const Range own = piece_of(units, 1, slices, slice);
-        const auto [n, d, h, w] = box.count;
-        for (Index unit = own.first; unit < own.first + own.count;) {
-          const Index group = unit / panels;
-          const Index first = unit % panels * width;
-          const Index count =
-              std::min({panels_at_once, panels - unit % panels, own.first + own.count - unit});
-          const Index columns = std::min(count * width, filter.outputs() - first);
-          unit += count;
-          const View packed =
-              View::dense(scratch + kListsBytes, dw.dtype, {count, n, d, h, w, width});
-          if (columns % width != 0) fill_here(engine, packed.sliced(0, count - 1, 1), 0);
-          copy_to_panels(packed, crop(dy, box).sliced(4, group * filter.outputs() + first, columns),
-                         [&](const View& to, const View& from) { copy_here(engine, to, from); });
-          const Gemm gemm = {.a = x.at(group * filter.inputs()),
-                             .b = packed.data,
-                             .c = sum + (group * dw.strides[3] + first) * size,
-                             .columns = static_cast<Offset>(columns),
-                             .b_panel = static_cast<Offset>(packed.strides[0]),
-                             .accumulate = true};
-          const Image gradient(packed.permuted({1, 2, 3, 4, 5}), box);
-          for_each_region(window, box, [&](const Region& region) {
-            if (region.taps() == 0) return;
-            Lattices lattices = over_pixels(region, x, gradient, dw);
-            lattices.in_rows.count[3] = static_cast<Offset>(filter.inputs());
-            lattices.in_rows.step[3] = 1;
-            lattices.out_rows.step[3] = static_cast<Offset>(dw.strides[4]);
-            deepen(lattices.in_taps, lattices.weight_taps);
-            multiply_lattices(gemm, lattices, kListLength, lists_in(scratch), kernels.multiply);
-          });
-        }
-      });
+  const TileSum job = {dw, tiles, cycles, units,
+                       kListsBytes + product(tiles.tile()) * panels_at_once * width * size};
+  sum_tiles(engine, job,
+            [&](const Tile& tile, Index slice, Index slices, std::byte* sum, std::byte* scratch) {
+              const Range own = piece_of(units, 1, slices, slice);
+              const auto [n, d, h, w] = tile.count;
+              for (Index unit = own.first; unit < own.first + own.count;) {
+                const Index group = unit / panels;
+                const Index first = unit % panels * width;
+                const Index count = std::min(
+                    {panels_at_once, panels - unit % panels, own.first + own.count - unit});
+                const Index columns = std::min(count * width, filter.outputs() - first);
+                unit += count;
+                const View packed =
+                    View::dense(scratch + kListsBytes, dw.dtype, {count, n, d, h, w, width});
+                if (columns % width != 0) fill_here(engine, packed.sliced(0, count - 1, 1), 0);
+                copy_to_panels(
+                    packed, crop(dy, tile).sliced(4, group * filter.outputs() + first, columns),
+                    [&](const View& to, const View& from) { copy_here(engine, to, from); });
+                const Gemm gemm = {.a = x.at(group * filter.inputs()),
+                                   .b = packed.data,
+                                   .c = sum + (group * dw.strides[3] + first) * size,
+                                   .columns = static_cast<Offset>(columns),
+                                   .b_panel = static_cast<Offset>(packed.strides[0]),
+                                   .accumulate = true};
+                const Image gradient(packed.permuted({1, 2, 3, 4, 5}), tile);
+                for_each_region(window, tile, [&](const Region& region) {
+                  if (region.taps() == 0) return;
+                  KernelOffsets grids = over_pixels(region, x, gradient, dw);
+                  grids.in_rows.count[3] = static_cast<Offset>(filter.inputs());
+                  grids.in_rows.step[3] = 1;
+                  grids.out_rows.step[3] = static_cast<Offset>(dw.strides[4]);
+                  deepen(grids.in_taps, grids.weight_taps);
+                  multiply_offsets(gemm, grids, kListLength, lists_in(scratch), kernels.multiply);
+                });
+              }
+            });
 }
 
 void forward_weight_gradient(Engine& engine, Algorithm algorithm, const Window& window,
@@ -151,17 +150,17 @@ void bias_gradient(Engine& engine, const View& dy, const View& db) {
           const View part = crop(dy, slab.out);
           const Staged staged(engine, part);
           const View& gradient = staged.load();
-          const BoxSum job = {
+          const TileSum job = {
               total.view(),
               Tiling::of_about(std::clamp<Index>(8192 / db.size(), 32, 512), slab.out.count),
               static_cast<double>(part.size()) / 4, 1, kListsBytes};
-          sum_boxes(engine, job,
-                    [&](const Box& box, Index, Index, std::byte* sum, std::byte* scratch) {
-                      for_each_region(slab.window, box, [&](const Region& region) {
-                        const Lattice pixels = region.outputs(gradient);
-                        sweep_lattices(engine, gradient.dtype,
-                                       {.x = gradient.data, .y = sum, .accumulate = true},
-                                       {{}, {}, pixels, pixels}, {0, db.size()}, lists_in(scratch));
+          sum_tiles(engine, job,
+                    [&](const Tile& tile, Index, Index, std::byte* sum, std::byte* scratch) {
+                      for_each_region(slab.window, tile, [&](const Region& region) {
+                        const OffsetGrid pixels = region.outputs(gradient);
+                        run_depthwise(engine, gradient.dtype,
+                                      {.x = gradient.data, .y = sum, .accumulate = true},
+                                      {{}, {}, pixels, pixels}, {0, db.size()}, lists_in(scratch));
                       });
                     });
         });

@@ -1,7 +1,7 @@
 // The gradients of a convolution's weights and bias: sums over all pixels.
 #pragma once
 
-#include "conv/problem.h"
+#include "window/filter.h"
 
 namespace convkit::detail {
 

@@ -113,7 +113,7 @@ class Winograd final : public Convolver {
         clamp_(filter.clamp) {}
 
   void run(Engine& engine, const Window& window, const View& x, const View& y,
-           Finish finish) const override {
+           Epilogue epilogue) const override {
     const Pass pass = {engine, WinogradPlan(window, points_), weights_, x, y};
     const Index tiles = product(pass.grid);
     const Index channels = y.shape[4];
@@ -164,7 +164,7 @@ class Winograd final : public Convolver {
         return outputs.from_points(tile, most_tiles,
                                    {block.slots + index * block.out_row * pass.size, block.slot,
                                     block.out_row, block.phase_step},
-                                   {bias_.data(), clamp_, finish});
+                                   {bias_.data(), clamp_, epilogue});
       });
     });
   }

@@ -7,7 +7,7 @@
 #include "conv/winograd_rows.h"
 #include "conv/winograd_weights.h"
 #include "core/copy.h"
-#include "window/box_sum.h"
+#include "window/tile_sum.h"
 
 namespace convkit::detail {
 namespace {
@@ -28,14 +28,14 @@ void sum_products(Engine& engine, const WinogradPlan& plan, const View& x, const
   // The tiles of a block are the depth of its products.
   const Tiling blocks = Tiling::of_about(std::clamp<Index>(80'000 / (points * row), 32, 128),
                                          {1, 1, 1, product(grid)});
-  const Index slot = spread(blocks.box()[3] * row);
+  const Index slot = spread(blocks.tile()[3] * row);
   const Index rows_bytes = WinogradRows::scratch_bytes(plan, std::max(inputs, outputs), kSize);
-  const BoxSum job = {sums, blocks, cycles, std::max<Index>(outputs / (2 * kernels.panel), 1),
-                      kListsBytes + rows_bytes + points * slot * kSize};
-  sum_boxes(
+  const TileSum job = {sums, blocks, cycles, std::max<Index>(outputs / (2 * kernels.panel), 1),
+                       kListsBytes + rows_bytes + points * slot * kSize};
+  sum_tiles(
       engine, job,
-      [&](const Box& box, Index slice, Index slices, std::byte* sum, std::byte* scratch) {
-        const Range tiles = {box.first[3], box.count[3]};
+      [&](const Tile& block, Index slice, Index slices, std::byte* sum, std::byte* scratch) {
+        const Range tiles = {block.first[3], block.count[3]};
         const Range own = piece_of(outputs, kernels.panel, slices, slice);
         const Index in_row = round_up(inputs, kernels.lanes);
         const Index out_row = round_up(own.count, kernels.lanes);
@@ -50,10 +50,10 @@ void sum_products(Engine& engine, const WinogradPlan& plan, const View& x, const
         transform(x, {0, inputs}, a, in_row);
         transform(dy, own, b, out_row);
         const Gemm gemm = {.columns = static_cast<Offset>(own.count), .accumulate = true};
-        multiply_lattices(
+        multiply_offsets(
             gemm,
-            {Lattice::evenly(inputs, 1), Lattice::evenly(inputs, outputs),
-             Lattice::evenly(tiles.count, in_row), Lattice::evenly(tiles.count, out_row)},
+            {OffsetGrid::evenly(inputs, 1), OffsetGrid::evenly(inputs, outputs),
+             OffsetGrid::evenly(tiles.count, in_row), OffsetGrid::evenly(tiles.count, out_row)},
             kListLength, lists_in(scratch), [&](Gemm part) {
               for (Index point = 0; point < points; ++point) {
                 part.a = a + point * slot * kSize;
@@ -96,14 +96,14 @@ bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, 
   engine.parallel(pieces, engine.threads_for(static_cast<double>(sums.size() * taps) / 8),
                   kListsBytes, [&](Index piece, std::byte* scratch) {
                     const Range own = piece_of(columns, kernels.panel, pieces, piece);
-                    multiply_lattices(
+                    multiply_offsets(
                         {.a = matrix.data(),
                          .b = sums.at(own.first),
                          .c = dw.at(own.first),
                          .columns = static_cast<Offset>(own.count),
                          .accumulate = true},
-                        {Lattice::evenly(taps, 1), Lattice::evenly(taps, columns),
-                         Lattice::evenly(shape[0], taps), Lattice::evenly(shape[0], columns)},
+                        {OffsetGrid::evenly(taps, 1), OffsetGrid::evenly(taps, columns),
+                         OffsetGrid::evenly(shape[0], taps), OffsetGrid::evenly(shape[0], columns)},
                         kListLength, lists_in(scratch), kernels.multiply);
                   });
   return true;

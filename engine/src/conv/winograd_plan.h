@@ -7,7 +7,7 @@
 
 #include <array>
 
-#include "conv/problem.h"
+#include "window/filter.h"
 #include "window/tiling.h"
 
 namespace convkit::detail {

@@ -266,12 +266,12 @@ Index WinogradRows::from_points(const Extent& tile, Index most, const Points& po
       into_image(along_depth, pixel(tile[0], d, h, w), stride(1, d));
       kernels_.from_points[depth.points / 2](along_depth);
     }
-    if (ending.finish) finish_strip(ending.finish, tile[0], d, h, s);
+    if (ending.epilogue) finish_strip(ending.epilogue, tile[0], d, h, s);
   }
   return s.tiles;
 }
 
-void WinogradRows::finish_strip(Finish finish, Index batch, const Span& d, const Span& h,
+void WinogradRows::finish_strip(Epilogue epilogue, Index batch, const Span& d, const Span& h,
                                 const Strip& strip) const {
   const Span& w = strip.columns;
   const Index runs = w.step == 1 ? 1 : w.inside();
@@ -282,10 +282,10 @@ void WinogradRows::finish_strip(Finish finish, Index batch, const Span& d, const
       const Index row =
           (batch * shape[1] + d.start() + z * d.step) * shape[2] + h.start() + y * h.step;
       for (Index x = 0; x < runs; ++x) {
-        finish({first + (z * stride(1, d) + y * stride(2, h) + x * stride(3, w)) * size_,
-                shape[3] == 1 ? shape[4] : image_.strides[3],
-                row * shape[3] + w.start() + x * w.step, w.step == 1 ? w.inside() : strip.tiles,
-                channels_.first, channels_.count});
+        epilogue({first + (z * stride(1, d) + y * stride(2, h) + x * stride(3, w)) * size_,
+                  shape[3] == 1 ? shape[4] : image_.strides[3],
+                  row * shape[3] + w.start() + x * w.step, w.step == 1 ? w.inside() : strip.tiles,
+                  channels_.first, channels_.count});
       }
     }
   }

@@ -32,7 +32,7 @@ class WinogradRows {
     /// Of all the image's channels, and repeated for `kFlatWidth` more.
     const std::byte* bias;
     Clamp clamp;
-    Finish finish;
+    Epilogue epilogue;
   };
 
   static Index scratch_bytes(const WinogradPlan& plan, Index channels, Index element_bytes);
@@ -68,7 +68,7 @@ class WinogradRows {
   [[nodiscard]] Strip strip(Index tile, Index first, Index most, Index columns,
                             Index columns_a_tile) const;
   [[nodiscard]] std::byte* pixel(Index batch, const Span& d, const Span& h, const Span& w) const;
-  void finish_strip(Finish finish, Index batch, const Span& d, const Span& h,
+  void finish_strip(Epilogue epilogue, Index batch, const Span& d, const Span& h,
                     const Strip& strip) const;
 
   const WinogradPlan& plan_;

@@ -11,10 +11,10 @@ constexpr int kDefaultThreads = 8;
 constexpr double kCyclesForAThread = 30e3;
 constexpr Index kSpareBytes = Index{12} << 20;
 
-int slot_for(Simd simd) {
-  for (int slot = CONVKIT_SLOTS - 1; slot >= 0; --slot) {
-    const Simd offered = platform::simd_in_slot(slot);
-    if (offered != Simd::automatic && (simd == Simd::automatic || simd == offered)) return slot;
+int variant_for(Simd simd) {
+  for (int variant = CONVKIT_ISA_VARIANTS - 1; variant >= 0; --variant) {
+    const Simd offered = platform::simd_of_variant(variant);
+    if (offered != Simd::automatic && (simd == Simd::automatic || simd == offered)) return variant;
   }
   fail(ErrorCode::unsupported, "simd '{}' is not available in this build on this processor",
        {to_string(simd)});
@@ -23,7 +23,9 @@ int slot_for(Simd simd) {
 }  // namespace
 
 Engine::Engine(const ContextOptions& options)
-    : slot_(slot_for(options.simd)), simd_(platform::simd_in_slot(slot_)), pool_(options.pool) {
+    : isa_variant_(variant_for(options.simd)),
+      simd_(platform::simd_of_variant(isa_variant_)),
+      pool_(options.pool) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
     fail("threads must be from 1 to {}, got {}", {kMaxThreads, options.threads});
   }
@@ -108,7 +110,7 @@ Temporary::~Temporary() {
 
 void run_entry(const char* name, const Context& context, FunctionRef<void(Engine&)> body) {
   Engine& engine = *Access::engine(context);
-  const std::scoped_lock turn(engine.turn_);
+  const std::scoped_lock lock(engine.mutex_);
   const platform::FloatMode mode(false);
   run_named(name, [&] { body(engine); });
 }

@@ -26,7 +26,7 @@ class Engine {
   /// This context's build of a table of kernels.
   template <class Table>
   [[nodiscard]] const Table& kernels() const {
-    return table_in_slot<Table>(slot_);
+    return table_of_variant<Table>(isa_variant_);
   }
 
   /// How many threads a job of about `cycles` processor cycles deserves.
@@ -51,14 +51,14 @@ class Engine {
     std::array<char, kCacheLine> apart = {};  // Keeps the counters on separate cache lines.
   };
 
-  int slot_ = 0;
+  int isa_variant_ = 0;
   Simd simd_ = Simd::automatic;
   platform::Runtime runtime_;
   ThreadPool* pool_ = nullptr;
   std::vector<Worker> workers_;
   std::array<Buffer, 12> spares_;
   std::size_t spares_taken_ = 0;
-  std::recursive_mutex turn_;
+  std::recursive_mutex mutex_;
 };
 
 /// Memory for the length of a block. The engine keeps up to 12 MB of it for later calls, so that a

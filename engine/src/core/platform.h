@@ -15,9 +15,9 @@ namespace platform {
 /// The cores that this process may use.
 int cores();
 
-/// The kernels are compiled once for each of `CONVKIT_SLOTS` instruction sets, slowest first.
-/// This names the one in `slot`, or gives `Simd::automatic` if the processor lacks it.
-Simd simd_in_slot(int slot);
+/// The kernels are compiled once for each of `CONVKIT_ISA_VARIANTS` instruction sets, slowest
+/// first. This names the one in `variant`, or gives `Simd::automatic` if the processor lacks it.
+Simd simd_of_variant(int variant);
 
 struct Runtime {
   /// Null where the context has one thread or borrows its pool.

@@ -63,13 +63,6 @@ void update_in_place(Engine& engine, const Tensor& target, const Tensor& source,
 
 }  // namespace
 
-const char* to_string(DType dtype) noexcept {
-  static constexpr std::array kNames = {"float32", "float64", "float16", "bfloat16",
-                                        "uint8",   "int32",   "int64",   "bool"};
-  const auto index = static_cast<std::size_t>(dtype);
-  return index < kNames.size() ? kNames[index] : "unknown";
-}
-
 Tensor Tensor::wrap(void* pointer, DType dtype, const Shape& shape, const Dims& strides) {
   return wrap_memory(pointer, dtype, shape, strides, false);
 }

@@ -54,12 +54,6 @@ Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage) {
   return tensor;
 }
 
-void check_dtype(DType dtype) {
-  if (dtype < DType::float32 || dtype > DType::boolean) {
-    fail("dtype {} is not a type", {static_cast<int>(dtype)});
-  }
-}
-
 Tensor allocate(const Shape& shape, DType dtype) {
   check_dtype(dtype);
   Buffer buffer(checked_mul(element_count(shape), element_size(dtype)));

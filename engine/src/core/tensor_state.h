@@ -44,8 +44,6 @@ struct TensorState {
 };
 
 Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage);
-/// Refuses a number that was cast to `DType` and names no type.
-void check_dtype(DType dtype);
 
 /// A new row-major tensor with uninitialised elements.
 Tensor allocate(const Shape& shape, DType dtype);

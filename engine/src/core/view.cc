@@ -6,11 +6,6 @@
 
 namespace convkit::detail {
 
-Index element_size(DType dtype) {
-  static constexpr std::array<std::uint8_t, 8> kSizes = {4, 8, 2, 2, 1, 4, 8, 1};
-  return kSizes[static_cast<std::size_t>(dtype)];
-}
-
 View View::dense(void* data, DType dtype, const Shape& shape) {
   View view{static_cast<std::byte*>(data), dtype, shape, shape};
   Index stride = 1;

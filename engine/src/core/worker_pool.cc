@@ -12,9 +12,9 @@ using Clock = std::chrono::steady_clock;
 constexpr unsigned kSpinsBetweenChecks = 4096;
 constexpr std::chrono::milliseconds kSpinTime{1};
 
-class WorkerPool final : public Crew {
+class StdThreadPool final : public WorkerPool {
  public:
-  ~WorkerPool() override {
+  ~StdThreadPool() override {
     dismiss();
     for (std::thread& worker : workers_) worker.join();
   }
@@ -37,7 +37,7 @@ class WorkerPool final : public Crew {
 
 }  // namespace
 
-void Crew::run(int count, Task task, void* argument) {
+void WorkerPool::run(int count, Task task, void* argument) {
   task_ = task;
   argument_ = argument;
   unfinished_.store(count - 1, std::memory_order_relaxed);
@@ -52,7 +52,7 @@ void Crew::run(int count, Task task, void* argument) {
 }
 
 /// Runs one task, if any is left. `run` cannot return, and change the job, until it is done.
-bool Crew::take() {
+bool WorkerPool::take() {
   int left = unclaimed_.load(std::memory_order_relaxed);
   while (left > 0 && !unclaimed_.compare_exchange_weak(left, left - 1)) {
   }
@@ -62,7 +62,7 @@ bool Crew::take() {
   return true;
 }
 
-void Crew::serve() {
+void WorkerPool::serve() {
   while (!dismissed_) {
     const Clock::time_point bedtime = Clock::now() + kSpinTime;
     for (unsigned spins = 1; !take() && !dismissed_; ++spins) {
@@ -76,25 +76,25 @@ void Crew::serve() {
   }
 }
 
-void Crew::sleep() {
+void WorkerPool::sleep() {
   std::unique_lock lock(mutex_);
   ++sleepers_;
   if (unclaimed_ == 0 && !dismissed_) bell_.wait(lock);
   --sleepers_;
 }
 
-void Crew::wake() {
+void WorkerPool::wake() {
   const std::scoped_lock lock(mutex_);
   bell_.notify_all();
 }
 
-void Crew::dismiss() {
+void WorkerPool::dismiss() {
   dismissed_ = true;
   wake();
 }
 
 std::unique_ptr<ThreadPool> make_worker_pool(int threads) {
-  auto pool = std::make_unique<WorkerPool>();
+  auto pool = std::make_unique<StdThreadPool>();
   pool->start(threads - 1);
   return pool;
 }

@@ -13,12 +13,12 @@ namespace convkit::detail {
 /// A pool of whichever threads are in `serve`. They spin for a millisecond after a call and then
 /// sleep. `run` never waits for one to wake or arrive and never sleeps, so a busy machine does not
 /// stall it, and a browser's main thread may call it.
-class Crew : public ThreadPool {
+class WorkerPool : public ThreadPool {
  public:
   void run(int count, Task task, void* argument) override;
 
  protected:
-  /// Runs tasks until the crew is dismissed.
+  /// Runs tasks until the pool is dismissed.
   void serve();
   void dismiss();
   void readmit() { dismissed_ = false; }
@@ -39,7 +39,7 @@ class Crew : public ThreadPool {
   std::condition_variable bell_;
 };
 
-/// A crew of `threads - 1` workers, or as many as the system grants; the caller of `run` is the
+/// A pool of `threads - 1` workers, or as many as the system grants; the caller of `run` is the
 /// last.
 std::unique_ptr<ThreadPool> make_worker_pool(int threads);
 

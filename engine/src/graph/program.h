@@ -8,10 +8,10 @@
 #include <memory>
 #include <vector>
 
-#include "conv/problem.h"
 #include "convkit/context.h"
 #include "graph/onnx/file.h"
 #include "kernels/element_op.h"
+#include "window/filter.h"
 #include "window/pooling.h"
 
 namespace convkit::detail {

@@ -222,7 +222,7 @@ void add_scaled_plane(const Plane& plane, double scale) {
 }  // namespace
 
 template <>
-const CopyKernels& kernel_table<CopyKernels, CONVKIT_SLOT>() {
+const CopyKernels& kernel_table<CopyKernels, CONVKIT_ISA_VARIANT>() {
   static constexpr CopyKernels kTable = {copy_plane, add_scaled_plane};
   return kTable;
 }

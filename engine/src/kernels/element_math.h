@@ -130,7 +130,7 @@ CONVKIT_INLINE V gelu(V x) {
 }
 
 template <class V>
-CONVKIT_INLINE V gelu_slope(V x) {
+CONVKIT_INLINE V gelu_derivative(V x) {
   const V tail = times_tail(all<V>(1), abs(x), kRootHalf);
   return mul_add(x * all<V>(0.3989422804014327), quick_exp(x * x, -0.5), x > 0 ? 1 - tail : tail);
 }
@@ -145,7 +145,7 @@ CONVKIT_INLINE V times_gelu_gate(V numerator, V x) {
 }
 
 template <class V>
-CONVKIT_INLINE V gelu_tanh_slope(V x) {
+CONVKIT_INLINE V gelu_tanh_derivative(V x) {
   const V gate = times_gelu_gate(all<V>(1), x);
   const V inner = polynomial(x * x, kGeluScale, 3 * kGeluScale * kGeluCubic);
   return mul_add(gate * (1 - gate) * x, inner, gate);

@@ -49,12 +49,13 @@ enum class ElementOp : std::uint8_t {
 
   // For gradients.
   add_product,  // a + b * c
-  gate,         // b > 0 ? a : 0
+  gate_above,   // b > c ? a : 0
+  gate_below,   // b < c ? a : 0
   sign,         // The derivative of abs at a, and below, those of the other functions.
-  silu_slope,
-  gelu_slope,
-  gelu_tanh_slope,
-  hard_swish_slope,
+  silu_derivative,
+  gelu_derivative,
+  gelu_tanh_derivative,
+  hard_swish_derivative,
 };
 
 }  // namespace convkit::detail

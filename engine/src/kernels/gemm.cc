@@ -228,7 +228,7 @@ constexpr GemmKernels kKernels = {kLanes<T>, isa::kTileRows, isa::kTileVectors* 
 }  // namespace
 
 template <>
-const GemmTable& kernel_table<GemmTable, CONVKIT_SLOT>() {
+const GemmTable& kernel_table<GemmTable, CONVKIT_ISA_VARIANT>() {
   static constexpr GemmTable kTable = {{kKernels<float>, kKernels<double>}};
   return kTable;
 }

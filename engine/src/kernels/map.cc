@@ -95,13 +95,14 @@ template <class T>
     CONVKIT_CASE(hard_sigmoid, clamp(mul_add(a, b, c), V{}, one));
     CONVKIT_CASE(elu, c * mul_add(exp_minus_one(min(a, V{})), b, max(a, V{})));
     CONVKIT_CASE(add_product, mul_add(b, c, a));
-    CONVKIT_CASE(gate, where_else_zero(b > 0, a));
+    CONVKIT_CASE(gate_above, where_else_zero(b > c, a));
+    CONVKIT_CASE(gate_below, where_else_zero(b < c, a));
     CONVKIT_CASE(sign, where_else_zero(a > 0, one) - where_else_zero(a < 0, one));
-    CONVKIT_CASE(silu_slope, (b = times_sigmoid(one, a), b * mul_add(a, one - b, one)));
-    CONVKIT_CASE(hard_swish_slope,
+    CONVKIT_CASE(silu_derivative, (b = times_sigmoid(one, a), b * mul_add(a, one - b, one)));
+    CONVKIT_CASE(hard_swish_derivative,
                  a < 3 ? where_else_zero(a > -3, polynomial(a, 0.5, 1.0 / 3)) : one);
-    CONVKIT_CASE(gelu_slope, gelu_slope(a));
-    CONVKIT_CASE(gelu_tanh_slope, gelu_tanh_slope(a));
+    CONVKIT_CASE(gelu_derivative, gelu_derivative(a));
+    CONVKIT_CASE(gelu_tanh_derivative, gelu_tanh_derivative(a));
   }
 #undef CONVKIT_CASE
 }
@@ -245,7 +246,7 @@ void apply(ElementOp op, const MapBlock& given) {
 }  // namespace
 
 template <>
-const MapKernels& kernel_table<MapKernels, CONVKIT_SLOT>() {
+const MapKernels& kernel_table<MapKernels, CONVKIT_ISA_VARIANT>() {
   static constexpr MapKernels kTable = {apply<float>, apply<double>};
   return kTable;
 }

@@ -1,5 +1,5 @@
-#include "kernels/sweep.h"
-#include "kernels/sweep_math.h"
+#include "kernels/depthwise.h"
+#include "kernels/depthwise_math.h"
 
 namespace convkit::detail {
 namespace {
@@ -14,7 +14,9 @@ struct Taps {
   T* target;
   Bits<V> fresh;
 
-  [[nodiscard]] CONVKIT_INLINE V x(Offset t) const { return load<V>(input + job.sweep.x_taps[t]); }
+  [[nodiscard]] CONVKIT_INLINE V x(Offset t) const {
+    return load<V>(input + job.depthwise.x_taps[t]);
+  }
   CONVKIT_INLINE void give(Offset t, V share) const {
     T* to = target + job.target_taps[t];
     const V old = load<V>(to);
@@ -24,7 +26,7 @@ struct Taps {
 
 template <class V>
 CONVKIT_INLINE void give_to_largest(const Taps<V>& taps, V gradient, const Lane<V>* w) {
-  const Sweep& s = taps.job.sweep;
+  const Depthwise& s = taps.job.depthwise;
   const auto value_at = [&](Offset t) {
     return w == nullptr ? taps.x(t) : taps.x(t) + load<V>(w + s.w_taps[t]);
   };
@@ -43,8 +45,8 @@ CONVKIT_INLINE void give_to_largest(const Taps<V>& taps, V gradient, const Lane<
 /// d/dx (Σ|x|^p)^(1/p) = sign(x) (|x| / norm)^(p - 1).
 template <class V>
 CONVKIT_INLINE void give_by_norm(const Taps<V>& taps, V gradient) {
-  const Sweep& s = taps.job.sweep;
-  const bool square = s.rule == TapRule::squares;
+  const Depthwise& s = taps.job.depthwise;
+  const bool square = s.rule == TapOp::squares;
   V total = {};
   for (Offset first = 0; first < s.taps; first += 1024) {
     V part = {};
@@ -55,9 +57,9 @@ CONVKIT_INLINE void give_by_norm(const Taps<V>& taps, V gradient) {
   const V norm = square ? sqrt(total) : power(total, 1 / s.p);
   for (Offset t = 0; t < s.taps; ++t) {
     const V value = taps.x(t);
-    const V slope = s.p == 1 ? value * 0 + 1 : power(abs(value) / norm, s.p - 1);
+    const V derivative = s.p == 1 ? value * 0 + 1 : power(abs(value) / norm, s.p - 1);
     const auto shares = (value != 0) & (norm != 0);
-    taps.give(t, shares ? (value < 0 ? -slope : slope) * gradient : V{});
+    taps.give(t, shares ? (value < 0 ? -derivative : derivative) * gradient : V{});
   }
 }
 
@@ -67,7 +69,7 @@ template <class V, class Give>
 CONVKIT_INLINE void for_each_vector(const Scatter& job, Give give) {
   using T = Lane<V>;
   constexpr Offset kN = kWidth<V>;
-  const Sweep& s = job.sweep;
+  const Depthwise& s = job.depthwise;
   for (Offset row = 0; row < s.rows; ++row) {
     const T* x = reinterpret_cast<const T*>(s.x) + s.x_rows[row];
     const T* dy = reinterpret_cast<const T*>(s.y) + s.y_rows[row];
@@ -84,7 +86,7 @@ CONVKIT_INLINE void for_each_vector(const Scatter& job, Give give) {
 template <class V, int Count>
 [[gnu::noinline]] void scatter_few(const Scatter& job) {
   using T = Lane<V>;
-  const Sweep s = job.sweep;
+  const Depthwise s = job.depthwise;
   Offset x_taps[Count];
   Offset target_taps[Count];
   for_tile<Count, 1>([&](int t, int) {
@@ -116,24 +118,24 @@ template <class V>
 void scatter(const Scatter& given) {
   using T = Lane<V>;
   const Scatter job = given;
-  const Sweep& s = job.sweep;
-  if constexpr (kWidth<V> > 1) {
+  const Depthwise& s = job.depthwise;
+  if constexpr (kWidth < V >> 1) {
     if (s.channels < kWidth<V>) {
       scatter<Narrower<V>>(job);
       return;
     }
   }
   if constexpr (std::is_same_v<V, Vec<float>>) {
-    if (s.rule == TapRule::max && !job.add && s.channels % kWidth<V> == 0 &&
+    if (s.rule == TapOp::max && !job.add && s.channels % kWidth<V> == 0 &&
         (s.taps == 4 || s.taps == 8)) {
       (s.taps == 4 ? scatter_few<V, 4> : scatter_few<V, 8>)(job);
       return;
     }
   }
   for_each_vector<V>(job, [&](const Taps<V>& taps, V gradient, Offset channel) {
-    if (s.rule == TapRule::sum) {
+    if (s.rule == TapOp::sum) {
       for (Offset t = 0; t < s.taps; ++t) taps.give(t, gradient * static_cast<T>(s.scale));
-    } else if (s.rule == TapRule::squares || s.rule == TapRule::powers) {
+    } else if (s.rule == TapOp::squares || s.rule == TapOp::powers) {
       give_by_norm(taps, gradient);
     } else {
       give_to_largest(taps, gradient,
@@ -145,7 +147,7 @@ void scatter(const Scatter& given) {
 }  // namespace
 
 template <>
-const ScatterTable& kernel_table<ScatterTable, CONVKIT_SLOT>() {
+const ScatterTable& kernel_table<ScatterTable, CONVKIT_ISA_VARIANT>() {
   static constexpr ScatterTable kTable = {{scatter<Vec<float>>, scatter<Vec<double>>}};
   return kTable;
 }

@@ -1,9 +1,9 @@
 // How compiled kernels are found.
 //
-// Each `.cc` file of this folder is compiled once for each instruction set, with `CONVKIT_SLOT` set
-// to its number, and ends by defining one table of function pointers:
+// Each `.cc` file of this folder is compiled once for each instruction set, with
+// `CONVKIT_ISA_VARIANT` set to its number, and ends by defining one table of function pointers:
 //
-//   template <> const CopyKernels& kernel_table<CopyKernels, CONVKIT_SLOT>() { … }
+//   template <> const CopyKernels& kernel_table<CopyKernels, CONVKIT_ISA_VARIANT>() { … }
 //
 // All else in such a file is in an unnamed namespace and calls no inline function from outside this
 // folder, not even `std::min`: the linker keeps one copy of those, and may keep the AVX-512 one.
@@ -16,15 +16,15 @@ namespace convkit::detail {
 /// A count or distance of elements within one allocation; 32 bits in wasm.
 using Offset = std::ptrdiff_t;
 
-template <class Table, int Slot>
+template <class Table, int Variant>
 const Table& kernel_table();
 
-template <class Table, int Slot = CONVKIT_SLOTS - 1>
-const Table& table_in_slot([[maybe_unused]] int slot) {
-  if constexpr (Slot > 0) {
-    if (slot != Slot) return table_in_slot<Table, Slot - 1>(slot);
+template <class Table, int Variant = CONVKIT_ISA_VARIANTS - 1>
+const Table& table_of_variant([[maybe_unused]] int variant) {
+  if constexpr (Variant > 0) {
+    if (variant != Variant) return table_of_variant<Table, Variant - 1>(variant);
   }
-  return kernel_table<Table, Slot>();
+  return kernel_table<Table, Variant>();
 }
 
 }  // namespace convkit::detail

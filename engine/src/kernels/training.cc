@@ -162,7 +162,7 @@ void update(const UpdateRule& rule, const UpdateRun& run) {
 }  // namespace
 
 template <>
-const TrainingKernels& kernel_table<TrainingKernels, CONVKIT_SLOT>() {
+const TrainingKernels& kernel_table<TrainingKernels, CONVKIT_ISA_VARIANT>() {
   static constexpr TrainingKernels kTable = {
       uniform, normal, survivors, {update<float>, update<double>}};
   return kTable;

@@ -253,7 +253,7 @@ void from_points(const Transforms& job) {
 }  // namespace
 
 template <>
-const WinogradTable& kernel_table<WinogradTable, CONVKIT_SLOT>() {
+const WinogradTable& kernel_table<WinogradTable, CONVKIT_ISA_VARIANT>() {
   // float64 has 6 points alone, for the size of the code.
   static constexpr WinogradTable kTable = {{
       {{to_points<float, 1>, nullptr, to_points<float, 4>, to_points<float, 6>,

@@ -61,9 +61,9 @@ void set_sources(MapBlock& block, const Step& step, const MapSource& value, cons
   block.sources[2] = c;
 }
 
-class Chain {
+class MapLoop {
  public:
-  Chain(Engine& engine, const View& y, const Term& x, std::span<const Step> steps)
+  MapLoop(Engine& engine, const View& y, const Term& x, std::span<const Step> steps)
       : engine_(engine), steps_(steps), port_count_(2 + 2 * steps.size()) {
     const auto term = [&](std::size_t port) -> const Term& {
       return port == 1 ? x : port % 2 == 0 ? steps[port / 2 - 1].b : steps[port / 2 - 1].c;
@@ -254,7 +254,7 @@ class Chain {
 
 void map(Engine& engine, const View& y, const Term& x, std::span<const Step> steps) {
   if (steps.empty()) return map(engine, y, ElementOp::identity, x);
-  if (y.size() > 0) Chain(engine, y, x, steps).run();
+  if (y.size() > 0) MapLoop(engine, y, x, steps).run();
 }
 
 void map(Engine& engine, const View& y, ElementOp op, const Term& a, const Term& b, const Term& c) {

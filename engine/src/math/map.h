@@ -6,9 +6,9 @@
 
 #include <span>
 
-#include "conv/problem.h"
 #include "core/view.h"
 #include "kernels/element_op.h"
+#include "window/filter.h"
 
 namespace convkit::detail {
 

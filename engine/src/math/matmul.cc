@@ -10,7 +10,7 @@
 #include "core/engine.h"
 #include "kernels/gemm.h"
 #include "kernels/map.h"
-#include "math/stand_in.h"
+#include "math/staging_buffer.h"
 
 namespace convkit::detail {
 namespace {
@@ -98,9 +98,10 @@ void multiply_matrices(Engine& engine, const View& y, const View& a, const View&
   if (y.size() == 0) return;
   if (a.shape.back() == 0) return fill(engine, y, 0);
   const DType dtype = summing_type(y.dtype);
-  const StandIn left(engine, StandIn::Use::read, a, dtype, a.shape, StandIn::Strides::any);
-  const StandIn result(engine, StandIn::Use::write, y, dtype, y.shape,
-                       StandIn::Strides::adjacent_last);
+  const StagingBuffer left(engine, StagingBuffer::Use::read, a, dtype, a.shape,
+                           StagingBuffer::Strides::any);
+  const StagingBuffer result(engine, StagingBuffer::Use::write, y, dtype, y.shape,
+                             StagingBuffer::Strides::adjacent_last);
   const Index rows = y.shape[y.rank() - 2];
   const Index columns = y.shape.back();
   const Index row_blocks = ceil_div(rows, kBlockRows);

@@ -6,8 +6,8 @@
 
 #include "core/axes.h"
 #include "core/copy.h"
-#include "math/stand_in.h"
-#include "math/totals.h"
+#include "math/reduce_axis.h"
+#include "math/staging_buffer.h"
 
 namespace convkit::detail {
 namespace {
@@ -58,7 +58,7 @@ void for_each_plane(const Grouping& grouping, const Visit& visit) {
   }
 }
 
-/// Fills the two arrays of `sums` as `Fold::products` does.
+/// Fills the two arrays of `sums` as `ReduceOp::products` does.
 void sum_planes(Engine& engine, const Grouping& grouping, const View& a, const View& b,
                 const void* a_centres, const void* b_centres, const PlaneTable& sums) {
   Shape shape = {grouping.items, grouping.positions, grouping.channels};
@@ -73,15 +73,15 @@ void sum_planes(Engine& engine, const Grouping& grouping, const View& a, const V
     shape = {shape[0] * shape[2], shape[1], 1};
   }
   const DType dtype = compute_type(b.dtype);
-  const StandIn first(engine, StandIn::Use::read, left, dtype, shape,
-                      StandIn::Strides::adjacent_last);
-  const StandIn second(engine, StandIn::Use::read, &a == &b ? first.view() : right, dtype, shape,
-                       StandIn::Strides::adjacent_last);
-  fold_middle(engine, first.view(), second.view(),
-              {.fold = Fold::products,
-               .a_centres = a_centres,
-               .b_centres = b_centres,
-               .totals = {sums.doubles(0), sums.doubles(1)}});
+  const StagingBuffer first(engine, StagingBuffer::Use::read, left, dtype, shape,
+                            StagingBuffer::Strides::adjacent_last);
+  const StagingBuffer second(engine, StagingBuffer::Use::read, &a == &b ? first.view() : right,
+                             dtype, shape, StagingBuffer::Strides::adjacent_last);
+  reduce_middle_axis(engine, first.view(), second.view(),
+                     {.op = ReduceOp::products,
+                      .a_centres = a_centres,
+                      .b_centres = b_centres,
+                      .results = {sums.doubles(0), sums.doubles(1)}});
 }
 
 bool far_from_zero(const Grouping& grouping, Moments moments) {
@@ -190,12 +190,12 @@ void standardize_backward(Engine& engine, const Grouping& grouping, const NormGr
   const PlaneTable table(engine, grouping, compute_type(x.dtype), 4);
   const PlaneTable sums(engine, grouping, DType::float64, 3);
   const Index channels = grouping.channels;
-  const Scratch totals(engine, DType::float64, {2 * channels + 2 * grouping.count()});
-  auto* of_weight = totals.as<double>();
+  const Scratch results(engine, DType::float64, {2 * channels + 2 * grouping.count()});
+  auto* of_weight = results.as<double>();
   double* of_bias = of_weight + channels;
   double* plain = of_bias + channels;
   double* correlated = plain + grouping.count();
-  std::fill_n(of_weight, totals.view().size(), 0);
+  std::fill_n(of_weight, results.view().size(), 0);
   const double* firsts = sums.doubles(0);
   const double* seconds = sums.doubles(1);
   double* rests = sums.doubles(2);
@@ -225,9 +225,9 @@ void standardize_backward(Engine& engine, const Grouping& grouping, const NormGr
   const bool centred = far_from_zero(grouping, moments);
   for_each_plane(grouping, [&](Index plane, Index channel, Index moment) {
     const double r = inverse(moment);
-    const double slope = table.set(1, plane, -r * r * r * correlated[moment]);
+    const double derivative = table.set(1, plane, -r * r * r * correlated[moment]);
     table.set(2, plane,
-              -r * plain[moment] - slope * (centred ? rests[plane] : moments.mean[moment]));
+              -r * plain[moment] - derivative * (centred ? rests[plane] : moments.mean[moment]));
     table.set(3, plane, r * weight[channel]);
   });
   if (!measured) return map(engine, gradients.input, ElementOp::mul, dy, table.view(3));

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "math/moments.h"
-#include "math/stand_in.h"
+#include "math/staging_buffer.h"
 
 namespace convkit::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/copy.h"
-#include "math/taps.h"
+#include "math/separable_resampler.h"
 
 namespace convkit::detail {
 namespace {
@@ -43,7 +43,7 @@ void extend(Engine& engine, const View& border, const View& inside, std::size_t 
   const auto taps = [&](std::size_t, Index index, EmitTap emit) {
     emit(source_of(first + index, inside.shape[axis], mode), 1);
   };
-  pick_taps(engine, {1U << axis, taps}, border, inside);
+  resample_nearest(engine, {1U << axis, taps}, border, inside);
 }
 
 }  // namespace
@@ -80,11 +80,11 @@ void pad_adjoint(Engine& engine, const View& dx, const View& dy, const Dims& bef
     const Index cropped = std::max<Index>(0, -before[axis]);
     emit(cropped + source_of(index - before[axis] - cropped, kept[axis], mode), 1);
   };
-  TapRule rule = {{}, taps};
+  ResamplingRule rule = {{}, taps};
   for (std::size_t axis = 0; axis < dx.rank(); ++axis) {
     rule.axes[axis] = before[axis] != 0 || dy.shape[axis] != dx.shape[axis];
   }
-  blend_taps(engine, rule, dx, dy, true);
+  resample_weighted(engine, rule, dx, dy, true);
 }
 
 }  // namespace convkit::detail

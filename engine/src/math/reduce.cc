@@ -4,8 +4,8 @@
 
 #include "core/copy.h"
 #include "math/map.h"
-#include "math/stand_in.h"
-#include "math/totals.h"
+#include "math/reduce_axis.h"
+#include "math/staging_buffer.h"
 
 namespace convkit::detail {
 
@@ -40,20 +40,23 @@ void reduce(Engine& engine, Reduction reduction, const View& y, const View& x) {
   }
 
   const View result = y.permuted(axes);
-  const StandIn input(engine, StandIn::Use::read, x.permuted(axes), summing_type(x.dtype),
-                      {y.size() / inner, length, inner}, StandIn::Strides::adjacent_last);
+  const StagingBuffer input(engine, StagingBuffer::Use::read, x.permuted(axes),
+                            summing_type(x.dtype), {y.size() / inner, length, inner},
+                            StagingBuffer::Strides::adjacent_last);
   const bool squares = reduction == Reduction::l2;
-  const Scratch totals(engine, DType::float64, result.shape);
+  const Scratch results(engine, DType::float64, result.shape);
   const Scratch unused(engine, DType::float64, {squares ? y.size() : 0});
-  constexpr Fold kFolds[] = {Fold::sum, Fold::sum, Fold::max, Fold::min, Fold::products};
-  fold_middle(engine, input.view(), input.view(),
-              {.fold = kFolds[static_cast<int>(reduction)],
-               .totals = {(squares ? unused : totals).as<double>(), totals.as<double>()}});
+  constexpr ReduceOp kOps[] = {ReduceOp::sum, ReduceOp::sum, ReduceOp::max, ReduceOp::min,
+                               ReduceOp::products};
+  reduce_middle_axis(
+      engine, input.view(), input.view(),
+      {.op = kOps[static_cast<int>(reduction)],
+       .results = {(squares ? unused : results).as<double>(), results.as<double>()}});
   if (reduction == Reduction::mean || squares) {
-    map(engine, result, squares ? ElementOp::sqrt : ElementOp::div, totals.view(),
+    map(engine, result, squares ? ElementOp::sqrt : ElementOp::div, results.view(),
         static_cast<double>(length));
   } else {
-    copy(engine, result, totals.view());
+    copy(engine, result, results.view());
   }
 }
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/copy.h"
-#include "math/taps.h"
+#include "math/separable_resampler.h"
 
 namespace convkit::detail {
 namespace {
@@ -123,12 +123,12 @@ void run(Engine& engine, const Resampling& how, const View& y, const View& x, bo
   const auto taps = [&](std::size_t axis, Index index, EmitTap emit) {
     if (!adjoint || !sampler(axis).extrapolates(index)) sampler(axis).emit_taps(index, emit);
   };
-  TapRule rule = {{}, taps};
+  ResamplingRule rule = {{}, taps};
   for (std::size_t axis = 0; axis < y.rank(); ++axis) rule.axes[axis] = sampler(axis).changes();
   if (how.filter == Filter::nearest && !adjoint) {
-    pick_taps(engine, rule, y, x);
+    resample_nearest(engine, rule, y, x);
   } else {
-    blend_taps(engine, rule, y, x, adjoint);
+    resample_weighted(engine, rule, y, x, adjoint);
   }
   if (adjoint || how.transform != Transform::tf_crop_and_resize || y.size() == 0) return;
   for (std::size_t axis = 0; axis < y.rank(); ++axis) {

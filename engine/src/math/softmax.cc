@@ -8,24 +8,24 @@
 #include "core/engine.h"
 #include "kernels/map.h"
 #include "math/reduce.h"
-#include "math/stand_in.h"
-#include "math/totals.h"
+#include "math/reduce_axis.h"
+#include "math/staging_buffer.h"
 
 namespace convkit::detail {
 namespace {
 
-class Tile {
+class LineBlock {
  public:
   static Index bytes(Index length, Index lines) {
     return 2 * round_up(checked_mul(length, 8 * lines), kCacheLine) + 2 * kLineBytes;
   }
 
   /// `source` is `[length, lines]`.
-  Tile(const Engine& engine, const View& source, DType dtype, bool by_rows, std::byte* scratch)
+  LineBlock(const Engine& engine, const View& source, DType dtype, bool by_rows, std::byte* scratch)
       : engine_(engine),
         by_rows_(by_rows),
-        totals_(View::dense(scratch, DType::float64, {1, source.shape[1]})),
-        per_line_(View::dense(scratch + kLineBytes, dtype, totals_.shape)),
+        results_(View::dense(scratch, DType::float64, {1, source.shape[1]})),
+        per_line_(View::dense(scratch + kLineBytes, dtype, results_.shape)),
         values_(View::dense(scratch + 2 * kLineBytes, dtype, source.shape)),
         rows_(static_cast<Offset>(source.shape[by_rows ? 1 : 0])),
         columns_(static_cast<Offset>(source.shape[by_rows ? 0 : 1])),
@@ -35,11 +35,11 @@ class Tile {
   }
 
   void softmax(const View& result, bool log) const {
-    fold(Fold::max, values_.data);
+    reduce_lines(ReduceOp::max, values_.data);
     apply(ElementOp::sub, values_.data);
     std::byte* exponentials = log ? spare_ : values_.data;
     apply(ElementOp::exp, exponentials);
-    fold(Fold::sum, exponentials);
+    reduce_lines(ReduceOp::sum, exponentials);
     const auto lines = static_cast<Offset>(per_line_.size());
     const MapSource sums = {per_line_.data, lines, false};
     run(log ? ElementOp::log : ElementOp::reciprocal,
@@ -49,23 +49,23 @@ class Tile {
   }
 
   void arg_max(const View& result, bool reversed) const {
-    fold(Fold::max, values_.data);
-    auto* indices = reinterpret_cast<double*>(totals_.data);
+    reduce_lines(ReduceOp::max, values_.data);
+    auto* indices = reinterpret_cast<double*>(results_.data);
     if (by_rows_) {
       for (Offset row = 0; row < rows_; ++row) indices[row] = find_in_row(row, indices[row]);
     } else {
-      fold_kernels(engine_, values_.dtype)
+      reduce_kernels(engine_, values_.dtype)
           .find_in_columns(per_line_.data, values_.data, per_line_.data, rows_, columns_);
-      copy_here(engine_, totals_, per_line_);
+      copy_here(engine_, results_, per_line_);
     }
-    for (Index i = 0; reversed && i < totals_.shape[1]; ++i) {
+    for (Index i = 0; reversed && i < results_.shape[1]; ++i) {
       indices[i] = static_cast<double>(values_.shape[0] - 1) - indices[i];
     }
-    copy_here(engine_, result, totals_);
+    copy_here(engine_, result, results_);
   }
 
  private:
-  static constexpr Index kLineBytes = 8 * kFoldColumns;
+  static constexpr Index kLineBytes = 8 * kReduceColumns;
 
   [[nodiscard]] double find_in_row(Offset row, double peak) const {
     const auto find = [&](const auto* values) {
@@ -78,11 +78,11 @@ class Tile {
                                            : find(reinterpret_cast<const float*>(values_.data));
   }
 
-  /// Leaves each line's total in `totals_` and `per_line_`.
-  void fold(Fold fold, const std::byte* data) const {
-    const auto& kernels = fold_kernels(engine_, values_.dtype);
+  /// Leaves each line's total in `results_` and `per_line_`.
+  void reduce_lines(ReduceOp op, const std::byte* data) const {
+    const auto& kernels = reduce_kernels(engine_, values_.dtype);
     (by_rows_ ? kernels.each_row
-              : kernels.each_column)({fold,
+              : kernels.each_column)({op,
                                       data,
                                       data,
                                       columns_,
@@ -91,8 +91,8 @@ class Tile {
                                       columns_,
                                       nullptr,
                                       nullptr,
-                                      {reinterpret_cast<double*>(totals_.data), nullptr}});
-    copy_here(engine_, per_line_, totals_);
+                                      {reinterpret_cast<double*>(results_.data), nullptr}});
+    copy_here(engine_, per_line_, results_);
   }
 
   /// `to = op(values_, per_line_)`.
@@ -110,7 +110,7 @@ class Tile {
 
   const Engine& engine_;
   bool by_rows_;
-  View totals_;
+  View results_;
   View per_line_;
   View values_;
   Offset rows_;
@@ -119,18 +119,18 @@ class Tile {
 };
 
 /// Calls `body` with each tile of the lines of `x` along `axis`, and with its part of `y`.
-void for_each_tile(Engine& engine, const View& y, const View& x, std::size_t axis, DType dtype,
-                   FunctionRef<void(const Tile&, const View&)> body) {
+void for_each_line_block(Engine& engine, const View& y, const View& x, std::size_t axis,
+                         DType dtype, FunctionRef<void(const LineBlock&, const View&)> body) {
   Dims order = memory_order(x);
   const auto position =
       static_cast<std::size_t>(std::ranges::find(order, static_cast<Index>(axis)) - order.begin());
   if (position == order.size()) order.push_back(static_cast<Index>(axis));
   const View from = x.permuted(order);
   const View to = y.permuted(order);
-  const StandIn input(engine, StandIn::Use::read, from, x.dtype, around(from.shape, position),
-                      StandIn::Strides::any);
-  const StandIn output(engine, StandIn::Use::write, to, y.dtype, around(to.shape, position),
-                       StandIn::Strides::any);
+  const StagingBuffer input(engine, StagingBuffer::Use::read, from, x.dtype,
+                            around(from.shape, position), StagingBuffer::Strides::any);
+  const StagingBuffer output(engine, StagingBuffer::Use::write, to, y.dtype,
+                             around(to.shape, position), StagingBuffer::Strides::any);
 
   // [groups of lines, length, lines]
   const bool innermost = input.view().shape[2] == 1;
@@ -140,19 +140,19 @@ void for_each_tile(Engine& engine, const View& y, const View& x, std::size_t axi
   const Index length = source.shape[1];
   const Index lines = source.shape[2];
   const bool by_rows = innermost && length >= 32;
-  const Index fit = std::min<Index>(4096 / length, kFoldColumns);
+  const Index fit = std::min<Index>(4096 / length, kReduceColumns);
   const Index unit = by_rows ? 1 : 16;
   const Index each = std::min(lines, std::max(unit, fit - fit % unit));
   const Index tiles = ceil_div(lines, each);
   engine.parallel(source.shape[0] * tiles, engine.threads_for(2.5 * static_cast<double>(x.size())),
-                  Tile::bytes(length, each), [&](Index task, std::byte* scratch) {
+                  LineBlock::bytes(length, each), [&](Index task, std::byte* scratch) {
                     const Index first = task % tiles * each;
                     const auto part = [&](const View& view) {
                       return view.sliced(0, task / tiles, 1)
                           .sliced(2, first, std::min(each, lines - first))
                           .permuted({1, 2});
                     };
-                    body(Tile(engine, part(source), dtype, by_rows, scratch), part(target));
+                    body(LineBlock(engine, part(source), dtype, by_rows, scratch), part(target));
                   });
   output.commit();
 }
@@ -161,8 +161,9 @@ void for_each_tile(Engine& engine, const View& y, const View& x, std::size_t axi
 
 void softmax_along(Engine& engine, const View& y, const View& x, std::size_t axis, bool log) {
   if (y.size() == 0) return;
-  for_each_tile(engine, y, x, axis, compute_type(x.dtype),
-                [log](const Tile& tile, const View& result) { tile.softmax(result, log); });
+  for_each_line_block(
+      engine, y, x, axis, compute_type(x.dtype),
+      [log](const LineBlock& tile, const View& result) { tile.softmax(result, log); });
 }
 
 void arg_max(Engine& engine, const View& y, const View& x, std::size_t axis, bool last) {
@@ -170,9 +171,10 @@ void arg_max(Engine& engine, const View& y, const View& x, std::size_t axis, boo
   const Index length = x.shape[axis];
   // The tile's type must hold the elements and their indices exactly.
   const bool wide = element_size(x.dtype) == 8 || x.dtype == DType::int32 || length > (1 << 24);
-  for_each_tile(engine, y, last ? x.sliced(axis, length - 1, length, -1) : x, axis,
-                wide ? DType::float64 : DType::float32,
-                [last](const Tile& tile, const View& result) { tile.arg_max(result, last); });
+  for_each_line_block(
+      engine, y, last ? x.sliced(axis, length - 1, length, -1) : x, axis,
+      wide ? DType::float64 : DType::float32,
+      [last](const LineBlock& tile, const View& result) { tile.arg_max(result, last); });
 }
 
 }  // namespace convkit::detail

@@ -20,7 +20,7 @@ void conv_gradient(Backward& back, ConvArguments arguments) {
     const View& y = view_of(back.saved(4));
     const Step steps[] = {{ElementOp::less, 6.0},
                           {ElementOp::mul, y},
-                          {ElementOp::gate, view_of(back.grad), {}, true}};
+                          {ElementOp::gate_above, view_of(back.grad), {}, true}};
     Tensor gated = back.spare();
     map(back.engine, view_of(gated), y,
         std::span(steps).subspan(activation == Activation::relu6 ? 0 : 2));

@@ -119,7 +119,7 @@ ConvLayer::ConvLayer(ConvArguments arguments) : arguments_(std::move(arguments))
         second, options.algorithm == Algorithm::winograd ? Algorithm::direct : options.algorithm);
 }
 
-const char* ConvLayer::likely_mend(const Shape& input, const Frame& frame) const {
+const char* ConvLayer::likely_mend(const Shape& input, const ImageLayout& frame) const {
   const Filter& filter = first_->filter();
   const Shape& weight = arguments_.weight.shape();
   const Index channels = frame.channels();
@@ -137,7 +137,7 @@ const char* ConvLayer::likely_mend(const Shape& input, const Frame& frame) const
 }
 
 ConvLayer::Call ConvLayer::resolve(const Shape& input) const {
-  const Frame frame(input, arguments_.options.layout, spec_.kernel.size());
+  const ImageLayout frame(input, arguments_.options.layout, spec_.kernel.size());
   const Filter& filter = first_->filter();
   if (const Index expected = filter.groups() * filter.inputs(); frame.channels() != expected) {
     fail("input {} has {} channels but {} {} expects {}{}",

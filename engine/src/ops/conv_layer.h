@@ -61,13 +61,13 @@ class ConvLayer {
 
  private:
   struct Call {
-    Frame frame;
+    ImageLayout frame;
     Window window;
     Shape output;
   };
   [[nodiscard]] Call resolve(const Shape& input) const;
   /// For an input whose channels do not suit the weight.
-  [[nodiscard]] const char* likely_mend(const Shape& input, const Frame& frame) const;
+  [[nodiscard]] const char* likely_mend(const Shape& input, const ImageLayout& frame) const;
   [[nodiscard]] const char* weight_name() const;
   /// A weight, or its gradient, with the axes of `Filter::weight`.
   [[nodiscard]] View arranged(const View& weight, ConvArguments::Kind kind, const char* name) const;

@@ -35,14 +35,14 @@ struct Dilation {
     spec.kernel = kernel_frame.size();
     window = spec.resolve(frame.size());
     output = frame.output_shape(window, frame.channels());
-    job.sweep = {.rule = TapRule::max_plus, .w = packed.load().data};
+    job.depthwise = {.rule = TapOp::max_plus, .w = packed.load().data};
     job.weight_strides = kernel_strides(window, frame.channels());
   }
 
   const View& input;
   const View& kernel;
-  Frame kernel_frame;
-  Frame frame;
+  ImageLayout kernel_frame;
+  ImageLayout frame;
   View taps;
   Staged packed;
   Window window;
@@ -59,7 +59,7 @@ Tensor dilate(const Tensor& x, const Tensor& kernel, const DilateOptions& option
                         {{}, options.stride, options.padding, options.dilation});
     Tensor result = result_tensor(options.out, call.output, call.input.dtype, {&x, &kernel});
     run_staged(engine, call.window, call.frame.image(call.input), call.frame.image(view_of(result)),
-               {}, [&](const Window& part, const View& in, const View& out, Finish) {
+               {}, [&](const Window& part, const View& in, const View& out, Epilogue) {
                  call.job.run(engine, part, in, out, {});
                });
     if (tracked({x, kernel})) {

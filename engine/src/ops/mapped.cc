@@ -11,7 +11,22 @@ namespace {
 
 /// What a gradient reads: the three arguments, the result, two values that it has worked out
 /// itself, the result's gradient, and constants.
-enum Slot : std::uint8_t { a, b, c, y, t, u, g, zero, one, minus_one, half, two, erf_slope, end };
+enum Slot : std::uint8_t {
+  a,
+  b,
+  c,
+  y,
+  t,
+  u,
+  g,
+  zero,
+  one,
+  minus_one,
+  half,
+  two,
+  erf_derivative,
+  end
+};
 constexpr std::array<double, end - zero> kConstants = {0, 1, -1, 0.5, 2, 1.1283791670955126};
 
 struct Instruction {
@@ -42,18 +57,18 @@ constexpr Recipe kRecipes[] = {
     {Op::identity, a, g},
     {Op::neg, a, g, {{{Op::neg}}}},
     {Op::abs, a, a, {{kSign, kTimesG}}},
-    {Op::relu, a, g, {{{Op::gate, y}}}},
+    {Op::relu, a, g, {{{Op::gate_above, y}}}},
     {Op::reciprocal, a, y, {{{Op::mul, y}, {Op::neg}, kTimesG}}},
     {Op::sqrt, a, g, {{{Op::div, y}, {Op::mul, half}}}},
     {Op::exp, a, y, {{kTimesG}}},
     {Op::log, a, g, {{{Op::div, a}}}},
-    {Op::erf, a, a, {{{Op::mul, a}, {Op::neg}, {Op::exp}, {Op::mul, erf_slope}, kTimesG}}},
+    {Op::erf, a, a, {{{Op::mul, a}, {Op::neg}, {Op::exp}, {Op::mul, erf_derivative}, kTimesG}}},
     {Op::tanh, a, y, {{{Op::mul, y}, kOneMinus, kTimesG}}},
     {Op::sigmoid, a, y, {{kOneMinus, {Op::mul, y}, kTimesG}}},
-    {Op::silu, a, a, {{{Op::silu_slope}, kTimesG}}},
-    {Op::gelu, a, a, {{{Op::gelu_slope}, kTimesG}}},
-    {Op::gelu_tanh, a, a, {{{Op::gelu_tanh_slope}, kTimesG}}},
-    {Op::hard_swish, a, a, {{{Op::hard_swish_slope}, kTimesG}}},
+    {Op::silu, a, a, {{{Op::silu_derivative}, kTimesG}}},
+    {Op::gelu, a, a, {{{Op::gelu_derivative}, kTimesG}}},
+    {Op::gelu_tanh, a, a, {{{Op::gelu_tanh_derivative}, kTimesG}}},
+    {Op::hard_swish, a, a, {{{Op::hard_swish_derivative}, kTimesG}}},
     {Op::softplus, a, a, {{{Op::sigmoid}, kTimesG}}},
     {Op::mish, t, a, {{{Op::softplus}, {Op::tanh}}}},
     {Op::mish, u, a, {{{Op::silu}}}},

@@ -9,7 +9,7 @@
 #include "core/engine.h"
 #include "core/tensor_state.h"
 #include "math/moments.h"
-#include "math/stand_in.h"
+#include "math/staging_buffer.h"
 #include "ops/arguments.h"
 #include "ops/recorded.h"
 

@@ -25,7 +25,7 @@ struct Pool {
     if constexpr (requires { options.p; }) pooling.p = options.p;
   }
 
-  [[nodiscard]] Frame frame_for(const View& input) const {
+  [[nodiscard]] ImageLayout frame_for(const View& input) const {
     spec.check();
     if (!std::isfinite(pooling.p) || pooling.p <= 0)
       fail("p must be finite and above 0, got {}", {pooling.p});
@@ -35,7 +35,7 @@ struct Pool {
   Tensor forward(const char* name, const Tensor& x, const Tensor& out, Context& context) const {
     return entry(name, context, [&](Engine& engine) {
       const View& input = float_view(x, "input");
-      const Frame frame = frame_for(input);
+      const ImageLayout frame = frame_for(input);
       const Window window = spec.resolve(frame.size());
       Tensor result =
           result_tensor(out, frame.output_shape(window, frame.channels()), input.dtype, {&x});
@@ -55,7 +55,7 @@ struct Pool {
                   Context& context) const {
     return entry(name, context, [&](Engine& engine) {
       const View& input = float_view(x, "input");
-      const Frame frame = frame_for(input);
+      const ImageLayout frame = frame_for(input);
       const Window window = spec.resolve(frame.size());
       const View& dy = gradient_view(gradient, frame.output_shape(window, frame.channels()), input);
       Tensor result = allocate(input.shape, input.dtype);

@@ -14,19 +14,19 @@ namespace {
 /// `columns` is `[N, oD, oH, oW, kD, kH, kW, C]`. A region's taps are one strided copy.
 void unfold_images(Engine& engine, const Window& window, const View& x, const View& columns) {
   if (columns.size() == 0) return;
-  const Tiling boxes =
+  const Tiling tiles =
       Tiling::of_about(65536 / (window.taps() * x.shape[4]) + 64, extent_of(columns));
-  engine.parallel(boxes.count(), engine.threads_for(static_cast<double>(columns.size()) / 2), 0,
+  engine.parallel(tiles.count(), engine.threads_for(static_cast<double>(columns.size()) / 2), 0,
                   [&](Index task, std::byte*) {
-                    for_each_region(window, boxes[task], [&](const Region& region) {
+                    for_each_region(window, tiles[task], [&](const Region& region) {
                       View to = columns.sliced(0, region.batch.first, region.batch.count);
                       for (std::size_t i = 0; i < kAxes; ++i)
                         to = to.sliced(i + 1, region.runs[i].out.first, region.runs[i].pixels);
                       if (region.taps() < window.taps()) fill_here(engine, to, 0);
                       for (std::size_t i = 0; i < kAxes; ++i)
                         to = to.sliced(i + 4, region.runs[i].kernel.first, region.runs[i].taps);
-                      const Lattice pixels = region.inputs(x);
-                      const Lattice taps = region.input_taps(x);
+                      const OffsetGrid pixels = region.inputs(x);
+                      const OffsetGrid taps = region.input_taps(x);
                       copy_here(engine, to,
                                 {x.at(pixels.first),
                                  x.dtype,
@@ -61,7 +61,7 @@ Tensor unfold(const Tensor& x, const UnfoldOptions& options, Context& context) {
     const View& input = float_view(x, "input");
     const WindowSpec spec = {options.window, options.stride, options.padding, options.dilation};
     spec.check();
-    const Frame frame(input.shape, options.layout, spec.kernel.size());
+    const ImageLayout frame(input.shape, options.layout, spec.kernel.size());
     const Window window = spec.resolve(frame.size());
     const Dims pixels = frame.output_size(window);
     Dims size = frame.channels_first() ? spec.kernel : pixels;
@@ -85,7 +85,7 @@ Tensor fold(const Tensor& columns, const FoldOptions& options, Context& context)
     const std::size_t axes = options.size.size();
     if (axes == 0 || axes > kAxes)
       fail("size {} must have one entry for each of 1, 2 or 3 spatial axes", {options.size});
-    const Frame frame(input.shape, options.layout, axes, "columns", axes);
+    const ImageLayout frame(input.shape, options.layout, axes, "columns", axes);
     const auto half = [&](bool second) {
       return Dims(std::span(frame.size().data() + (second ? axes : 0), axes));
     };

@@ -10,7 +10,7 @@ using namespace detail;
 
 namespace {
 
-Frame frame_for(const View& input, Layout layout, const Dims& scale) {
+ImageLayout frame_for(const View& input, Layout layout, const Dims& scale) {
   if (scale.empty() || scale.size() > kAxes)
     fail("scale {} must have one factor for each of 1, 2 or 3 spatial axes", {scale});
   for (const Index factor : scale) {
@@ -21,7 +21,7 @@ Frame frame_for(const View& input, Layout layout, const Dims& scale) {
 }
 
 /// Each input spreads over a block of outputs, as in a transposed window.
-Window window_for(const Frame& frame, const Dims& scale) {
+Window window_for(const ImageLayout& frame, const Dims& scale) {
   return WindowSpec{.kernel = scale, .stride = scale, .transposed = true}.resolve(frame.size());
 }
 
@@ -30,7 +30,7 @@ Window window_for(const Frame& frame, const Dims& scale) {
 Tensor upsample(const Tensor& x, const UpsampleOptions& options, Context& context) {
   return entry("upsample", context, [&](Engine& engine) {
     const View& input = float_view(x, "input");
-    const Frame frame = frame_for(input, options.layout, options.scale);
+    const ImageLayout frame = frame_for(input, options.layout, options.scale);
     const Window window = window_for(frame, options.scale);
     Tensor result =
         result_tensor(options.out, frame.output_shape(window, frame.channels()), input.dtype, {&x});
@@ -52,7 +52,7 @@ Tensor upsample_backward(const Tensor& grad_output, const Tensor& x,
                          const UpsampleBackwardOptions& options, Context& context) {
   return entry("upsampleBackward", context, [&](Engine& engine) {
     const View& input = float_view(x, "input");
-    const Frame frame = frame_for(input, options.layout, options.scale);
+    const ImageLayout frame = frame_for(input, options.layout, options.scale);
     const Window window = window_for(frame, options.scale);
     const View& dy =
         gradient_view(grad_output, frame.output_shape(window, frame.channels()), input);

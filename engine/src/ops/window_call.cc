@@ -5,8 +5,8 @@
 
 namespace convkit::detail {
 
-Frame::Frame(const Shape& shape, Layout layout, std::size_t axes, const char* name,
-             std::size_t extra)
+ImageLayout::ImageLayout(const Shape& shape, Layout layout, std::size_t axes, const char* name,
+                         std::size_t extra)
     : channels_first_(layout == Layout::channels_first),
       batched_(shape.size() == axes + extra + 2),
       axes_(axes) {
@@ -22,7 +22,7 @@ Frame::Frame(const Shape& shape, Layout layout, std::size_t axes, const char* na
     fail("{} {} has an empty spatial or channel axis", {name, shape});
 }
 
-Shape Frame::shape_for(const Dims& size, Index channels) const {
+Shape ImageLayout::shape_for(const Dims& size, Index channels) const {
   Shape shape;
   if (batched_) shape.push_back(batch_);
   if (channels_first_) shape.push_back(channels);
@@ -31,7 +31,7 @@ Shape Frame::shape_for(const Dims& size, Index channels) const {
   return shape;
 }
 
-Dims Frame::output_size(const Window& window) const {
+Dims ImageLayout::output_size(const Window& window) const {
   Dims size;
   for (std::size_t i = kAxes - axes_; i < kAxes; ++i) size.push_back(window.axes[i].out);
   return size;
@@ -42,7 +42,7 @@ void append_spatial(Dims& order, std::size_t first, std::size_t axes) {
     order.push_back(i + axes < kAxes ? -1 : static_cast<Index>(first + i + axes - kAxes));
 }
 
-View Frame::arranged(const View& view, std::size_t sets) const {
+View ImageLayout::arranged(const View& view, std::size_t sets) const {
   const std::size_t first = (batched_ ? 1 : 0) + (channels_first_ ? 1 : 0);
   Dims order = {batched_ ? 0 : -1};
   // Columns have their taps before their pixels when channels come first.
@@ -52,9 +52,9 @@ View Frame::arranged(const View& view, std::size_t sets) const {
   return view.permuted(order);
 }
 
-View Frame::image(const View& view) const { return arranged(view, 1); }
+View ImageLayout::image(const View& view) const { return arranged(view, 1); }
 
-View Frame::columns(const View& view) const { return arranged(view, 2); }
+View ImageLayout::columns(const View& view) const { return arranged(view, 2); }
 
 const View& gradient_view(const Tensor& gradient, const Shape& shape, const View& input) {
   const View& view = matching_view(gradient, "gradOutput", input);

@@ -11,11 +11,11 @@
 namespace convkit::detail {
 
 /// How a call's tensors hold their batch, spatial axes and channels.
-class Frame {
+class ImageLayout {
  public:
   /// For an input of `shape` with `axes` spatial axes, and `extra` axes more. Checks its rank.
-  Frame(const Shape& shape, Layout layout, std::size_t axes, const char* name = "input",
-        std::size_t extra = 0);
+  ImageLayout(const Shape& shape, Layout layout, std::size_t axes, const char* name = "input",
+              std::size_t extra = 0);
 
   [[nodiscard]] bool channels_first() const { return channels_first_; }
   [[nodiscard]] Index batch() const { return batch_; }

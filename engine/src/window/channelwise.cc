@@ -13,25 +13,24 @@ constexpr Index kChannelUnit = 16;
 
 /// Pools few channels along the width: a row of adjacent pixels is one pixel with many channels.
 /// With a stride, it pools at every pixel and keeps some. Returns false where that would not pay.
-bool sweep_flat(const Engine& engine, DType dtype, Sweep sweep, Lattices lattices, Range channels,
-                Lists& lists) {
-  const Offset pixels = lattices.in_rows.count[3];
-  const Offset in_step = lattices.in_rows.step[3];
-  const Offset out_step = lattices.out_rows.step[3];
-  if (sweep.w != nullptr || channels.count >= kChannelUnit || pixels < 8) return false;
+bool depthwise_flat(const Engine& engine, DType dtype, Depthwise depthwise, KernelOffsets grids,
+                    Range channels, Lists& lists) {
+  const Offset pixels = grids.in_rows.count[3];
+  const Offset in_step = grids.in_rows.step[3];
+  const Offset out_step = grids.out_rows.step[3];
+  if (depthwise.w != nullptr || channels.count >= kChannelUnit || pixels < 8) return false;
   const bool dense = in_step == channels.count && out_step == channels.count;
   if (!dense && (channels.count > 3 || in_step < 1 || in_step > 3 * channels.count)) return false;
-  const Lattice in_rows = lattices.in_rows.without(3);
-  const Lattice out_rows = lattices.out_rows.without(3);
+  const OffsetGrid in_rows = grids.in_rows.without(3);
+  const OffsetGrid out_rows = grids.out_rows.without(3);
   if (dense) {
-    sweep_lattices(engine, dtype, sweep,
-                   {in_rows, out_rows, lattices.in_taps, lattices.weight_taps},
-                   {0, pixels * channels.count}, lists);
+    run_depthwise(engine, dtype, depthwise, {in_rows, out_rows, grids.in_taps, grids.weight_taps},
+                  {0, pixels * channels.count}, lists);
     return true;
   }
   constexpr Offset kPixelsAtOnce = 256;
   alignas(kCacheLine) std::array<double, std::size_t{9} * kPixelsAtOnce> line;
-  const View y = {std::exchange(sweep.y, reinterpret_cast<std::byte*>(line.data())), dtype};
+  const View y = {std::exchange(depthwise.y, reinterpret_cast<std::byte*>(line.data())), dtype};
   for (Offset row = 0; row < in_rows.size(); ++row) {
     Offset in = 0;
     Offset out = 0;
@@ -39,32 +38,32 @@ bool sweep_flat(const Engine& engine, DType dtype, Sweep sweep, Lattices lattice
     out_rows.list(row, 1, &out);
     for (Offset first = 0; first < pixels; first += kPixelsAtOnce) {
       const Shape shape = {std::min(pixels - first, kPixelsAtOnce), channels.count};
-      sweep_lattices(engine, dtype, sweep,
-                     {{in + first * in_step}, {}, lattices.in_taps, lattices.weight_taps},
-                     {0, (shape[0] - 1) * in_step + channels.count}, lists);
+      run_depthwise(engine, dtype, depthwise,
+                    {{in + first * in_step}, {}, grids.in_taps, grids.weight_taps},
+                    {0, (shape[0] - 1) * in_step + channels.count}, lists);
       copy_here(engine, {y.at(out + first * out_step), dtype, shape, {out_step, 1}},
-                {sweep.y, dtype, shape, {in_step, 1}});
+                {depthwise.y, dtype, shape, {in_step, 1}});
     }
   }
   return true;
 }
 
 /// The same with weights, for `repeats` pixels at a time.
-bool sweep_repeated(const Engine& engine, DType dtype, const Sweep& sweep, Lattices lattices,
-                    Range channels, Offset repeats, Lists& lists) {
-  const Offset pixels = lattices.in_rows.count[3];
-  const Offset step = lattices.in_rows.step[3];
-  if (repeats == 1 || step != channels.count || lattices.out_rows.step[3] != step) return false;
+bool depthwise_repeated(const Engine& engine, DType dtype, const Depthwise& depthwise,
+                        KernelOffsets grids, Range channels, Offset repeats, Lists& lists) {
+  const Offset pixels = grids.in_rows.count[3];
+  const Offset step = grids.in_rows.step[3];
+  if (repeats == 1 || step != channels.count || grids.out_rows.step[3] != step) return false;
   for (Offset done = 0; done < pixels;) {
     const Offset together = std::min(repeats, pixels - done);
     const Offset rows = (pixels - done) / together;
-    Lattices part = lattices;
-    for (Lattice* side : {&part.in_rows, &part.out_rows}) {
+    KernelOffsets part = grids;
+    for (OffsetGrid* side : {&part.in_rows, &part.out_rows}) {
       side->first += done * step;
       side->count[3] = rows;
       side->step[3] = together * step;
     }
-    sweep_lattices(engine, dtype, sweep, part, {0, Index{together} * step}, lists);
+    run_depthwise(engine, dtype, depthwise, part, {0, Index{together} * step}, lists);
     done += rows * together;
   }
   return true;
@@ -72,42 +71,43 @@ bool sweep_repeated(const Engine& engine, DType dtype, const Sweep& sweep, Latti
 
 }  // namespace
 
-void sweep_lattices(const Engine& engine, DType dtype, Sweep sweep, Lattices lattices,
-                    Range channels, Lists& lists) {
+void run_depthwise(const Engine& engine, DType dtype, Depthwise depthwise, KernelOffsets grids,
+                   Range channels, Lists& lists) {
   const Index size = element_size(dtype);
-  coalesce(lattices.in_rows, lattices.out_rows);
-  coalesce(lattices.in_taps, lattices.weight_taps);
-  const Offset rows = lattices.in_rows.size();
-  const Offset taps = lattices.in_taps.size();
-  sweep.x_rows = lists.in_rows.data();
-  sweep.y_rows = lists.out_rows.data();
-  sweep.x_taps = lists.in_taps.data();
-  sweep.w_taps = lists.weight_taps.data();
+  coalesce(grids.in_rows, grids.out_rows);
+  coalesce(grids.in_taps, grids.weight_taps);
+  const Offset rows = grids.in_rows.size();
+  const Offset taps = grids.in_taps.size();
+  depthwise.x_rows = lists.in_rows.data();
+  depthwise.y_rows = lists.out_rows.data();
+  depthwise.x_taps = lists.in_taps.data();
+  depthwise.w_taps = lists.weight_taps.data();
   // Neighbouring rows read the same lines, so take as many channels as keep those in the L1 cache.
-  const Index blocks = sweep.w == nullptr || rows < 8
+  const Index blocks = depthwise.w == nullptr || rows < 8
                            ? 1
                            : std::clamp<Index>(channels.count * taps * size / 8192, 1,
                                                std::max<Index>(channels.count / 32, 1));
   for (Offset row = 0; row < rows; row += kListLength) {
-    sweep.rows = std::min(rows - row, kListLength);
-    lattices.in_rows.list(row, sweep.rows, lists.in_rows.data());
-    lattices.out_rows.list(row, sweep.rows, lists.out_rows.data());
+    depthwise.rows = std::min(rows - row, kListLength);
+    grids.in_rows.list(row, depthwise.rows, lists.in_rows.data());
+    grids.out_rows.list(row, depthwise.rows, lists.out_rows.data());
     for (Offset tap = 0; tap == 0 || tap < taps; tap += kListLength) {
-      sweep.taps = std::min(taps - tap, kListLength);
-      lattices.in_taps.list(tap, sweep.taps, lists.in_taps.data());
-      if (sweep.w != nullptr) lattices.weight_taps.list(tap, sweep.taps, lists.weight_taps.data());
+      depthwise.taps = std::min(taps - tap, kListLength);
+      grids.in_taps.list(tap, depthwise.taps, lists.in_taps.data());
+      if (depthwise.w != nullptr)
+        grids.weight_taps.list(tap, depthwise.taps, lists.weight_taps.data());
       for (Index block = 0; block < blocks; ++block) {
         const Range range = piece_of(channels.count, kChannelUnit, blocks, block);
         const Index skip = (channels.first + range.first) * size;
-        Sweep part = sweep;
+        Depthwise part = depthwise;
         part.channels = static_cast<Offset>(range.count);
         part.x += skip;
         part.y += skip;
         if (part.w != nullptr) part.w += skip;
-        part.bias = sweep.bias == nullptr || tap > 0 ? nullptr : sweep.bias + skip;
-        part.accumulate = sweep.accumulate || tap > 0;
-        part.conclude = sweep.conclude && tap + sweep.taps == taps;
-        engine.kernels<SweepTable>().of[dtype == DType::float64 ? 1 : 0](part);
+        part.bias = depthwise.bias == nullptr || tap > 0 ? nullptr : depthwise.bias + skip;
+        part.accumulate = depthwise.accumulate || tap > 0;
+        part.conclude = depthwise.conclude && tap + depthwise.taps == taps;
+        engine.kernels<DepthwiseTable>().of[dtype == DType::float64 ? 1 : 0](part);
       }
     }
   }
@@ -121,46 +121,47 @@ double Channelwise::scale_for(const Region& region) const {
   return 1 / count;
 }
 
-void Channelwise::run_box(const Engine& engine, const Window& window, DType dtype, const Image& x,
-                          const Image& y, const Box& box, Range channels, Lists& lists) const {
-  Sweep job = sweep;
+void Channelwise::run_tile(const Engine& engine, const Window& window, DType dtype, const Image& x,
+                           const Image& y, const Tile& tile, Range channels, Lists& lists) const {
+  Depthwise job = depthwise;
   job.x = x.data;
   job.y = y.data;
-  for_each_region(window, box, [&](const Region& region) {
-    Lattices lattices = {region.inputs(x), region.outputs(y), region.input_taps(x),
-                         region.kernel_taps(weight_strides)};
+  for_each_region(window, tile, [&](const Region& region) {
+    KernelOffsets grids = {region.inputs(x), region.outputs(y), region.input_taps(x),
+                           region.kernel_taps(weight_strides)};
     if (column_strides != std::array<Index, kAxes>{}) {
-      const Lattice columns = region.kernel_taps(column_strides);
-      lattices.in_taps.first = columns.first;
-      for (std::size_t i = 0; i < kAxes; ++i) lattices.in_taps.step[i] += columns.step[i];
+      const OffsetGrid columns = region.kernel_taps(column_strides);
+      grids.in_taps.first = columns.first;
+      for (std::size_t i = 0; i < kAxes; ++i) grids.in_taps.step[i] += columns.step[i];
     }
     job.scale = scale_for(region);
-    if (!sweep_flat(engine, dtype, job, lattices, channels, lists) &&
-        !sweep_repeated(engine, dtype, job, lattices, channels, static_cast<Offset>(repeats),
-                        lists))
-      sweep_lattices(engine, dtype, job, lattices, channels, lists);
+    if (!depthwise_flat(engine, dtype, job, grids, channels, lists) &&
+        !depthwise_repeated(engine, dtype, job, grids, channels, static_cast<Offset>(repeats),
+                            lists))
+      run_depthwise(engine, dtype, job, grids, channels, lists);
   });
 }
 
 void Channelwise::run(Engine& engine, const Window& window, const View& x, const View& y,
-                      Finish finish) const {
+                      Epilogue epilogue) const {
   const Extent size = extent_of(y);
   const Index channels = y.shape[4];
   const double taps = std::max(mean_taps(window), 1.0);
   const int threads = engine.threads_for(static_cast<double>(y.size()) * (taps + 2) / 10);
-  // Boxes do not depend on the threads, since the length of a row chooses the vector's width.
-  const Tiling boxes =
+  // Tiles do not depend on the threads, since the length of a row chooses the vector's width.
+  const Tiling tiles =
       Tiling::of_about(std::clamp<Index>(32768 / channels, 256, 8192), size, phase_unit(window));
   const Index parts = threads == 1
                           ? 1
-                          : std::clamp<Index>(ceil_div(Index{4} * threads, boxes.count()), 1,
+                          : std::clamp<Index>(ceil_div(Index{4} * threads, tiles.count()), 1,
                                               std::max<Index>(channels / (2 * kChannelUnit), 1));
-  engine.parallel(boxes.count() * parts, threads, kListsBytes, [&](Index task, std::byte* scratch) {
-    const Box box = boxes[task / parts];
+  engine.parallel(tiles.count() * parts, threads, kListsBytes, [&](Index task, std::byte* scratch) {
+    const Tile tile = tiles[task / parts];
     const Range range = piece_of(channels, kChannelUnit, parts, task % parts);
-    run_box(engine, window, y.dtype, x, y, box, range, lists_in(scratch));
-    if (finish)
-      finish_box(finish, crop(y, box).sliced(4, range.first, range.count), box, size, range);
+    run_tile(engine, window, y.dtype, x, y, tile, range, lists_in(scratch));
+    if (epilogue)
+      apply_epilogue_to_tile(epilogue, crop(y, tile).sliced(4, range.first, range.count), tile,
+                             size, range);
   });
 }
 

@@ -1,9 +1,9 @@
-// Runs a `Sweep` kernel over a window: the forward pass of every operator that keeps channels
+// Runs a `Depthwise` kernel over a window: the forward pass of every operator that keeps channels
 // apart.
 #pragma once
 
 #include "core/engine.h"
-#include "kernels/sweep.h"
+#include "kernels/depthwise.h"
 #include "window/region.h"
 
 namespace convkit::detail {
@@ -22,23 +22,23 @@ struct Lists {
 inline constexpr Index kListsBytes = sizeof(Lists);
 inline Lists& lists_in(std::byte* scratch) { return *reinterpret_cast<Lists*>(scratch); }
 
-/// The four lattices of a `Sweep` or a `Gemm`.
-struct Lattices {
-  Lattice in_rows;
-  Lattice out_rows;
-  Lattice in_taps;
-  Lattice weight_taps;
+/// The four grids of a `Depthwise` or a `Gemm`.
+struct KernelOffsets {
+  OffsetGrid in_rows;
+  OffsetGrid out_rows;
+  OffsetGrid in_taps;
+  OffsetGrid weight_taps;
 };
 
-/// Runs `sweep`, whose pointers are at channel 0, on `channels` of all the rows and taps.
-void sweep_lattices(const Engine& engine, DType dtype, Sweep sweep, Lattices lattices,
-                    Range channels, Lists& lists);
+/// Runs `depthwise`, whose pointers are at channel 0, on `channels` of all the rows and taps.
+void run_depthwise(const Engine& engine, DType dtype, Depthwise depthwise, KernelOffsets grids,
+                   Range channels, Lists& lists);
 
 struct Channelwise {
   enum class Divisor { none, taps, padded_taps };
 
   /// The reduction and its parameters, with `w` and `bias` in the compute type.
-  Sweep sweep = {};
+  Depthwise depthwise = {};
   /// The strides of the kernel's axes in `w`, and, for columns that hold each tap apart, in `x`.
   std::array<Index, kAxes> weight_strides = {};
   std::array<Index, kAxes> column_strides = {};
@@ -49,10 +49,11 @@ struct Channelwise {
 
   /// What a sum over `region` is multiplied by.
   [[nodiscard]] double scale_for(const Region& region) const;
-  void run_box(const Engine& engine, const Window& window, DType dtype, const Image& x,
-               const Image& y, const Box& box, Range channels, Lists& lists) const;
+  void run_tile(const Engine& engine, const Window& window, DType dtype, const Image& x,
+                const Image& y, const Tile& tile, Range channels, Lists& lists) const;
   /// On ready images.
-  void run(Engine& engine, const Window& window, const View& x, const View& y, Finish finish) const;
+  void run(Engine& engine, const Window& window, const View& x, const View& y,
+           Epilogue epilogue) const;
 };
 
 }  // namespace convkit::detail

@@ -16,13 +16,13 @@ bool prefers_backend(const Engine& engine, DType dtype) {
   return (simd == Simd::neon || simd == Simd::portable) && backend_lacks(engine, dtype) == nullptr;
 }
 
-void run_on_backend(Engine& engine, const View& x, const View& y, Finish finish,
+void run_on_backend(Engine& engine, const View& x, const View& y, Epilogue epilogue,
                     FunctionRef<void(const View&, const View&)> compute) {
   if (y.size() == 0) return;
   const Staged input(engine, x, x.foreign || !x.is_dense());
   const Staged output(engine, y, y.foreign || !y.is_dense());
   compute(input.load(), output.view());
-  if (finish) finish_all(engine, finish, output.view(), {{}, extent_of(y)}, extent_of(y));
+  if (epilogue) apply_epilogue(engine, epilogue, output.view(), {{}, extent_of(y)}, extent_of(y));
   output.store();
 }
 

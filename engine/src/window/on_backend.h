@@ -1,8 +1,8 @@
 // When a call goes to the back end, and how its images get there.
 #pragma once
 
-#include "core/backend.h"
 #include "core/engine.h"
+#include "window/backend.h"
 
 namespace convkit::detail {
 
@@ -11,7 +11,7 @@ const char* backend_lacks(const Engine& engine, DType dtype);
 /// Whether 'auto' gives the back end the calls that it serves.
 bool prefers_backend(const Engine& engine, DType dtype);
 /// Runs `compute(x, y)` on whole, dense images, as a back end wants them.
-void run_on_backend(Engine& engine, const View& x, const View& y, Finish finish,
+void run_on_backend(Engine& engine, const View& x, const View& y, Epilogue epilogue,
                     FunctionRef<void(const View&, const View&)> compute);
 
 }  // namespace convkit::detail

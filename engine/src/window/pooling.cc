@@ -9,11 +9,11 @@ namespace {
 
 Channelwise channelwise_for(const Pooling& pooling) {
   Channelwise job;
-  job.sweep.conclude = pooling.kind != Pooling::Kind::sum;
-  job.sweep.p = pooling.p;
-  if (pooling.kind == Pooling::Kind::max) job.sweep.rule = TapRule::max;
+  job.depthwise.conclude = pooling.kind != Pooling::Kind::sum;
+  job.depthwise.p = pooling.p;
+  if (pooling.kind == Pooling::Kind::max) job.depthwise.rule = TapOp::max;
   if (pooling.kind == Pooling::Kind::lp)
-    job.sweep.rule = pooling.p == 2 ? TapRule::squares : TapRule::powers;
+    job.depthwise.rule = pooling.p == 2 ? TapOp::squares : TapOp::powers;
   if (pooling.kind == Pooling::Kind::average) {
     job.divisor =
         pooling.count_padding ? Channelwise::Divisor::padded_taps : Channelwise::Divisor::taps;
@@ -46,7 +46,7 @@ void pool(Engine& engine, const Pooling& pooling, const Window& window, const Vi
   }
   const Channelwise job = channelwise_for(pooling);
   run_staged(engine, window, x, y, {},
-             [&](const Window& part, const View& in, const View& out, Finish) {
+             [&](const Window& part, const View& in, const View& out, Epilogue) {
                job.run(engine, part, in, out, {});
              });
 }

@@ -80,24 +80,24 @@ void for_each_run(const Axis& axis, bool transposed, Range outputs, VisitRun vis
   }
 }
 
-Lattice pixel_lattice(const Region& region, const Image& image, Steps Run::* side) {
-  Lattice lattice;
+OffsetGrid pixel_offsets(const Region& region, const Image& image, Steps Run::* side) {
+  OffsetGrid grid;
   Index first = image.origin + region.batch.first * image.strides[0];
-  lattice.count[0] = static_cast<Offset>(region.batch.count);
-  lattice.step[0] = static_cast<Offset>(image.strides[0]);
+  grid.count[0] = static_cast<Offset>(region.batch.count);
+  grid.step[0] = static_cast<Offset>(image.strides[0]);
   for (std::size_t i = 0; i < kAxes; ++i) {
     const Run& run = region.runs[i];
     first += (run.*side).first * image.strides[i + 1];
-    lattice.count[i + 1] = static_cast<Offset>(run.pixels);
-    lattice.step[i + 1] = static_cast<Offset>((run.*side).step * image.strides[i + 1]);
+    grid.count[i + 1] = static_cast<Offset>(run.pixels);
+    grid.step[i + 1] = static_cast<Offset>((run.*side).step * image.strides[i + 1]);
   }
-  lattice.first = static_cast<Offset>(first);
-  return lattice;
+  grid.first = static_cast<Offset>(first);
+  return grid;
 }
 
 }  // namespace
 
-void Lattice::list(Offset begin, Offset length, Offset* offsets) const {
+void OffsetGrid::list(Offset begin, Offset length, Offset* offsets) const {
   std::array<Offset, 4> at = {};
   for (std::size_t i = 4; begin > 0 && i-- > 0; begin /= count[i]) at[i] = begin % count[i];
   const Offset inner = step[3];
@@ -113,8 +113,8 @@ void Lattice::list(Offset begin, Offset length, Offset* offsets) const {
   }
 }
 
-Lattice Lattice::without(std::size_t axis) const {
-  Lattice rest = {first};
+OffsetGrid OffsetGrid::without(std::size_t axis) const {
+  OffsetGrid rest = {first};
   for (std::size_t from = 0, to = 1; from < 4; ++from) {
     if (from == axis) continue;
     rest.count[to] = count[from];
@@ -123,7 +123,7 @@ Lattice Lattice::without(std::size_t axis) const {
   return rest;
 }
 
-void coalesce(Lattice& a, Lattice& b) {
+void coalesce(OffsetGrid& a, OffsetGrid& b) {
   std::size_t to = 3;
   for (std::size_t from = 3; from-- > 0;) {
     const Offset count = std::exchange(a.count[from], 1);
@@ -145,31 +145,31 @@ Image::Image(const View& view)
     : data(view.data),
       strides{view.strides[0], view.strides[1], view.strides[2], view.strides[3]} {}
 
-Image::Image(const View& part, const Box& box) : Image(part) {
-  for (std::size_t i = 0; i < 4; ++i) origin -= box.first[i] * strides[i];
+Image::Image(const View& part, const Tile& tile) : Image(part) {
+  for (std::size_t i = 0; i < 4; ++i) origin -= tile.first[i] * strides[i];
 }
 
-Lattice Region::outputs(const Image& y) const { return pixel_lattice(*this, y, &Run::out); }
+OffsetGrid Region::outputs(const Image& y) const { return pixel_offsets(*this, y, &Run::out); }
 
-Lattice Region::inputs(const Image& x) const { return pixel_lattice(*this, x, &Run::in); }
+OffsetGrid Region::inputs(const Image& x) const { return pixel_offsets(*this, x, &Run::in); }
 
-Lattice Region::input_taps(const Image& x) const {
-  Lattice lattice;
+OffsetGrid Region::input_taps(const Image& x) const {
+  OffsetGrid grid;
   for (std::size_t i = 0; i < kAxes; ++i) {
-    lattice.count[i] = static_cast<Offset>(runs[i].taps);
-    lattice.step[i] = static_cast<Offset>(runs[i].reach * x.strides[i + 1]);
+    grid.count[i] = static_cast<Offset>(runs[i].taps);
+    grid.step[i] = static_cast<Offset>(runs[i].reach * x.strides[i + 1]);
   }
-  return lattice;
+  return grid;
 }
 
-Lattice Region::kernel_taps(const std::array<Index, kAxes>& strides) const {
-  Lattice lattice;
+OffsetGrid Region::kernel_taps(const std::array<Index, kAxes>& strides) const {
+  OffsetGrid grid;
   for (std::size_t i = 0; i < kAxes; ++i) {
-    lattice.first += static_cast<Offset>(runs[i].kernel.first * strides[i]);
-    lattice.count[i] = static_cast<Offset>(runs[i].taps);
-    lattice.step[i] = static_cast<Offset>(runs[i].kernel.step * strides[i]);
+    grid.first += static_cast<Offset>(runs[i].kernel.first * strides[i]);
+    grid.count[i] = static_cast<Offset>(runs[i].taps);
+    grid.step[i] = static_cast<Offset>(runs[i].kernel.step * strides[i]);
   }
-  return lattice;
+  return grid;
 }
 
 std::array<Index, kAxes> kernel_strides(const Window& window, Index inner) {
@@ -177,10 +177,11 @@ std::array<Index, kAxes> kernel_strides(const Window& window, Index inner) {
   return {row * window.axes[1].kernel, row, inner};
 }
 
-void for_each_region(const Window& window, const Box& box, FunctionRef<void(const Region&)> visit) {
-  Region region = {{box.first[0], box.count[0]}, {}};
+void for_each_region(const Window& window, const Tile& tile,
+                     FunctionRef<void(const Region&)> visit) {
+  Region region = {{tile.first[0], tile.count[0]}, {}};
   const auto along = [&](std::size_t i, FunctionRef<void()> next) {
-    for_each_run(window.axes[i], window.transposed, {box.first[i + 1], box.count[i + 1]},
+    for_each_run(window.axes[i], window.transposed, {tile.first[i + 1], tile.count[i + 1]},
                  [&](const Run& run) {
                    region.runs[i] = run;
                    next();

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "core/copy.h"
-#include "window/box_sum.h"
 #include "window/staging.h"
+#include "window/tile_sum.h"
 
 namespace convkit::detail {
 namespace {
@@ -35,7 +35,7 @@ struct Backward {
   [[nodiscard]] Index lists_bytes() const {
     return round_up(3 * (kListLength + most_taps()) * Index{sizeof(Offset)}, kCacheLine);
   }
-  [[nodiscard]] Tiling boxes() const {
+  [[nodiscard]] Tiling tiles() const {
     return Tiling::of_about(std::clamp<Index>(16384 / dy.shape[4], 64, kListLength), extent_of(dy));
   }
   [[nodiscard]] double cycles() const {
@@ -43,66 +43,66 @@ struct Backward {
   }
 
   /// Adds to the image `dx` or, if that is null, to the kernel at `target`.
-  void scatter(const Box& box, const Image* dx, std::byte* target, bool add,
+  void scatter(const Tile& tile, const Image* dx, std::byte* target, bool add,
                std::byte* scratch) const {
-    for_each_region(window, box, [&](const Region& region) {
+    for_each_region(window, tile, [&](const Region& region) {
       if (region.taps() == 0) return;
       auto* free = reinterpret_cast<Offset*>(scratch);
-      const auto listed = [&](const Lattice& lattice) {
-        lattice.list(0, lattice.size(), free);
-        return std::exchange(free, free + lattice.size());
+      const auto listed = [&](const OffsetGrid& grid) {
+        grid.list(0, grid.size(), free);
+        return std::exchange(free, free + grid.size());
       };
-      const Lattice outputs = region.outputs(dy);
-      Scatter job = {forward.sweep, target};
-      Sweep& sweep = job.sweep;
-      sweep.x = x.data;
-      sweep.y = dy.data;
-      sweep.channels = static_cast<Offset>(dy.shape[4]);
-      sweep.scale = forward.scale_for(region);
-      sweep.rows = outputs.size();
-      sweep.x_rows = listed(region.inputs(x));
-      sweep.y_rows = listed(outputs);
-      sweep.taps = static_cast<Offset>(region.taps());
-      sweep.x_taps = listed(region.input_taps(x));
-      sweep.w_taps = listed(region.kernel_taps(forward.weight_strides));
-      job.target_rows = listed(dx != nullptr ? region.inputs(*dx) : Lattice{0, outputs.count});
-      job.target_taps = dx != nullptr ? listed(region.input_taps(*dx)) : sweep.w_taps;
+      const OffsetGrid outputs = region.outputs(dy);
+      Scatter job = {forward.depthwise, target};
+      Depthwise& depthwise = job.depthwise;
+      depthwise.x = x.data;
+      depthwise.y = dy.data;
+      depthwise.channels = static_cast<Offset>(dy.shape[4]);
+      depthwise.scale = forward.scale_for(region);
+      depthwise.rows = outputs.size();
+      depthwise.x_rows = listed(region.inputs(x));
+      depthwise.y_rows = listed(outputs);
+      depthwise.taps = static_cast<Offset>(region.taps());
+      depthwise.x_taps = listed(region.input_taps(x));
+      depthwise.w_taps = listed(region.kernel_taps(forward.weight_strides));
+      job.target_rows = listed(dx != nullptr ? region.inputs(*dx) : OffsetGrid{0, outputs.count});
+      job.target_taps = dx != nullptr ? listed(region.input_taps(*dx)) : depthwise.w_taps;
       job.add = add;
       engine.kernels<ScatterTable>().of[dy.dtype == DType::float64 ? 1 : 0](job);
     });
   }
 
-  /// Boxes whose windows overlap get different colours, and the colours take turns.
+  /// Tiles whose windows overlap get different colours, and the colours take turns.
   void add_to_input(const Image& dx, bool add) const {
-    const Tiling tiling = boxes();
+    const Tiling tiling = tiles();
     Extent colours = {1, 1, 1, 1};
     for (std::size_t i = 1; i < 4; ++i) {
       const Axis& axis = window.axes[i - 1];
       const Index overhang = std::max<Index>(axis.span() - axis.stride, 0);
       colours[i] =
-          std::min(tiling.counts()[i], 1 + ceil_div(overhang, tiling.box()[i] * axis.stride));
+          std::min(tiling.counts()[i], 1 + ceil_div(overhang, tiling.tile()[i] * axis.stride));
     }
     const Tiling turns(colours, {1, 1, 1, 1});
     const int threads = engine.threads_for(cycles() / static_cast<double>(turns.count()));
     for (Index turn = 0; turn < turns.count(); ++turn) {
       const Extent colour = turns[turn].first;
       engine.parallel(tiling.count(), threads, lists_bytes(), [&](Index task, std::byte* scratch) {
-        const Box box = tiling[task];
+        const Tile tile = tiling[task];
         for (std::size_t i = 1; i < 4; ++i) {
-          if (box.first[i] / tiling.box()[i] % colours[i] != colour[i]) return;
+          if (tile.first[i] / tiling.tile()[i] % colours[i] != colour[i]) return;
         }
-        scatter(box, &dx, dx.data, add, scratch);
+        scatter(tile, &dx, dx.data, add, scratch);
       });
     }
   }
 
   void add_to_kernel(const View& dw) const {
-    const BoxSum job = {dw, boxes(), cycles(), 1,
-                        lists_bytes() + dw.size() * element_size(dw.dtype)};
-    sum_boxes(engine, job, [&](const Box& box, Index, Index, std::byte* sum, std::byte* scratch) {
+    const TileSum job = {dw, tiles(), cycles(), 1,
+                         lists_bytes() + dw.size() * element_size(dw.dtype)};
+    sum_tiles(engine, job, [&](const Tile& tile, Index, Index, std::byte* sum, std::byte* scratch) {
       const View own = View::dense(scratch + lists_bytes(), dw.dtype, dw.shape);
       fill_here(engine, own, 0);
-      scatter(box, nullptr, own.data, true, scratch);
+      scatter(tile, nullptr, own.data, true, scratch);
       add_scaled_here(engine, View::dense(sum, dw.dtype, dw.shape), own, 1);
     });
   }
@@ -118,7 +118,7 @@ void for_each_backward(Engine& engine, const Channelwise& forward, const Window&
                   const View dy_part = crop(dy, slab.out);
                   const Staged input(engine, x_part);
                   const Staged gradient(engine, dy_part);
-                  const bool reads_input = forward.sweep.rule != TapRule::sum;
+                  const bool reads_input = forward.depthwise.rule != TapOp::sum;
                   visit({engine, forward, slab.window, gradient.load(),
                          reads_input ? input.load() : input.view()},
                         slab);

@@ -15,15 +15,15 @@ Index inputs_for(const Axis& axis, bool transposed, Index outputs) {
                                       : (outputs - 1) * axis.stride + axis.span());
 }
 
-/// Halves a box until it fits, along the axis where the halo costs least.
-Extent slab_size(const Window& window, Extent box, Index in_bytes, Index out_bytes) {
+/// Halves a tile until it fits, along the axis where the halo costs least.
+Extent slab_size(const Window& window, Extent tile, Index in_bytes, Index out_bytes) {
   while (true) {
-    Extent in = box;
+    Extent in = tile;
     for (std::size_t i = 0; i < kAxes; ++i)
-      in[i + 1] = inputs_for(window.axes[i], window.transposed, box[i + 1]);
-    if (product(in) * in_bytes + product(box) * out_bytes <= kSlabBytes) return box;
-    if (box[0] > 1) {
-      box[0] = ceil_div(box[0], 2);
+      in[i + 1] = inputs_for(window.axes[i], window.transposed, tile[i + 1]);
+    if (product(in) * in_bytes + product(tile) * out_bytes <= kSlabBytes) return tile;
+    if (tile[0] > 1) {
+      tile[0] = ceil_div(tile[0], 2);
       continue;
     }
     std::size_t best = 0;
@@ -31,21 +31,21 @@ Extent slab_size(const Window& window, Extent box, Index in_bytes, Index out_byt
     for (std::size_t i = 1; i < 4; ++i) {
       // Long rows copy faster, so the width is cut last.
       const Index halo = window.axes[i - 1].span() * (i == 3 ? 8 : 1);
-      const double score = static_cast<double>(box[i]) / static_cast<double>(halo);
-      if (box[i] > 1 && score > best_score) {
+      const double score = static_cast<double>(tile[i]) / static_cast<double>(halo);
+      if (tile[i] > 1 && score > best_score) {
         best = i;
         best_score = score;
       }
     }
-    // Past this point a smaller box reads hardly less, and there would be many more of them.
-    if (best == 0 || best_score < 1.0 / 16) return box;
-    const Index half = ceil_div(box[best], 2);
-    const Index tile = 4 * window.axes[best - 1].dilation;
-    box[best] = half > tile ? round_up(half, tile) : half;
+    // Past this point a smaller tile reads hardly less, and there would be many more of them.
+    if (best == 0 || best_score < 1.0 / 16) return tile;
+    const Index half = ceil_div(tile[best], 2);
+    const Index unit = 4 * window.axes[best - 1].dilation;
+    tile[best] = half > unit ? round_up(half, unit) : half;
   }
 }
 
-Slab slab_for(const Window& window, const Box& out) {
+Slab slab_for(const Window& window, const Tile& out) {
   Slab slab = {window, out, out, false};
   for (std::size_t i = 0; i < kAxes; ++i) {
     Axis& axis = slab.window.axes[i];
@@ -106,25 +106,26 @@ void for_each_slab(const Window& window, Index batch, Index in_bytes, Index out_
   for (Index i = 0; i < slabs.count(); ++i) visit(slab_for(window, slabs[i]));
 }
 
-void finish_all(Engine& engine, Finish finish, const View& part, const Box& box,
-                const Extent& size) {
+void apply_epilogue(Engine& engine, Epilogue epilogue, const View& part, const Tile& tile,
+                    const Extent& size) {
   const Index channels = part.shape[4];
-  const Tiling pieces = Tiling::of_about(4096 / channels + 1, box.count);
+  const Tiling pieces = Tiling::of_about(4096 / channels + 1, tile.count);
   engine.parallel(pieces.count(), engine.threads_for(static_cast<double>(part.size())), 0,
                   [&](Index i, std::byte*) {
-                    Box piece = pieces[i];
+                    Tile piece = pieces[i];
                     const View pixels = crop(part, piece);
                     for (std::size_t axis = 0; axis < 4; ++axis)
-                      piece.first[axis] += box.first[axis];
-                    finish_box(finish, pixels, piece, size, {0, channels});
+                      piece.first[axis] += tile.first[axis];
+                    apply_epilogue_to_tile(epilogue, pixels, piece, size, {0, channels});
                   });
 }
 
-void run_staged(Engine& engine, const Window& window, const View& x, const View& y, Finish finish,
-                FunctionRef<void(const Window&, const View&, const View&, Finish)> compute) {
+void run_staged(Engine& engine, const Window& window, const View& x, const View& y,
+                Epilogue epilogue,
+                FunctionRef<void(const Window&, const View&, const View&, Epilogue)> compute) {
   if (y.size() == 0) return;
   if (is_ready(x) && is_ready(y)) {
-    compute(window, x, y, finish);
+    compute(window, x, y, epilogue);
     return;
   }
   for_each_slab(window, x.shape[0], staged_bytes(x), staged_bytes(y), [&](const Slab& slab) {
@@ -132,8 +133,9 @@ void run_staged(Engine& engine, const Window& window, const View& x, const View&
     const View y_part = crop(y, slab.out);
     const Staged input(engine, x_part);
     const Staged output(engine, y_part);
-    compute(slab.window, input.load(), output.view(), slab.whole ? finish : Finish());
-    if (finish && !slab.whole) finish_all(engine, finish, output.view(), slab.out, extent_of(y));
+    compute(slab.window, input.load(), output.view(), slab.whole ? epilogue : Epilogue());
+    if (epilogue && !slab.whole)
+      apply_epilogue(engine, epilogue, output.view(), slab.out, extent_of(y));
     output.store();
   });
 }

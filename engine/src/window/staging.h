@@ -31,11 +31,11 @@ class Staged {
   std::optional<Temporary> memory_;
 };
 
-/// A box of the output, the box of the input that it reads, and the window between the two.
+/// A tile of the output, the tile of the input that it reads, and the window between the two.
 struct Slab {
   Window window;
-  Box in;
-  Box out;
+  Tile in;
+  Tile out;
   bool whole;
 };
 
@@ -47,13 +47,14 @@ void for_each_slab(const Window& window, Index batch, Index in_bytes, Index out_
 /// The bytes that a pixel of `image` takes when staged: 0 if it is ready.
 Index staged_bytes(const View& image);
 
-/// Hands `finish` all of `part`, which is `box` of an output of `size`.
-void finish_all(Engine& engine, Finish finish, const View& part, const Box& box,
-                const Extent& size);
+/// Hands `epilogue` all of `part`, which is `tile` of an output of `size`.
+void apply_epilogue(Engine& engine, Epilogue epilogue, const View& part, const Tile& tile,
+                    const Extent& size);
 
-/// Runs `compute(window, x, y, finish)` on ready images. Over several slabs, `finish` is called
+/// Runs `compute(window, x, y, epilogue)` on ready images. Over several slabs, `epilogue` is called
 /// here instead.
-void run_staged(Engine& engine, const Window& window, const View& x, const View& y, Finish finish,
-                FunctionRef<void(const Window&, const View&, const View&, Finish)> compute);
+void run_staged(Engine& engine, const Window& window, const View& x, const View& y,
+                Epilogue epilogue,
+                FunctionRef<void(const Window&, const View&, const View&, Epilogue)> compute);
 
 }  // namespace convkit::detail

@@ -22,43 +22,43 @@ bool advance(Extent& index, const Extent& size) {
   return false;
 }
 
-View crop(const View& image, const Box& box) {
+View crop(const View& image, const Tile& tile) {
   View part = image;
   Index offset = 0;
   for (std::size_t i = 0; i < 4; ++i) {
-    offset += box.first[i] * image.strides[i];
-    part.shape[i] = box.count[i];
+    offset += tile.first[i] * image.strides[i];
+    part.shape[i] = tile.count[i];
   }
   part.data = image.at(offset);
   return part;
 }
 
-Tiling::Tiling(const Extent& size, const Extent& box) : size_(size), box_(box) {
-  for (std::size_t i = 0; i < 4; ++i) counts_[i] = ceil_div(size[i], box[i]);
+Tiling::Tiling(const Extent& size, const Extent& tile) : size_(size), tile_(tile) {
+  for (std::size_t i = 0; i < 4; ++i) counts_[i] = ceil_div(size[i], tile[i]);
 }
 
 Tiling Tiling::of_about(Index pixels, const Extent& size, const Extent& unit) {
   if (product(size) <= pixels) return {size, size};
-  Extent box = {};
-  for (std::size_t i = 0; i < 4; ++i) box[i] = std::min(unit[i], size[i]);
+  Extent tile = {};
+  for (std::size_t i = 0; i < 4; ++i) tile[i] = std::min(unit[i], size[i]);
   for (std::size_t i = 4; i-- > 0;) {
-    const Index most = std::max<Index>(pixels / product(box), 1) * box[i];
-    box[i] = std::min(size[i], round_up(ceil_div(size[i], ceil_div(size[i], most)), box[i]));
-    if (box[i] < size[i]) break;
+    const Index most = std::max<Index>(pixels / product(tile), 1) * tile[i];
+    tile[i] = std::min(size[i], round_up(ceil_div(size[i], ceil_div(size[i], most)), tile[i]));
+    if (tile[i] < size[i]) break;
   }
-  return {size, box};
+  return {size, tile};
 }
 
-Box Tiling::operator[](Index index) const {
-  Box box = {};
+Tile Tiling::operator[](Index index) const {
+  Tile tile = {};
   for (std::size_t i = 4; i-- > 0;) {
     if (counts_[i] > 1) {
-      box.first[i] = index % counts_[i] * box_[i];
+      tile.first[i] = index % counts_[i] * tile_[i];
       index /= counts_[i];
     }
-    box.count[i] = std::min(box_[i], size_[i] - box.first[i]);
+    tile.count[i] = std::min(tile_[i], size_[i] - tile.first[i]);
   }
-  return box;
+  return tile;
 }
 
 Range piece_of(Index size, Index unit, Index pieces, Index index) {
@@ -68,27 +68,27 @@ Range piece_of(Index size, Index unit, Index pieces, Index index) {
   return {first, (index + 1 == pieces ? size : units * (index + 1) / pieces * unit) - first};
 }
 
-void finish_box(Finish finish, const View& part, const Box& box, const Extent& size,
-                Range channels) {
+void apply_epilogue_to_tile(Epilogue epilogue, const View& part, const Tile& tile,
+                            const Extent& size, Range channels) {
   // Whole rows that follow each other evenly make one strip.
-  Extent strips = box.count;
+  Extent strips = tile.count;
   Index pixels = 1;
   Index stride = channels.count;
   for (std::size_t i = 4; i-- > 0;) {
     if (pixels == 1) stride = part.strides[i];
-    if (box.count[i] > 1 && part.strides[i] != pixels * stride) break;
-    pixels *= box.count[i];
+    if (tile.count[i] > 1 && part.strides[i] != pixels * stride) break;
+    pixels *= tile.count[i];
     strips[i] = 1;
-    if (box.count[i] < size[i]) break;
+    if (tile.count[i] < size[i]) break;
   }
   for (Index n = 0; n < strips[0]; ++n) {
     for (Index d = 0; d < strips[1]; ++d) {
       for (Index h = 0; h < strips[2]; ++h) {
         const Index row =
-            ((box.first[0] + n) * size[1] + box.first[1] + d) * size[2] + box.first[2] + h;
-        finish({part.at(n * part.strides[0] + d * part.strides[1] + h * part.strides[2]),
-                pixels == 1 ? channels.count : stride, row * size[3] + box.first[3], pixels,
-                channels.first, channels.count});
+            ((tile.first[0] + n) * size[1] + tile.first[1] + d) * size[2] + tile.first[2] + h;
+        epilogue({part.at(n * part.strides[0] + d * part.strides[1] + h * part.strides[2]),
+                  pixels == 1 ? channels.count : stride, row * size[3] + tile.first[3], pixels,
+                  channels.first, channels.count});
       }
     }
   }

@@ -1,10 +1,10 @@
-// Cuts an image's pixels into boxes, the units of work.
+// Cuts an image's pixels into tiles, the units of work.
 #pragma once
 
 #include <array>
 
-#include "conv/problem.h"
 #include "core/view.h"
+#include "window/filter.h"
 #include "window/window.h"
 
 namespace convkit::detail {
@@ -22,32 +22,32 @@ bool advance(Extent& index, const Extent& size);
 /// set.
 constexpr Index spread(Index elements) { return (ceil_div(elements, 16) | 1) * 16; }
 
-struct Box {
+struct Tile {
   Extent first;
   Extent count;
 };
 
-/// The part of `image` in `box`.
-View crop(const View& image, const Box& box);
+/// The part of `image` in `tile`.
+View crop(const View& image, const Tile& tile);
 
 class Tiling {
  public:
-  /// Boxes of `box` pixels, and smaller ones at the far ends.
-  Tiling(const Extent& size, const Extent& box);
-  /// Even boxes of at most about `pixels`, whole rows where they fit. Their sides are multiples of
+  /// Tiles of `tile` pixels, and smaller ones at the far ends.
+  Tiling(const Extent& size, const Extent& tile);
+  /// Even tiles of at most about `pixels`, whole rows where they fit. Their sides are multiples of
   /// `unit`.
   static Tiling of_about(Index pixels, const Extent& size, const Extent& unit = {1, 1, 1, 1});
 
-  [[nodiscard]] const Extent& box() const { return box_; }
-  /// The boxes along each axis, and in all.
+  [[nodiscard]] const Extent& tile() const { return tile_; }
+  /// The tiles along each axis, and in all.
   [[nodiscard]] const Extent& counts() const { return counts_; }
   [[nodiscard]] Index count() const { return product(counts_); }
   /// In row-major order.
-  Box operator[](Index index) const;
+  Tile operator[](Index index) const;
 
  private:
   Extent size_;
-  Extent box_;
+  Extent tile_;
   Extent counts_ = {};
 };
 
@@ -58,9 +58,9 @@ struct Range {
 };
 Range piece_of(Index size, Index unit, Index pieces, Index index);
 
-/// Hands `finish` the strips of `box`. `part` holds the box's pixels, and `channels` of an output
-/// of `size`.
-void finish_box(Finish finish, const View& part, const Box& box, const Extent& size,
-                Range channels);
+/// Hands `epilogue` the strips of `tile`. `part` holds the tile's pixels, and `channels` of an
+/// output of `size`.
+void apply_epilogue_to_tile(Epilogue epilogue, const View& part, const Tile& tile,
+                            const Extent& size, Range channels);
 
 }  // namespace convkit::detail

@@ -1,9 +1,9 @@
-// Starts the module: compiles its binary, and gives it a memory and a crew.
+// Starts the module: compiles its binary, and gives it a memory and its workers.
 import createEngine from '#glue';
 import { host } from '#host';
 import { ConvkitError } from '../error.js';
 import { bridge } from './bridge.js';
-import type { Crew, GlueWorker } from './crew.js';
+import type { WorkerSet, GlueWorker } from './worker-set.js';
 import type { Bindings, Engine } from './engine.js';
 import { fetchOk, loading, shortened } from './files.js';
 import { messageOf } from './messages.js';
@@ -86,11 +86,11 @@ async function instantiate(
   return { bindings: bindings as Bindings, memory };
 }
 
-/** Loads the binary at `source`, and hands it to the crew. */
-export function load(source: string | URL, crew: Crew): Promise<Engine> {
+/** Loads the binary at `source`, and hands it to the workers. */
+export function load(source: string | URL, workerSet: WorkerSet): Promise<Engine> {
   return loading(`init: cannot load ${shortened(String(source))}`, async () => {
-    const engine = await instantiate(compile(host.locate(source)), crew.workers);
-    await crew.settle(engine.bindings.pthreadPoolReady);
+    const engine = await instantiate(compile(host.locate(source)), workerSet.workers);
+    await workerSet.settle(engine.bindings.pthreadPoolReady);
     return engine;
   });
 }

@@ -120,7 +120,7 @@ class XnnpackConvolver final : public Convolver {
   explicit XnnpackConvolver(const Filter& filter) : filter_(filter) {}
 
   void run(Engine& engine, const Window& window, const View& x, const View& y,
-           Finish /*finish*/) const override {
+           Epilogue /*epilogue*/) const override {
     const Geometry geometry =
         geometry_of(window.transposed ? Kind::transposed : Kind::convolution, window);
     std::list<Operator> mine;

@@ -1,7 +1,7 @@
 // XNNPACK as the engine's back end: float32 convolutions and pools of 1 or 2 spatial axes.
 #pragma once
 
-#include "core/backend.h"
+#include "window/backend.h"
 #include "xnnpack/shared_pool.h"
 
 namespace convkit::detail::xnnpack {

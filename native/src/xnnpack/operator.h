@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "conv/problem.h"
+#include "window/filter.h"
 #include "xnnpack/shared_pool.h"
 
 namespace convkit::detail::xnnpack {

@@ -58,7 +58,7 @@ void SharedPool::run(int count, Task task, void* argument) {
     readmit();
     changed_.notify_all();
   }
-  Crew::run(count, task, argument);
+  WorkerPool::run(count, task, argument);
 }
 
 void SharedPool::borrow(FunctionRef<void(pthreadpool_t)> use) {

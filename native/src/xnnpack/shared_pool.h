@@ -3,7 +3,7 @@
 // pthreadpool's own loop suits the engine badly. After a call its threads either spin for 30 ms or
 // sleep at once, and each call waits for every one of them, which on a busy machine takes a time
 // slice. So between XNNPACK's calls they are kept inside one long pthreadpool job, in which they
-// serve a `Crew`. A further thread, the keeper, starts that job and sleeps through it.
+// serve a `WorkerPool`. A further thread, the keeper, starts that job and sleeps through it.
 #pragma once
 
 #include <pthreadpool.h>
@@ -16,7 +16,7 @@
 
 namespace convkit::detail {
 
-class SharedPool final : public Crew {
+class SharedPool final : public WorkerPool {
  public:
   /// Null if the system does not grant the threads.
   static std::unique_ptr<SharedPool> make(int threads);
@@ -25,7 +25,7 @@ class SharedPool final : public Crew {
 
   [[nodiscard]] int threads() const override { return threads_; }
   void run(int count, Task task, void* argument) override;
-  /// Calls `use` with the pthreadpool free. Its threads rejoin the crew at the next `run`, or when
+  /// Calls `use` with the pthreadpool free. Its threads rejoin the pool at the next `run`, or when
   /// they have been left alone for a millisecond. `use` does not throw.
   void borrow(FunctionRef<void(pthreadpool_t)> use);
   /// For planning work, not for running it.

@@ -47,8 +47,8 @@ TEST(OperatorCalls, HaveTheGradientsOfFiniteDifferences) {
         moved[i] = add(at[i], mul(direction, step));
         return dot(call.function(moved, default_context()), filled(call.result, 9));
       };
-      const double slope = (loss(kStep) - loss(-kStep)) / (2 * kStep);
-      EXPECT_NEAR(dot(all[i + 1], direction), slope, 1e-5 * (1 + std::abs(slope)))
+      const double derivative = (loss(kStep) - loss(-kStep)) / (2 * kStep);
+      EXPECT_NEAR(dot(all[i + 1], direction), derivative, 1e-5 * (1 + std::abs(derivative)))
           << call.name << ", input " << i;
     }
   }

@@ -4,7 +4,7 @@
 
 #include "convkit/convkit.h"
 #include "support/tensors.h"
-#include "train/slopes.h"
+#include "train/derivatives.h"
 
 namespace convkit::test {
 namespace {
@@ -64,10 +64,10 @@ TEST(Losses, GradientsMatchFiniteDifferences) {
   const Tensor labels = tensor({3, -100, 0, 1, 1, 2}, {3, 2}, DType::int64);
   for (const auto reduction : {LossReduction::mean, LossReduction::sum, LossReduction::none}) {
     const CrossEntropyOptions options = {.layout = Layout::channels_first, .reduction = reduction};
-    expect_slopes([&] { return cross_entropy(x, labels, options); }, {{"x", x}});
-    expect_slopes([&] { return cross_entropy(x, t, options); }, p);
-    expect_slopes([&] { return binary_cross_entropy(x, t, {reduction}); }, p);
-    expect_slopes([&] { return mean_squared_error(x, t, {reduction}); }, p);
+    expect_derivatives([&] { return cross_entropy(x, labels, options); }, {{"x", x}});
+    expect_derivatives([&] { return cross_entropy(x, t, options); }, p);
+    expect_derivatives([&] { return binary_cross_entropy(x, t, {reduction}); }, p);
+    expect_derivatives([&] { return mean_squared_error(x, t, {reduction}); }, p);
   }
   const Tensor one_hot = tensor({0, 1, 0, 0}, {4}, kDouble);
   const Tensor row = random_tensor(random, {4}, kDouble);

@@ -5,7 +5,7 @@
 
 #include "convkit/convkit.h"
 #include "support/tensors.h"
-#include "train/slopes.h"
+#include "train/derivatives.h"
 
 namespace convkit::test {
 namespace {
@@ -99,7 +99,8 @@ TEST(Dropout, DropsItsShareAndScalesTheRest) {
 TEST(Dropout, GradientMatchesFiniteDifferences) {
   Random random(2);
   const Tensor x = random_tensor(random, {3, 4, 2}, kDouble, -3, 3);
-  expect_slopes([&] { return dropout(x.permute({2, 0, 1}), {.seed = 1, .p = 0.3}); }, {{"x", x}});
+  expect_derivatives([&] { return dropout(x.permute({2, 0, 1}), {.seed = 1, .p = 0.3}); },
+                     {{"x", x}});
 }
 
 TEST(Random, NamesTheMistake) {

@@ -4,7 +4,7 @@
 #include "convkit/convkit.h"
 #include "support/allocations.h"
 #include "support/onnx.h"
-#include "train/slopes.h"
+#include "train/derivatives.h"
 
 namespace convkit::test {
 namespace {
@@ -69,8 +69,9 @@ TEST(Trainable, RunsDifferentiatesAndSavesEveryKindOfNode) {
 
     NamedTensors moving = model.parameters();
     moving["x"] = inputs.at("x");
-    expect_slopes(run, moving);
-    expect_slopes([&] { return model.run(inputs, {.training = true, .seed = 1}).at("y"); }, moving);
+    expect_derivatives(run, moving);
+    expect_derivatives([&] { return model.run(inputs, {.training = true, .seed = 1}).at("y"); },
+                       moving);
 
     nudge(model.parameters());
     EXPECT_TRUE(matches(load_model(model.save()).run(inputs).at("y"), run()));

@@ -26,8 +26,8 @@ double loss(const Scene& scene) {
   return sum;
 }
 
-void expect_slopes(Random& random, const Scene& scene, const Tensor& argument,
-                   const Values& gradient) {
+void expect_derivatives(Random& random, const Scene& scene, const Tensor& argument,
+                        const Values& gradient) {
   constexpr double kStep = 1e-6;
   for (int sample = 0; sample < 4; ++sample) {
     const std::int64_t i = random.between(0, argument.size() - 1);
@@ -52,7 +52,7 @@ TEST(Gradients, MatchFiniteDifferences) {
       for (std::size_t role = 0; role < kRoles; ++role) {
         SCOPED_TRACE(scene.description() + ", tensor " + std::to_string(role));
         const Tensor& argument = scene.call().tensors[role];
-        if (argument) expect_slopes(random, scene, argument, values(gradients[role]));
+        if (argument) expect_derivatives(random, scene, argument, values(gradients[role]));
       }
     }
   }

@@ -98,7 +98,7 @@ void check_location(const std::string& location) {
 
 /// External data has no header of its own, so what a server or Git puts in its place would be read
 /// as weights.
-void refuse_stand_ins(const std::string& location, std::string_view contents) {
+void refuse_placeholder_files(const std::string& location, std::string_view contents) {
   const auto refuse = [&](const char* what) {
     fail(ErrorCode::bad_model, "'{}' is not data but {}", {printable(location), what});
   };
@@ -209,7 +209,7 @@ const std::string* File::missing_data() const {
 
 void File::attach_data(Engine& engine, const std::string& location, std::string_view contents) {
   const Index size = std::ssize(contents);
-  refuse_stand_ins(location, contents);
+  refuse_placeholder_files(location, contents);
   // Tensors may share bytes, but not so often that a small file fills the memory.
   Index allowance = 8 * size + (1 << 20);
   for (Weight& weight : weights) {

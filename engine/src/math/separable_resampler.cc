@@ -1,4 +1,4 @@
-#include "math/taps.h"
+#include "math/separable_resampler.h"
 
 #include <algorithm>
 #include <array>
@@ -9,8 +9,8 @@
 #include "core/axes.h"
 #include "core/copy.h"
 #include "core/engine.h"
-#include "kernels/taps.h"
-#include "math/stand_in.h"
+#include "kernels/resample.h"
+#include "math/staging_buffer.h"
 
 namespace convkit::detail {
 namespace {
@@ -39,8 +39,8 @@ void for_each_run(Engine& engine, Index lines, Index pieces, double cycles_each,
 }
 
 /// One pass between two `[outer, size, inner]` views, along the rule's `axis`.
-void blend_axis(Engine& engine, const TapRule& rule, std::size_t axis, const View& y, const View& x,
-                bool adjoint) {
+void blend_axis(Engine& engine, const ResamplingRule& rule, std::size_t axis, const View& y,
+                const View& x, bool adjoint) {
   const Index pieces = y.shape[1];
   const auto for_each_tap = [&](FunctionRef<void(Index, Index, double)> visit) {
     for (Index j = 0; j < (adjoint ? x : y).shape[1]; ++j) {
@@ -72,7 +72,7 @@ void blend_axis(Engine& engine, const TapRule& rule, std::size_t axis, const Vie
     }
   });
 
-  const auto& kernels = engine.kernels<TapKernels>();
+  const auto& kernels = engine.kernels<ResampleKernels>();
   const double cycles = (3 + 0.2 * static_cast<double>(y.shape[2])) * static_cast<double>(taps) /
                         static_cast<double>(pieces);
   for_each_run(engine, y.shape[0], pieces, cycles, [&](Index line, Index first, Index count, bool) {
@@ -86,7 +86,7 @@ void blend_axis(Engine& engine, const TapRule& rule, std::size_t axis, const Vie
 
 }  // namespace
 
-void pick_taps(Engine& engine, const TapRule& rule, const View& y, const View& x) {
+void resample_nearest(Engine& engine, const ResamplingRule& rule, const View& y, const View& x) {
   if (y.size() == 0) return;
   // From the inside out: a piece of adjacent elements, the axis of a line, and the other axes.
   const Dims order = memory_order(y);
@@ -122,7 +122,7 @@ void pick_taps(Engine& engine, const TapRule& rule, const View& y, const View& x
   const std::size_t along = axis_at(rank - 1);
   const Index pieces = y.shape[along];
   const Index size = element_size(y.dtype);
-  const auto pick = engine.kernels<TapKernels>().pick;
+  const auto pick = engine.kernels<ResampleKernels>().pick;
   for_each_run(
       engine, y.size() / length / pieces, pieces, 2 + static_cast<double>(length * size) / 16,
       [&](Index line, Index first, Index count, bool follows) {
@@ -148,7 +148,8 @@ void pick_taps(Engine& engine, const TapRule& rule, const View& y, const View& x
       });
 }
 
-void blend_taps(Engine& engine, const TapRule& rule, const View& y, const View& x, bool adjoint) {
+void resample_weighted(Engine& engine, const ResamplingRule& rule, const View& y, const View& x,
+                       bool adjoint) {
   if (y.size() == 0) return;
   if (x.size() == 0) return fill(engine, y, 0);
   View extent = y;
@@ -180,10 +181,10 @@ void blend_taps(Engine& engine, const TapRule& rule, const View& y, const View& 
     shape[i] = target.shape[i];
     const View next =
         pass + 1 == passes.size() ? target : between[pass].emplace(engine, dtype, shape).view();
-    const StandIn input(engine, StandIn::Use::read, current, dtype, around(current.shape, i),
-                        StandIn::Strides::adjacent_last);
-    const StandIn output(engine, StandIn::Use::write, next, dtype, around(shape, i),
-                         StandIn::Strides::adjacent_last);
+    const StagingBuffer input(engine, StagingBuffer::Use::read, current, dtype,
+                              around(current.shape, i), StagingBuffer::Strides::adjacent_last);
+    const StagingBuffer output(engine, StagingBuffer::Use::write, next, dtype, around(shape, i),
+                               StagingBuffer::Strides::adjacent_last);
     blend_axis(engine, rule, static_cast<std::size_t>(order[i]), output.view(), input.view(),
                adjoint);
     output.commit();

@@ -1,4 +1,4 @@
-// What the sweep and its gradient share.
+// What the depthwise and its gradient share.
 #pragma once
 
 #include "kernels/vec.h"

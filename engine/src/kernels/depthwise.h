@@ -8,7 +8,7 @@
 namespace convkit::detail {
 
 /// What a tap `x`, with its weight `w`, does to the result.
-enum class TapRule {
+enum class TapOp {
   products,  ///< Σ x w
   sum,       ///< Σ x
   max,       ///< The largest x, or NaN
@@ -19,8 +19,8 @@ enum class TapRule {
 
 /// `y[y_rows[m] + c]` is the reduction over `t` of `x[x_rows[m] + x_taps[t] + c]` with
 /// `w[w_taps[t] + c]`, for each channel `c`. Offsets count elements; nothing else is touched.
-struct Sweep {
-  TapRule rule = TapRule::sum;
+struct Depthwise {
+  TapOp rule = TapOp::sum;
   const std::byte* x = nullptr;
   const std::byte* w = nullptr;
   std::byte* y = nullptr;
@@ -43,10 +43,10 @@ struct Sweep {
   double p = 2;
 };
 
-/// The gradient of a `Sweep` other than `products`, whose `y` is now the gradient that comes in.
-/// Each tap's share is added to `target[target_rows[m] + target_taps[t] + c]`.
+/// The gradient of a `Depthwise` other than `products`, whose `y` is now the gradient that comes
+/// in. Each tap's share is added to `target[target_rows[m] + target_taps[t] + c]`.
 struct Scatter {
-  Sweep sweep;
+  Depthwise depthwise;
   std::byte* target = nullptr;
   const Offset* target_rows = nullptr;
   const Offset* target_taps = nullptr;
@@ -55,8 +55,8 @@ struct Scatter {
 };
 
 /// Both are indexed by `dtype == DType::float64`.
-struct SweepTable {
-  void (*of[2])(const Sweep& sweep);
+struct DepthwiseTable {
+  void (*of[2])(const Depthwise& depthwise);
 };
 struct ScatterTable {
   void (*of[2])(const Scatter& scatter);

@@ -46,7 +46,7 @@ struct Strip {
 
 /// Called from tasks, once for every output element, after bias and clamp. It may change the strip
 /// in place: this is how a network fuses a residual add or any other activation.
-using Finish = FunctionRef<void(const Strip&)>;
+using Epilogue = FunctionRef<void(const Strip&)>;
 
 /// One algorithm's packed weights, ready to run on inputs of any size, from any thread.
 class Convolver {
@@ -58,7 +58,7 @@ class Convolver {
 
   /// `x` and `y` are images of the compute type whose channels are adjacent, with a batch above 0.
   virtual void run(Engine& engine, const Window& window, const View& x, const View& y,
-                   Finish finish) const = 0;
+                   Epilogue epilogue) const = 0;
 };
 
 }  // namespace convkit::detail

@@ -1,4 +1,4 @@
-#include "math/stand_in.h"
+#include "math/staging_buffer.h"
 
 #include "core/copy.h"
 
@@ -8,8 +8,8 @@ Scratch::Scratch(Engine& engine, DType dtype, const Shape& shape)
     : memory_(engine, checked_mul(element_count(shape), element_size(dtype))),
       view_(View::dense(memory_.data(), dtype, shape)) {}
 
-StandIn::StandIn(Engine& engine, Use use, const View& original, DType dtype, const Shape& shape,
-                 Strides strides)
+StagingBuffer::StagingBuffer(Engine& engine, Use use, const View& original, DType dtype,
+                             const Shape& shape, Strides strides)
     : engine_(engine), original_(original) {
   const std::optional<View> same = original.reshaped(shape);
   if (same && original.dtype == dtype &&
@@ -23,7 +23,7 @@ StandIn::StandIn(Engine& engine, Use use, const View& original, DType dtype, con
   view_ = View::dense(whole.data, dtype, shape);
 }
 
-void StandIn::commit() const {
+void StagingBuffer::commit() const {
   if (copy_) copy(engine_, original_, copy_->view());
 }
 

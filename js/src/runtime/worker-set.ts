@@ -13,7 +13,7 @@ export interface GlueWorker {
 }
 
 /** Workers for the engine's threads, which load while the binary compiles. */
-export class Crew {
+export class WorkerSet {
   readonly workers: GlueWorker[] = [];
   /** Set once a worker has failed. The engine never waits for a thread, so it works on. */
   note?: string;

@@ -1,31 +1,31 @@
-#include "math/totals.h"
+#include "math/reduce_axis.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/engine.h"
-#include "math/stand_in.h"
+#include "math/staging_buffer.h"
 
 namespace convkit::detail {
 
-const FoldKernels::ForType& fold_kernels(const Engine& engine, DType dtype) {
-  const auto& kernels = engine.kernels<FoldKernels>();
+const ReduceKernels::ForType& reduce_kernels(const Engine& engine, DType dtype) {
+  const auto& kernels = engine.kernels<ReduceKernels>();
   return dtype == DType::float64 ? kernels.float64 : kernels.float32;
 }
 
-void fold_middle(Engine& engine, const View& a, const View& b, const FoldBlock& block) {
+void reduce_middle_axis(Engine& engine, const View& a, const View& b, const ReduceBlock& block) {
   constexpr Index kMostPieces = 16;
   constexpr Index kLeastElements = 32768;
-  const auto& kernels = fold_kernels(engine, a.dtype);
+  const auto& kernels = reduce_kernels(engine, a.dtype);
   const Index outer = a.shape[0];
   const Index length = a.shape[1];
   const Index inner = a.shape[2];
   const bool rows = inner == 1 && a.strides[1] == 1 && b.strides[1] == 1;
-  const Index width = std::min<Index>(inner, kFoldColumns);
-  const Index blocks = ceil_div(inner, kFoldColumns);
+  const Index width = std::min<Index>(inner, kReduceColumns);
+  const Index blocks = ceil_div(inner, kReduceColumns);
   const Index units = outer * blocks;
   const Index count = outer * inner;
-  // Too few totals to share among threads: each gets a piece of the axis.
+  // Too few results to share among threads: each gets a piece of the axis.
   const Index pieces =
       std::max<Index>(1, std::min(kMostPieces / units, length * width / kLeastElements));
   const Scratch partial(engine, DType::float64, {pieces - 1, 2, count});
@@ -35,7 +35,7 @@ void fold_middle(Engine& engine, const View& a, const View& b, const FoldBlock& 
     while (begin < end) {
       const Index piece = begin / units;
       const Index item = begin % units / blocks;
-      const Index column = begin % blocks * kFoldColumns;
+      const Index column = begin % blocks * kReduceColumns;
       const Index from = length * piece / pieces;
       const auto span = static_cast<Offset>(length * (piece + 1) / pieces - from);
       const Index items = rows ? std::min(end - begin, outer - item) : 1;
@@ -44,20 +44,20 @@ void fold_middle(Engine& engine, const View& a, const View& b, const FoldBlock& 
         if (all == nullptr) return nullptr;
         return static_cast<const std::byte*>(all) + first * element_size(a.dtype);
       };
-      FoldBlock part = {block.fold,
-                        a.at(item * a.strides[0] + from * a.strides[1] + column),
-                        b.at(item * b.strides[0] + from * b.strides[1] + column),
-                        static_cast<Offset>(a.strides[rows ? 0 : 1]),
-                        static_cast<Offset>(b.strides[rows ? 0 : 1]),
-                        rows ? static_cast<Offset>(items) : span,
-                        rows ? span : static_cast<Offset>(std::min(width, inner - column)),
-                        centres(block.a_centres),
-                        centres(block.b_centres),
-                        {}};
-      for (Index t = 0; t < (block.fold == Fold::products ? 2 : 1); ++t) {
+      ReduceBlock part = {block.op,
+                          a.at(item * a.strides[0] + from * a.strides[1] + column),
+                          b.at(item * b.strides[0] + from * b.strides[1] + column),
+                          static_cast<Offset>(a.strides[rows ? 0 : 1]),
+                          static_cast<Offset>(b.strides[rows ? 0 : 1]),
+                          rows ? static_cast<Offset>(items) : span,
+                          rows ? span : static_cast<Offset>(std::min(width, inner - column)),
+                          centres(block.a_centres),
+                          centres(block.b_centres),
+                          {}};
+      for (Index t = 0; t < (block.op == ReduceOp::products ? 2 : 1); ++t) {
         double* all =
-            piece == 0 ? block.totals[t] : partial.as<double>() + (2 * piece - 2 + t) * count;
-        part.totals[t] = all + first;
+            piece == 0 ? block.results[t] : partial.as<double>() + (2 * piece - 2 + t) * count;
+        part.results[t] = all + first;
       }
       (rows ? kernels.each_row : kernels.each_column)(part);
       begin += items;
@@ -67,14 +67,14 @@ void fold_middle(Engine& engine, const View& a, const View& b, const FoldBlock& 
   for (Index piece = 1; piece < pieces; ++piece) {
     const double* part = partial.as<double>() + (2 * piece - 2) * count;
     for (Index i = 0; i < count; ++i) {
-      double& total = block.totals[0][i];
-      if (block.fold == Fold::sum || block.fold == Fold::products) {
+      double& total = block.results[0][i];
+      if (block.op == ReduceOp::sum || block.op == ReduceOp::products) {
         total += part[i];
       } else if (std::isnan(part[i]) ||
-                 (block.fold == Fold::max ? part[i] > total : part[i] < total)) {
+                 (block.op == ReduceOp::max ? part[i] > total : part[i] < total)) {
         total = part[i];
       }
-      if (block.fold == Fold::products) block.totals[1][i] += part[count + i];
+      if (block.op == ReduceOp::products) block.results[1][i] += part[count + i];
     }
   }
 }

@@ -1,4 +1,4 @@
-#include "window/box_sum.h"
+#include "window/tile_sum.h"
 
 #include <algorithm>
 
@@ -6,14 +6,14 @@
 
 namespace convkit::detail {
 
-void sum_boxes(Engine& engine, const BoxSum& job, AddBox add) {
+void sum_tiles(Engine& engine, const TileSum& job, AddTile add) {
   constexpr Index kPartialBytes = Index{4} << 20;
   const View total = View::dense(job.total.data, job.total.dtype, {job.total.size()});
   const Index bytes = round_up(total.size() * element_size(total.dtype), kCacheLine);
-  // A power of two shares out evenly. Very many boxes get more sums, which keeps each one short.
-  const Index most = std::min({job.boxes.count(), kPartialBytes / bytes + 1,
+  // A power of two shares out evenly. Very many tiles get more sums, which keeps each one short.
+  const Index most = std::min({job.tiles.count(), kPartialBytes / bytes + 1,
                                static_cast<Index>(job.cycles / 1e5) + 1,
-                               std::max<Index>(32, job.boxes.count() / 64)});
+                               std::max<Index>(32, job.tiles.count() / 64)});
   Index sums = 1;
   while (2 * sums <= most) sums *= 2;
   const Temporary memory(engine, (sums - 1) * bytes);
@@ -28,9 +28,9 @@ void sum_boxes(Engine& engine, const BoxSum& job, AddBox add) {
   engine.parallel(sums * slices, threads, job.scratch_bytes, [&](Index task, std::byte* scratch) {
     const View sum = partial(task / slices);
     if (slices == 1 && task > 0) fill_here(engine, sum, 0);
-    const Range boxes = piece_of(job.boxes.count(), 1, sums, task / slices);
-    for (Index i = 0; i < boxes.count; ++i)
-      add(job.boxes[boxes.first + i], task % slices, slices, sum.data, scratch);
+    const Range tiles = piece_of(job.tiles.count(), 1, sums, task / slices);
+    for (Index i = 0; i < tiles.count; ++i)
+      add(job.tiles[tiles.first + i], task % slices, slices, sum.data, scratch);
   });
   if (sums == 1) return;
   engine.parallel_ranges(total.size(), 0.3 * static_cast<double>(sums),

@@ -10,7 +10,7 @@
 namespace convkit::detail {
 
 /// Distances and `length` count bytes in `pick`, and elements in the two blends.
-struct TapLine {
+struct ResampleLine {
   void* y;
   const void* x;
   Offset y_step;
@@ -23,12 +23,12 @@ struct TapLine {
   const void* weights;
 };
 
-struct TapKernels {
+struct ResampleKernels {
   /// `y[j] = x[sources[j]]`.
-  void (*pick)(const TapLine& line);
+  void (*pick)(const ResampleLine& line);
   /// `y[j] = Σ weights[t] * x[sources[t]]` over the taps of `j`.
-  void (*blend_float32)(const TapLine& line);
-  void (*blend_float64)(const TapLine& line);
+  void (*blend_float32)(const ResampleLine& line);
+  void (*blend_float64)(const ResampleLine& line);
 };
 
 }  // namespace convkit::detail

@@ -1,4 +1,4 @@
-// Kernels that fold each row, or each column, of a block into one or two float64 totals.
+// Kernels that reduce each row, or each column, of a block into one or two float64 results.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +7,13 @@
 
 namespace convkit::detail {
 
-/// `products` gives two totals: the sums of `a - p` and of `(a - p) * (b - q)`, for the centres
+/// `products` gives two results: the sums of `a - p` and of `(a - p) * (b - q)`, for the centres
 /// `p` and `q`. `max` and `min` give NaN where an element is.
-enum class Fold : std::uint8_t { sum, max, min, products };
+enum class ReduceOp : std::uint8_t { sum, max, min, products };
 
-struct FoldBlock {
-  Fold fold;
-  /// Both have adjacent columns. `b` is `a` unless the fold is `products`.
+struct ReduceBlock {
+  ReduceOp op;
+  /// Both have adjacent columns. `b` is `a` unless `op` is `products`.
   const void* a;
   const void* b;
   Offset a_stride;
@@ -24,16 +24,16 @@ struct FoldBlock {
   const void* a_centres;
   const void* b_centres;
   /// Overwritten. Only `products` writes the second.
-  double* totals[2];
+  double* results[2];
 };
 
 /// The most columns that `each_column` takes.
-inline constexpr Offset kFoldColumns = 512;
+inline constexpr Offset kReduceColumns = 512;
 
-struct FoldKernels {
+struct ReduceKernels {
   struct ForType {
-    void (*each_row)(const FoldBlock& block);
-    void (*each_column)(const FoldBlock& block);
+    void (*each_row)(const ReduceBlock& block);
+    void (*each_column)(const ReduceBlock& block);
     /// `index[c]` is the first row whose element is `peaks[c]` or NaN. `x` is row-major, and both
     /// it and `peaks` may be read a vector past their ends; so may `index` be written.
     void (*find_in_columns)(void* index, const void* x, const void* peaks, Offset rows,

@@ -1,6 +1,6 @@
 // Sums stay in the elements' type for a few dozen additions and then move to float64, so their
 // error does not grow with their length.
-#include "kernels/fold.h"
+#include "kernels/reduce.h"
 
 #include "kernels/vec.h"
 
@@ -17,26 +17,26 @@ struct Pair {
 };
 
 template <class V>
-CONVKIT_INLINE V neutral(Fold fold) {
+CONVKIT_INLINE V neutral(ReduceOp op) {
   using T = Lane<V>;
-  return splat<V>(fold == Fold::max ? -kInfinity<T> : fold == Fold::min ? kInfinity<T> : T{0});
+  return splat<V>(op == ReduceOp::max ? -kInfinity<T> : op == ReduceOp::min ? kInfinity<T> : T{0});
 }
 
 template <class V>
-CONVKIT_INLINE V join(Fold fold, V a, V b) {
-  return fold == Fold::max ? max_or_nan(a, b) : fold == Fold::min ? -max_or_nan(-a, -b) : a + b;
+CONVKIT_INLINE V join(ReduceOp op, V a, V b) {
+  return op == ReduceOp::max ? max_or_nan(a, b) : op == ReduceOp::min ? -max_or_nan(-a, -b) : a + b;
 }
 
-/// Folds `N` vectors, each a stride after the last.
-template <Fold F, int N, class V, class T>
-CONVKIT_INLINE Pair<V> fold_few(const T* a, Offset a_stride, const T* b, Offset b_stride,
-                                Pair<V> centres) {
+/// Reduces `N` vectors, each a stride after the last.
+template <ReduceOp F, int N, class V, class T>
+CONVKIT_INLINE Pair<V> reduce_few(const T* a, Offset a_stride, const T* b, Offset b_stride,
+                                  Pair<V> centres) {
   if constexpr (N > 1) {
-    const Pair<V> low = fold_few<F, N / 2>(a, a_stride, b, b_stride, centres);
-    const Pair<V> high =
-        fold_few<F, N / 2>(a + N / 2 * a_stride, a_stride, b + N / 2 * b_stride, b_stride, centres);
+    const Pair<V> low = reduce_few<F, N / 2>(a, a_stride, b, b_stride, centres);
+    const Pair<V> high = reduce_few<F, N / 2>(a + N / 2 * a_stride, a_stride, b + N / 2 * b_stride,
+                                              b_stride, centres);
     return {join(F, low.first, high.first), low.second + high.second};
-  } else if constexpr (F == Fold::products) {
+  } else if constexpr (F == ReduceOp::products) {
     const V term = load<V>(a) - centres.first;
     return {term, term * (load<V>(b) - centres.second)};
   } else {
@@ -44,13 +44,13 @@ CONVKIT_INLINE Pair<V> fold_few(const T* a, Offset a_stride, const T* b, Offset 
   }
 }
 
-template <Fold F, class V>
-CONVKIT_INLINE void take(Pair<V>& totals, Pair<V> part) {
-  totals.first = join(F, totals.first, part.first);
-  if constexpr (F == Fold::products) totals.second += part.second;
+template <ReduceOp F, class V>
+CONVKIT_INLINE void take(Pair<V>& results, Pair<V> part) {
+  results.first = join(F, results.first, part.first);
+  if constexpr (F == ReduceOp::products) results.second += part.second;
 }
 
-template <Fold F, class V>
+template <ReduceOp F, class V>
 CONVKIT_INLINE Lane<V> across_lanes(V v) {
   if constexpr (kWidth<V> == 1) {
     return v;
@@ -61,13 +61,13 @@ CONVKIT_INLINE Lane<V> across_lanes(V v) {
 }
 
 template <class T>
-CONVKIT_INLINE Pair<T> centres_at(const FoldBlock& block, Offset i) {
+CONVKIT_INLINE Pair<T> centres_at(const ReduceBlock& block, Offset i) {
   return {block.a_centres != nullptr ? static_cast<const T*>(block.a_centres)[i] : 0,
           block.b_centres != nullptr ? static_cast<const T*>(block.b_centres)[i] : 0};
 }
 
-template <Fold F, class T>
-void fold_rows(const FoldBlock& block) {
+template <ReduceOp F, class T>
+void reduce_rows(const ReduceBlock& block) {
   using V = Vec<T>;
   constexpr Offset kStep = kLanes<T>;
   const Offset columns = block.columns;
@@ -76,23 +76,23 @@ void fold_rows(const FoldBlock& block) {
     const T* b = static_cast<const T*>(block.b) + row * block.b_stride;
     const Pair<T> centre = centres_at<T>(block, row);
     const Pair<V> centres = {splat<V>(centre.first), splat<V>(centre.second)};
-    Pair<double> totals = {neutral<double>(F), 0};
+    Pair<double> results = {neutral<double>(F), 0};
     Offset i = 0;
     while (i + kStep <= columns) {
       const Offset end = lesser(columns, i + kRun * 4 * kStep);
       Pair<V> run = {neutral<V>(F), V{}};
       for (; i + 4 * kStep <= end; i += 4 * kStep) {
-        take<F>(run, fold_few<F, 4>(a + i, kStep, b + i, kStep, centres));
+        take<F>(run, reduce_few<F, 4>(a + i, kStep, b + i, kStep, centres));
       }
       for (; i + kStep <= end; i += kStep)
-        take<F>(run, fold_few<F, 1>(a + i, 0, b + i, 0, centres));
-      take<F>(totals, {across_lanes<F>(run.first), across_lanes<F>(run.second)});
+        take<F>(run, reduce_few<F, 1>(a + i, 0, b + i, 0, centres));
+      take<F>(results, {across_lanes<F>(run.first), across_lanes<F>(run.second)});
     }
     Pair<T> rest = {neutral<T>(F), 0};
-    for (; i < columns; ++i) take<F>(rest, fold_few<F, 1>(a + i, 0, b + i, 0, centre));
-    take<F>(totals, {rest.first, rest.second});
-    block.totals[0][row] = totals.first;
-    if constexpr (F == Fold::products) block.totals[1][row] = totals.second;
+    for (; i < columns; ++i) take<F>(rest, reduce_few<F, 1>(a + i, 0, b + i, 0, centre));
+    take<F>(results, {rest.first, rest.second});
+    block.results[0][row] = results.first;
+    if constexpr (F == ReduceOp::products) block.results[1][row] = results.second;
   }
 }
 
@@ -105,55 +105,55 @@ struct Run {
   Offset b_stride;
   Offset rows;
   Offset width;
-  T centres[2][kFoldColumns];
-  T totals[2][kFoldColumns];
+  T centres[2][kReduceColumns];
+  T results[2][kReduceColumns];
 };
 
 /// Goes down one column of vectors at a time. The last one overlaps its neighbour.
-template <Fold F, class T>
-void fold_run(Run<T>& run) {
+template <ReduceOp F, class T>
+void reduce_run(Run<T>& run) {
   using V = Vec<T>;
   const Offset a_stride = run.a_stride;
   const Offset b_stride = run.b_stride;
   for (Offset column = 0; column < run.width; column += kLanes<T>) {
     const Offset at = lesser<Offset>(column, run.width - kLanes<T>);
     Pair<V> centres = {};
-    if constexpr (F == Fold::products)
+    if constexpr (F == ReduceOp::products)
       centres = {load<V>(run.centres[0] + at), load<V>(run.centres[1] + at)};
     const T* a = run.a + at;
     const T* b = run.b + at;
-    Pair<V> totals = {neutral<V>(F), V{}};
+    Pair<V> results = {neutral<V>(F), V{}};
     Offset row = 0;
     for (const Offset end = run.rows - 3; row < end; row += 4) {
-      take<F>(totals,
-              fold_few<F, 4>(a + row * a_stride, a_stride, b + row * b_stride, b_stride, centres));
+      take<F>(results, reduce_few<F, 4>(a + row * a_stride, a_stride, b + row * b_stride, b_stride,
+                                        centres));
     }
     for (; row < run.rows; ++row) {
-      take<F>(totals, fold_few<F, 1>(a + row * a_stride, 0, b + row * b_stride, 0, centres));
+      take<F>(results, reduce_few<F, 1>(a + row * a_stride, 0, b + row * b_stride, 0, centres));
     }
-    store(run.totals[0] + at, totals.first);
-    store(run.totals[1] + at, totals.second);
+    store(run.results[0] + at, results.first);
+    store(run.results[1] + at, results.second);
   }
 }
 
 template <class T>
-[[gnu::noinline]] void join_into(Fold fold, double* totals, const T* parts, Offset count) {
+[[gnu::noinline]] void join_into(ReduceOp op, double* results, const T* parts, Offset count) {
   using V = Vec<double>;
   Offset i = 0;
   for (; i + kLanes<double> <= count; i += kLanes<double>) {
     const V part = convert<V>(load<Vec<T, kLanes<double>>>(parts + i));
-    store(totals + i, join(fold, load<V>(totals + i), part));
+    store(results + i, join(op, load<V>(results + i), part));
   }
-  for (; i < count; ++i) totals[i] = join<double>(fold, totals[i], parts[i]);
+  for (; i < count; ++i) results[i] = join<double>(op, results[i], parts[i]);
 }
 
-/// Folds the first `rows * count` rows as `rows` rows that are `count` times as wide.
+/// Reduces the first `rows * count` rows as `rows` rows that are `count` times as wide.
 template <class T>
-void fold_wide_rows(const FoldBlock& block, Offset rows, Offset count) {
-  constexpr decltype(&fold_run<Fold::sum, T>) kFolds[] = {
-      fold_run<Fold::sum, T>, fold_run<Fold::max, T>, fold_run<Fold::min, T>,
-      fold_run<Fold::products, T>};
-  const bool products = block.fold == Fold::products;
+void reduce_wide_rows(const ReduceBlock& block, Offset rows, Offset count) {
+  constexpr decltype(&reduce_run<ReduceOp::sum, T>) kOps[] = {
+      reduce_run<ReduceOp::sum, T>, reduce_run<ReduceOp::max, T>, reduce_run<ReduceOp::min, T>,
+      reduce_run<ReduceOp::products, T>};
+  const bool products = block.op == ReduceOp::products;
   Run<T> run;
   run.a_stride = count * block.a_stride;
   run.b_stride = count * block.b_stride;
@@ -169,45 +169,45 @@ void fold_wide_rows(const FoldBlock& block, Offset rows, Offset count) {
     run.a = static_cast<const T*>(block.a) + row * run.a_stride;
     run.b = static_cast<const T*>(block.b) + row * run.b_stride;
     run.rows = lesser(rows - row, most);
-    kFolds[static_cast<int>(block.fold)](run);
+    kOps[static_cast<int>(block.op)](run);
     for (int t = 0; t < (products ? 2 : 1); ++t) {
       for (Offset i = 0; i < run.width; i += block.columns) {
-        join_into(block.fold, block.totals[t], run.totals[t] + i, block.columns);
+        join_into(block.op, block.results[t], run.results[t] + i, block.columns);
       }
     }
   }
 }
 
 template <class T>
-void each_column(const FoldBlock& block) {
-  const Fold fold = block.fold;
-  const auto start = neutral<double>(fold);
-  for (int t = 0; t < (fold == Fold::products ? 2 : 1); ++t) {
-    for (Offset c = 0, end = block.columns; c < end; ++c) block.totals[t][c] = start;
+void each_column(const ReduceBlock& block) {
+  const ReduceOp op = block.op;
+  const auto start = neutral<double>(op);
+  for (int t = 0; t < (op == ReduceOp::products ? 2 : 1); ++t) {
+    for (Offset c = 0, end = block.columns; c < end; ++c) block.results[t][c] = start;
   }
   // Narrow rows without gaps join to fill the lanes.
   const bool dense = block.a_stride == block.columns && block.b_stride == block.columns;
   Offset count = 1;
   while (dense && count * block.columns < 2 * kLanes<T> && 8 * count <= block.rows) count *= 2;
   const Offset wide_rows = count * block.columns >= kLanes<T> ? block.rows / count : 0;
-  if (wide_rows > 0) fold_wide_rows<T>(block, wide_rows, count);
+  if (wide_rows > 0) reduce_wide_rows<T>(block, wide_rows, count);
   for (Offset row = wide_rows * count; row < block.rows; ++row) {
     for (Offset c = 0; c < block.columns; ++c) {
       const Pair<T> centre = centres_at<T>(block, c);
       const double a = static_cast<const T*>(block.a)[row * block.a_stride + c] - centre.first;
       const double b = static_cast<const T*>(block.b)[row * block.b_stride + c] - centre.second;
-      block.totals[0][c] = join(fold, block.totals[0][c], a);
-      if (fold == Fold::products) block.totals[1][c] += a * b;
+      block.results[0][c] = join(op, block.results[0][c], a);
+      if (op == ReduceOp::products) block.results[1][c] += a * b;
     }
   }
 }
 
 template <class T>
-void each_row(const FoldBlock& block) {
-  constexpr decltype(&fold_rows<Fold::sum, T>) kFolds[] = {
-      fold_rows<Fold::sum, T>, fold_rows<Fold::max, T>, fold_rows<Fold::min, T>,
-      fold_rows<Fold::products, T>};
-  kFolds[static_cast<int>(block.fold)](block);
+void each_row(const ReduceBlock& block) {
+  constexpr decltype(&reduce_rows<ReduceOp::sum, T>) kOps[] = {
+      reduce_rows<ReduceOp::sum, T>, reduce_rows<ReduceOp::max, T>, reduce_rows<ReduceOp::min, T>,
+      reduce_rows<ReduceOp::products, T>};
+  kOps[static_cast<int>(block.op)](block);
 }
 
 template <class T>
@@ -225,13 +225,13 @@ void find_in_columns(void* index, const void* x, const void* peaks, Offset rows,
 }
 
 template <class T>
-constexpr FoldKernels::ForType kForType = {each_row<T>, each_column<T>, find_in_columns<T>};
+constexpr ReduceKernels::ForType kForType = {each_row<T>, each_column<T>, find_in_columns<T>};
 
 }  // namespace
 
 template <>
-const FoldKernels& kernel_table<FoldKernels, CONVKIT_SLOT>() {
-  static constexpr FoldKernels kTable = {kForType<float>, kForType<double>};
+const ReduceKernels& kernel_table<ReduceKernels, CONVKIT_ISA_VARIANT>() {
+  static constexpr ReduceKernels kTable = {kForType<float>, kForType<double>};
   return kTable;
 }
 

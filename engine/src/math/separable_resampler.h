@@ -13,7 +13,7 @@ class Engine;
 
 using EmitTap = FunctionRef<void(Index source, double weight)>;
 
-struct TapRule {
+struct ResamplingRule {
   /// The axes that it changes. The others have one size in both views.
   std::bitset<Dims::kCapacity> axes;
   /// Emits the inputs along `axis` that output `index` sums, and their weights.
@@ -21,10 +21,11 @@ struct TapRule {
 };
 
 /// For a rule with one tap an output, whose weight is ignored: a single pass, for any type.
-void pick_taps(Engine& engine, const TapRule& rule, const View& y, const View& x);
+void resample_nearest(Engine& engine, const ResamplingRule& rule, const View& y, const View& x);
 
 /// A pass for each axis, in floats. With `adjoint`, `x` has the shape of the rule's outputs, and
 /// `y` that of its inputs.
-void blend_taps(Engine& engine, const TapRule& rule, const View& y, const View& x, bool adjoint);
+void resample_weighted(Engine& engine, const ResamplingRule& rule, const View& y, const View& x,
+                       bool adjoint);
 
 }  // namespace convkit::detail

@@ -1,5 +1,5 @@
 // A piece is covered by the widest vector that fits it, the last one overlapping its neighbour.
-#include "kernels/taps.h"
+#include "kernels/resample.h"
 
 #include "kernels/vec.h"
 
@@ -7,11 +7,11 @@ namespace convkit::detail {
 namespace {
 
 template <int Bytes>
-void pick(const TapLine& given) {
+void pick(const ResampleLine& given) {
   if constexpr (Bytes > 1) {
     if (given.length < Bytes) return pick<Bytes / 2>(given);
   }
-  const TapLine line = given;
+  const ResampleLine line = given;
   const Offset last = line.length - Bytes;
   for (Offset j = 0; j < line.pieces; ++j) {
     char* to = static_cast<char*>(line.y) + j * line.y_step;
@@ -25,13 +25,13 @@ void pick(const TapLine& given) {
 }
 
 template <class T, int N>
-void blend(const TapLine& given) {
+void blend(const ResampleLine& given) {
   if constexpr (N > 1) {
     constexpr int kNarrower = N * sizeof(T) > 16 ? 16 / sizeof(T) : 1;
     if (given.length < N) return blend<T, kNarrower>(given);
   }
   using V = Vec<T, N>;
-  const TapLine line = given;
+  const ResampleLine line = given;
   const T* x = static_cast<const T*>(line.x);
   const T* weights = static_cast<const T*>(line.weights);
   for (Offset j = 0; j < line.pieces; ++j) {
@@ -63,9 +63,9 @@ void blend(const TapLine& given) {
 }  // namespace
 
 template <>
-const TapKernels& kernel_table<TapKernels, CONVKIT_SLOT>() {
-  static constexpr TapKernels kTable = {pick<isa::kVectorBytes>, blend<float, kLanes<float>>,
-                                        blend<double, kLanes<double>>};
+const ResampleKernels& kernel_table<ResampleKernels, CONVKIT_ISA_VARIANT>() {
+  static constexpr ResampleKernels kTable = {pick<isa::kVectorBytes>, blend<float, kLanes<float>>,
+                                             blend<double, kLanes<double>>};
   return kTable;
 }
 

@@ -25,14 +25,14 @@ class Scratch {
 };
 
 /// A view in another shape and type: its own elements where its strides allow that, else a copy.
-class StandIn {
+class StagingBuffer {
  public:
   enum class Use : std::uint8_t { read, write };
   /// What the strides of the new view must be.
   enum class Strides : std::uint8_t { any, adjacent_last };
 
-  StandIn(Engine& engine, Use use, const View& original, DType dtype, const Shape& shape,
-          Strides strides);
+  StagingBuffer(Engine& engine, Use use, const View& original, DType dtype, const Shape& shape,
+                Strides strides);
 
   [[nodiscard]] const View& view() const { return view_; }
   /// Brings what was written to a copy into the original.

@@ -3,13 +3,13 @@
 
 #include <memory>
 
-#include "conv/problem.h"
+#include "window/filter.h"
 #include "window/pooling.h"
 
 namespace convkit::detail {
 
 /// Its images are dense, and `kCacheLine` bytes past the end of an input may be read. Whether it
-/// serves a call depends on sizes and options alone. Its convolvers are given no `Finish`.
+/// serves a call depends on sizes and options alone. Its convolvers are given no `Epilogue`.
 class Backend {
  public:
   Backend() = default;
