@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <vector>
 
 #include "autodiff/tape.h"
@@ -11,6 +12,7 @@
 #include "core/tensor_state.h"
 #include "kernels/training.h"
 #include "ops/arguments.h"
+#include "train/footprint.h"
 
 namespace convkit {
 namespace detail {
@@ -27,6 +29,8 @@ struct OptimizerState {
   /// The two scalars in `state`.
   Index* steps = nullptr;
   double* learning_rate = nullptr;
+  /// The memory of the parameters.
+  Footprint footprint = {};
 };
 
 namespace {
@@ -39,14 +43,14 @@ OptimizerState& optimizer_of(const Optimizer& optimizer) {
   return *Access::state(optimizer);
 }
 
-void check_share(const char* name, double value) {
+void check_fraction(const char* name, double value) {
   if (std::isnan(value) || value < 0 || value >= 1) {
     fail("{} must be at least 0 and below 1, got {}", {name, value});
   }
 }
 
 /// Fails unless `given`, the argument `what`, has the names, shapes and types of `expected`.
-void check_alike(const char* what, const NamedTensors& given, const NamedTensors& expected) {
+void check_matching(const char* what, const NamedTensors& given, const NamedTensors& expected) {
   for (const auto& [name, tensor] : expected) {
     const auto found = given.find(name);
     if (found == given.end() || !found->second) fail("{} lacks '{}'", {what, name});
@@ -60,16 +64,22 @@ void check_alike(const char* what, const NamedTensors& given, const NamedTensors
   }
 }
 
-/// A parameter other than `tensor` itself that shares memory with it, or null.
-const std::string* sharer(const NamedTensors& parameters, const Tensor& tensor) {
-  const TensorState& state = state_of(tensor);
-  if (!state.view.foreign && state.handles == 1 && state.storage.use_count() == 1) return nullptr;
-  for (const auto& [name, other] : parameters) {
-    const TensorState& others = *Access::state(other);
-    const bool near = others.storage == state.storage || state.view.foreign || others.view.foreign;
-    if (near && &other != &tensor && overlaps(others.view, state.view)) return &name;
+/// Fails unless every parameter is writable and has memory of its own.
+Footprint footprint_of(const NamedTensors& parameters) {
+  std::vector<const View*> views;
+  views.reserve(parameters.size());
+  for (const auto& [name, tensor] : parameters) {
+    views.push_back(&writable_view(tensor, format("parameter '{}'", {name}).c_str()));
   }
-  return nullptr;
+  Footprint footprint(views);
+  if (const auto& pair = footprint.shared()) {
+    const auto name = [&](std::size_t index) -> const std::string& {
+      return std::next(parameters.begin(), static_cast<std::ptrdiff_t>(index))->first;
+    };
+    fail("parameters '{}' and '{}' share memory; list a tied weight once",
+         {name(pair->front()), name(pair->back())});
+  }
+  return footprint;
 }
 
 Optimizer make_optimizer(OptimizerState settings) {
@@ -87,11 +97,8 @@ Optimizer make_optimizer(OptimizerState settings) {
   const auto add = [&](const std::string& name, const Shape& shape, DType dtype) {
     return (settings.state[name] = zeros(shape, dtype, settings.context)).data<void>();
   };
+  settings.footprint = footprint_of(settings.parameters);
   for (const auto& [name, tensor] : settings.parameters) {
-    writable_view(tensor, format("parameter '{}'", {name}).c_str());
-    if (const std::string* other = sharer(settings.parameters, tensor)) {
-      fail("parameters '{}' and '{}' share memory; list a tied weight once", {name, *other});
-    }
     for (const char* average : settings.averages) {
       if (average != nullptr) add(average + name, tensor.shape(), compute_type(tensor.dtype()));
     }
@@ -104,7 +111,7 @@ Optimizer make_optimizer(OptimizerState settings) {
   return optimizer;
 }
 
-/// By squaring, which gives the same bits on every platform.
+/// Exponentiation by squaring, which gives the same bits on every platform.
 double power(double base, Index exponent) {
   double result = 1;
   for (; exponent > 0; exponent /= 2) {
@@ -135,7 +142,8 @@ class Updates {
     const View& target = writable_view(parameter, "parameter");
     const View values = staged(target, false);
     if (values.data != target.data) written_back_.push_back({target, values});
-    const View gradient = staged(view_of(grad), sharer(self_.parameters, grad) != nullptr);
+    // A gradient that lies among the parameters is copied, since the step overwrites those.
+    const View gradient = staged(view_of(grad), self_.footprint.may_overlap(view_of(grad)));
     std::array<std::byte*, 2> averages = {};
     for (std::size_t i = 0; i < averages.size() && self_.averages[i] != nullptr; ++i) {
       averages[i] = view_of(self_.state.find(self_.averages[i] + name)->second).data;
@@ -168,7 +176,7 @@ class Updates {
     bool wide;
   };
 
-  /// `view`, or a copy of it, as the kernel takes it.
+  /// The kernel takes dense tensors of the compute type, so any other view is copied.
   View staged(const View& view, bool always) {
     const DType dtype = compute_type(view.dtype);
     if (!always && view.dtype == dtype && view.is_dense()) return view;
@@ -205,7 +213,7 @@ using namespace detail;  // NOLINT(google-build-using-namespace)
 void Optimizer::step(const NamedTensors& grads) const {
   with_state("step", *this, [&](Engine& engine, OptimizerState& self) {
     refuse_while_recording("an optimizer");
-    check_alike("grads", grads, self.parameters);
+    check_matching("grads", grads, self.parameters);
     Updates updates(engine, self);
     for (const auto& [name, tensor] : self.parameters) {
       updates.add(name, tensor, grads.find(name)->second);
@@ -238,7 +246,7 @@ NamedTensors Optimizer::state() const {
 
 void Optimizer::load_state(const NamedTensors& state) const {
   with_state("loadState", *this, [&](Engine& engine, OptimizerState& self) {
-    check_alike("the state", state, self.state);
+    check_matching("the state", state, self.state);
     const Index steps = *state.find(kStep)->second.data<const Index>();
     if (steps < 0 || steps > Index{1} << 62) fail("'step' must be a count, got {}", {steps});
     check_amount("'learningRate'", *state.find(kLearningRate)->second.data<const double>());
@@ -262,8 +270,8 @@ Optimizer sgd(const NamedTensors& parameters, const SgdOptions& options, Context
 
 Optimizer adam(const NamedTensors& parameters, const AdamOptions& options, Context& context) {
   return entry("adam", context, [&](Engine& /*engine*/) {
-    check_share("beta1", options.beta1);
-    check_share("beta2", options.beta2);
+    check_fraction("beta1", options.beta1);
+    check_fraction("beta2", options.beta2);
     check_amount("epsilon", options.epsilon);
     const UpdateRule rule = {options.learning_rate, options.weight_decay, options.beta1,
                              options.beta2, options.epsilon};

@@ -1,6 +1,9 @@
 // The optimizers against their formulas, and what a failed call leaves behind.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <random>
+#include <set>
 
 #include "convkit/convkit.h"
 #include "support/allocations.h"
@@ -66,6 +69,55 @@ TEST(Optimizer, ReadsGradientsBeforeItWritesParameters) {
   const Tensor b = tensor({10}, {1});
   sgd({{"a", a}, {"b", b}}, {.learning_rate = 1}).step({{"a", b}, {"b", a}});
   EXPECT_EQ(values(concat({a, b})), (Values{-9, 9}));
+}
+
+// Each element of the buffer holds its own index, so a view's values say which elements it covers.
+TEST(Optimizer, RefusesExactlyTheViewsThatShareAnElement) {
+  std::vector<float> buffer(120);
+  std::iota(buffer.begin(), buffer.end(), 0.0F);
+  std::mt19937 draw(3);
+  const auto below = [&](unsigned bound) { return static_cast<std::int64_t>(draw() % bound); };
+  int refused = 0;
+  constexpr int kRounds = 400;
+  for (int round = 0; round < kRounds; ++round) {
+    NamedTensors parameters;
+    std::set<double> covered;
+    bool shared = false;
+    for (const char* name : {"a", "b", "c", "d"}) {
+      const Shape shape = {below(4), 1 + below(3)};
+      const std::int64_t inner = 1 + below(3);
+      const std::int64_t outer = inner * shape[1] + below(6);
+      const Dims strides = {below(2) == 0 ? outer : -outer, below(2) == 0 ? inner : -inner};
+      const Tensor view = Tensor::wrap(buffer.data() + 40 + below(40), shape, strides);
+      parameters[name] = below(2) == 0 ? view : view.permute({1, 0});
+      for (const double index : values(view)) shared |= !covered.insert(index).second;
+    }
+    if (shared) {
+      ASSERT_TRUE(fails([&] { sgd(parameters); }, {"share memory"})) << round;
+      ++refused;
+    } else {
+      ASSERT_NO_THROW(sgd(parameters)) << round;
+    }
+  }
+  EXPECT_GT(refused, kRounds / 4);
+  EXPECT_LT(refused, kRounds * 3 / 4);
+}
+
+TEST(Optimizer, TakesManyColumnsOfOneMatrixWithTheirNeighboursAsGradients) {
+  constexpr std::int64_t kColumns = 3000;
+  Random random(4);
+  const Tensor matrix = random_tensor(random, {2, kColumns});
+  const Tensor shifted = concat({matrix.slice(1, 1, kColumns), matrix.slice(1, 0, 1)});
+  const Values expected = values(sub(matrix, shifted));
+  NamedTensors parameters;
+  NamedTensors grads;
+  for (std::int64_t i = 0; i < kColumns; ++i) {
+    const std::int64_t next = (i + 1) % kColumns;
+    parameters[std::to_string(i)] = matrix.slice(1, i, i + 1);
+    grads[std::to_string(i)] = matrix.slice(1, next, next + 1);
+  }
+  sgd(parameters, {.learning_rate = 1}).step(grads);
+  EXPECT_TRUE(matches(matrix, expected));
 }
 
 class Failing : public testing::Test {
