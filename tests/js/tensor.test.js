@@ -18,6 +18,9 @@ test('an array gives its own type, and data gives a copy of it', () => {
     [Uint8Array.of(1, 255), 'uint8'],
     [Uint8ClampedArray.of(1, 255), 'uint8', Uint8Array.of(1, 255)],
     [Buffer.from([1, 255]), 'uint8', Uint8Array.of(1, 255)],
+    [Int8Array.of(-128, 127), 'int8'],
+    [Int16Array.of(-32768, 32767), 'int16'],
+    [Uint16Array.of(1, 65535), 'uint16'],
     [Int32Array.of(-1, 2 ** 31 - 1), 'int32'],
     [BigInt64Array.of(-1n, 2n ** 62n + 1n), 'int64'],
     [runInNewContext('Float64Array.of(1, 2)'), 'float64', Float64Array.of(1, 2)],
@@ -40,6 +43,9 @@ test('tensor and write convert by value', () => {
     [BigUint64Array.of(1n, 2n ** 64n - 1n), 'int64', [1n, 2n ** 63n - 1n]],
     [BigInt64Array.of(-5n, 7n), 'float32', [-5, 7]],
     [[1n, 2n ** 60n + 1n], 'int64', [1n, 2n ** 60n + 1n]],
+    [[-200, 1.9], 'int8', [-128, 1]],
+    [Int16Array.of(-1, 300), 'uint16', [0, 300]],
+    [Uint16Array.of(1, 65535), 'int16', [1, 32767]],
     [[-1.9, 1e10], 'int32', [-1, 2 ** 31 - 1]],
     [[0.1, 1 / 3], 'float64', [0.1, 1 / 3]],
     [[1.001, 1e6], 'float16', [1 + 2 ** -10, Infinity]],
@@ -59,7 +65,7 @@ test('tensor and write convert by value', () => {
 
 test('bad data, shapes and types are refused', () => {
   for (const [args, message] of [
-    [[Int16Array.of(1), [1]], /Int16Array has no tensor type; pass a dtype/],
+    [[Uint32Array.of(1), [1]], /Uint32Array has no tensor type; pass a dtype/],
     [[Uint16Array.of(1), [1], 'float16'], /Uint16Array may hold the bits of float16/],
     [
       [
@@ -83,7 +89,7 @@ test('bad data, shapes and types are refused', () => {
     [[[1], [0.5, 2]], /shape must be an array of whole numbers, got \[0.5, 2\]/],
     [[[1], [-1, -1]], /-1/],
     [[[1], Array(9).fill(1)], /at most 8/],
-    [[[1], [1], 'float'], /dtype must be 'float32', .* or 'bool', got 'float'/],
+    [[[1], [1], 'float'], /dtype must be 'float32', .* or 'uint16', got 'float'/],
   ]) {
     assertNoLeak(() => assertFails(() => ck.tensor(...args), 'invalid-argument', message));
   }

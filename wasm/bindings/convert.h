@@ -223,6 +223,7 @@ struct ConvertHandle {
     static constexpr const char* kExpected = (expected); \
   }
 
-CONVKIT_ENUM(DType, "float32, float64, float16, bfloat16, uint8, int32, int64, bool");
+CONVKIT_ENUM(DType,
+             "float32, float64, float16, bfloat16, uint8, int32, int64, bool, int8, int16, uint16");
 
 }  // namespace convkit::wasm

@@ -16,7 +16,19 @@
 
 namespace convkit {
 
-enum class DType { float32, float64, float16, bfloat16, uint8, int32, int64, boolean };
+enum class DType {
+  float32,
+  float64,
+  float16,
+  bfloat16,
+  uint8,
+  int32,
+  int64,
+  boolean,
+  int8,
+  int16,
+  uint16
+};
 
 /// The type as JavaScript spells it; `boolean` is "bool".
 CONVKIT_API const char* to_string(DType dtype) noexcept;
@@ -35,9 +47,15 @@ consteval DType dtype_of() {
     return DType::boolean;
   } else if constexpr (std::is_same_v<U, std::uint8_t>) {
     return DType::uint8;
+  } else if constexpr (std::is_same_v<U, std::int8_t>) {
+    return DType::int8;
+  } else if constexpr (std::is_same_v<U, std::int16_t>) {
+    return DType::int16;
+  } else if constexpr (std::is_same_v<U, std::uint16_t>) {
+    return DType::uint16;
   } else {
     static_assert(std::is_integral_v<U> && std::is_signed_v<U> && sizeof(U) >= 4,
-                  "elements are float, double, bool, uint8_t, int32_t or int64_t");
+                  "elements are float, double, bool, uint8_t, uint16_t, or int8_t to int64_t");
     return sizeof(U) == 4 ? DType::int32 : DType::int64;
   }
 }
@@ -104,8 +122,8 @@ class CONVKIT_API Tensor {
   [[nodiscard]] Tensor reshape(const Shape& shape, Context& context = default_context()) const;
   /// A view whose axis `i` is this tensor's `axes[i]`. Negative axes count from the end.
   [[nodiscard]] Tensor permute(const Dims& axes) const;
-  /// A view, as NumPy's `start:stop:step` with a positive step.
-  [[nodiscard]] Tensor slice(std::int64_t axis, std::int64_t start, std::int64_t stop,
+  /// A view, as NumPy's `start:stop:step` with a positive step. `stop` defaults to the end.
+  [[nodiscard]] Tensor slice(std::int64_t axis, std::int64_t start, std::int64_t stop = INT64_MAX,
                              std::int64_t step = 1) const;
 
   [[nodiscard]] Tensor clone(Context& context = default_context()) const;

@@ -10,7 +10,8 @@
 namespace convkit::detail {
 namespace {
 
-/// Two views as few, long axes, ordered so that the last two make the best plane for a kernel.
+/// The loop nest of a copy. It merges the axes of two views as far as their strides allow, and
+/// orders them so that the two innermost make the best plane for a kernel.
 class Walk {
  public:
   Walk(const View& to, const View& from) : plane_{to.data, from.data, to.dtype, from.dtype} {
@@ -116,6 +117,14 @@ void copy(Engine& engine, const View& to, const View& from) {
 
 void copy_here(const Engine& engine, const View& to, const View& from) noexcept {
   if (to.size() > 0) Walk(to, from).for_each_plane(engine.kernels<CopyKernels>().copy);
+}
+
+void copy_wrapping(Engine& engine, const View& to, const View& from) {
+  in_parallel(engine, to, from, engine.kernels<CopyKernels>().copy_wrapping);
+}
+
+void copy_wrapping_here(const Engine& engine, const View& to, const View& from) noexcept {
+  if (to.size() > 0) Walk(to, from).for_each_plane(engine.kernels<CopyKernels>().copy_wrapping);
 }
 
 void fill(Engine& engine, const View& to, double value) {

@@ -8,10 +8,15 @@ namespace convkit::detail {
 class Engine;
 
 /// Copies `from` to `to`, which have one shape and do not overlap, converting as `Tensor::cast`
-/// does. Blocked, vectorised and, when large, split over threads.
+/// does. The copy is blocked and vectorised, and a large one is split over threads.
 void copy(Engine& engine, const View& to, const View& from);
-/// The same on this thread alone, so that a task may call it.
+/// Does the same on this thread alone, so that a task may call it.
 void copy_here(const Engine& engine, const View& to, const View& from) noexcept;
+
+/// These copy as the two above do, but an integer that does not fit another integer type keeps its
+/// low bits, as in C and in ONNX's Cast. Floats still saturate, and bool still means "not zero".
+void copy_wrapping(Engine& engine, const View& to, const View& from);
+void copy_wrapping_here(const Engine& engine, const View& to, const View& from) noexcept;
 
 /// Sets every element to `value`.
 void fill(Engine& engine, const View& to, double value);

@@ -9,7 +9,8 @@ namespace {
 using Bytes = Vec<std::uint8_t>;
 constexpr Offset kStep = isa::kVectorBytes;
 
-/// Rows of adjacent bytes, in the largest pieces that fit. The last piece overlaps the one before.
+/// Copies rows of adjacent bytes in the largest pieces that fit. The last piece overlaps the one
+/// before.
 template <Offset Piece = kStep>
 void copy_rows(std::byte* to, const std::byte* from, Line rows, Offset bytes) {
   if constexpr (Piece > 1) {
@@ -36,7 +37,7 @@ void copy_rows(std::byte* to, const std::byte* from, Line rows, Offset bytes) {
   }
 }
 
-/// Any strides. The inner loop takes the longer axis, in blocks that stay in cache.
+/// Copies with any strides. The inner loop takes the longer axis, in blocks that stay in cache.
 template <int Size>
 void move_elements(std::byte* to, const std::byte* from, Line rows, Line columns) {
   const bool swap = columns.count < 16 && columns.count < rows.count;
@@ -86,7 +87,7 @@ void transpose(float* to, const float* from, Line rows, Line columns) {
   }
 }
 
-/// Rows that each repeat one element of `size` bytes.
+/// Fills each row with one element of `size` bytes.
 void fill_rows(std::byte* to, const std::byte* from, Line rows, Offset row_bytes, Offset size) {
   std::uint8_t pattern[kStep];
   for (Offset r = 0; r < rows.count; ++r) {
@@ -102,7 +103,7 @@ void fill_rows(std::byte* to, const std::byte* from, Line rows, Offset row_bytes
   }
 }
 
-/// A copy without conversion.
+/// Copies without conversion.
 void move(std::byte* to, const std::byte* from, Line rows, Line columns, Offset size) {
   const Offset row_bytes = columns.count * size;
   if (columns.to == 1 && columns.from == 1) {
@@ -124,8 +125,8 @@ void move(std::byte* to, const std::byte* from, Line rows, Line columns, Offset 
   }
 }
 
-/// A part of a plane with at most `kConvertRun` elements, which passes through runs in row-major
-/// order.
+/// A part of a plane with at most `kConvertRun` elements. It is converted in buffers, where it lies
+/// in row-major order.
 struct Block {
   std::byte* to;
   const std::byte* from;
@@ -134,15 +135,15 @@ struct Block {
 
   [[nodiscard]] Offset count() const { return rows.count * columns.count; }
 
-  /// One side's elements as `goal`.
+  /// Returns the elements of one side, converted to `goal`.
   const std::byte* read(const std::byte* side, Offset row_stride, Offset stride, DType type,
-                        DType goal, Run (&spare)[2]) const {
-    if (stride != 1 || rows.count > 1) {
+                        DType goal, Run (&spare)[2], bool wraps = false) const {
+    if (stride != 1 || rows.count > 1 || columns.count % kConvertUnit != 0) {
       move(spare[0].bytes, side, {rows.count, columns.count, row_stride},
            {columns.count, 1, stride}, size_of(type));
       side = spare[0].bytes;
     }
-    return convert_run(side, count(), type, goal, spare);
+    return convert_run(side, count(), type, goal, spare, wraps);
   }
 
   void write(const std::byte* run, DType type) const {
@@ -168,18 +169,34 @@ void for_each_block(const Plane& plane, Visit visit) {
   }
 }
 
-void copy_plane(const Plane& plane) {
-  if (plane.to_type == plane.from_type) {
-    move(plane.to, plane.from, plane.rows, plane.columns, size_of(plane.to_type));
-    return;
+[[gnu::noinline]] void copy_plane(Plane plane, bool wraps) {
+  const DType type = plane.from_type;
+  const DType goal = plane.to_type;
+  if (type == goal) return move(plane.to, plane.from, plane.rows, plane.columns, size_of(goal));
+  // The whole vectors of long rows need no buffer if one step converts them.
+  if (plane.columns.to == 1 && plane.columns.from == 1 && converts_at_once(type, goal) &&
+      plane.columns.count >= 4 * kConvertUnit) {
+    const Offset whole = plane.columns.count / kConvertUnit * kConvertUnit;
+    for (Offset r = 0; r < plane.rows.count; ++r) {
+      convert_step({plane.to + r * plane.rows.to * size_of(goal),
+                    plane.from + r * plane.rows.from * size_of(type), whole},
+                   type, goal, wraps);
+    }
+    if (whole == plane.columns.count) return;
+    plane.to += whole * size_of(goal);
+    plane.from += whole * size_of(type);
+    plane.columns.count -= whole;
   }
   Run spare[2];
   for_each_block(plane, [&](const Block& block) {
-    block.write(block.read(block.from, block.rows.from, block.columns.from, plane.from_type,
-                           plane.to_type, spare),
-                plane.to_type);
+    block.write(
+        block.read(block.from, block.rows.from, block.columns.from, type, goal, spare, wraps),
+        goal);
   });
 }
+
+void copy_saturating(const Plane& plane) { copy_plane(plane, false); }
+void copy_wrapping(const Plane& plane) { copy_plane(plane, plane.from_type > DType::bfloat16); }
 
 template <class T>
 void add_scaled_run(std::byte* sum_bytes, const std::byte* a_bytes, const std::byte* b_bytes,
@@ -223,7 +240,7 @@ void add_scaled_plane(const Plane& plane, double scale) {
 
 template <>
 const CopyKernels& kernel_table<CopyKernels, CONVKIT_ISA_VARIANT>() {
-  static constexpr CopyKernels kTable = {copy_plane, add_scaled_plane};
+  static constexpr CopyKernels kTable = {copy_saturating, copy_wrapping, add_scaled_plane};
   return kTable;
 }
 

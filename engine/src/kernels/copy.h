@@ -26,7 +26,10 @@ struct Plane {
 };
 
 struct CopyKernels {
+  /// Converts by value, and saturates where the target is an integer type.
   void (*copy)(const Plane& plane);
+  /// Differs from `copy` only between two integer types, where it keeps the low bits.
+  void (*copy_wrapping)(const Plane& plane);
   /// `to += scale * from`, in one float type.
   void (*add_scaled)(const Plane& plane, double scale);
 };

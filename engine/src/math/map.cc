@@ -197,13 +197,7 @@ class MapLoop {
 
   void write_staged(const Tile& tile) const {
     const View to = part(ports_[0], tile);
-    if (dtype_ == DType::int64 && (to.dtype == DType::uint8 || to.dtype == DType::int32)) {
-      for (Index& value :
-           std::span(reinterpret_cast<Index*>(tile.scratch), static_cast<std::size_t>(to.size()))) {
-        value = to.dtype == DType::uint8 ? value & 0xff : static_cast<std::int32_t>(value);
-      }
-    }
-    copy_here(engine_, to, View::dense(tile.scratch, dtype_, to.shape));
+    copy_wrapping_here(engine_, to, View::dense(tile.scratch, dtype_, to.shape));
   }
 
   void run_tile(Index index, std::byte* scratch) const {

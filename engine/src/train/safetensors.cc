@@ -22,10 +22,10 @@ using graph::printable;
 using Token = platform::JsonToken;
 
 /// In the order of `DType`.
-constexpr std::array<std::string_view, 8> kTypeNames = {"F32", "F64", "F16", "BF16",
-                                                        "U8",  "I32", "I64", "BOOL"};
+constexpr std::array<std::string_view, kDTypeCount> kTypeNames = {
+    "F32", "F64", "F16", "BF16", "U8", "I32", "I64", "BOOL", "I8", "I16", "U16"};
 constexpr std::string_view kOtherTypes =
-    " I8 I16 U16 U32 U64 C64 F4 F6_E2M3 F6_E3M2 F8_E4M3 F8_E5M2 F8_E8M0 F8_E4M3FNUZ F8_E5M2FNUZ ";
+    " U32 U64 C64 F4 F6_E2M3 F6_E3M2 F8_E4M3 F8_E5M2 F8_E8M0 F8_E4M3FNUZ F8_E5M2FNUZ ";
 constexpr std::string_view kMetadata = "__metadata__";
 constexpr std::size_t kLengthBytes = 8;
 /// The format's own limit.

@@ -19,6 +19,9 @@ export const DATA_CLASSES: Record<DType, DataClass> = {
   int32: Int32Array,
   int64: BigInt64Array,
   bool: Uint8Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  uint16: Uint16Array,
 };
 
 export function isHalf(dtype: DType): boolean {
@@ -34,9 +37,9 @@ const ARRAY_TYPES: Record<string, [holder: DType, own?: DType] | undefined> = {
   Uint8ClampedArray: ['uint8', 'uint8'],
   Int32Array: ['int32', 'int32'],
   BigInt64Array: ['int64', 'int64'],
-  Int8Array: ['int32'],
-  Int16Array: ['int32'],
-  Uint16Array: ['int32'],
+  Int8Array: ['int8', 'int8'],
+  Int16Array: ['int16', 'int16'],
+  Uint16Array: ['uint16', 'uint16'],
   Uint32Array: ['float64'],
   BigUint64Array: ['int64'],
 };

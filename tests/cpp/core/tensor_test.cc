@@ -77,6 +77,7 @@ TEST(Views, SliceAsNumPyDoes) {
   EXPECT_EQ(values(line.slice(0, 1, 100, 2)), (Values{1, 3, 5}));
   EXPECT_EQ(values(line.slice(-1, -3, -1)), (Values{3, 4}));
   EXPECT_EQ(values(line.slice(0, -kMost - 1, kMost, kMost)), Values{0});
+  EXPECT_EQ(values(line.slice(0, -2)), (Values{4, 5}));
   EXPECT_EQ(line.slice(0, 4, 2).shape(), Shape{0});
 }
 
@@ -139,7 +140,10 @@ TEST(Write, GoesBetweenAnyStridesAndTypes) {
     const auto place = [&](DType dtype) {
       return Placed(random, static_cast<Placement>(random.between(0, 3)), shape, dtype);
     };
-    const auto any_type = [&] { return static_cast<DType>(random.between(0, 6)); };
+    const auto any_type = [&] {
+      return random.pick(
+          {float32, float64, float16, bfloat16, uint8, int8, int16, uint16, int32, int64});
+    };
     const Tensor source = random_tensor(random, shape, uint8, 0, 128);
     const Values exact(source.data<std::uint8_t>(), source.data<std::uint8_t>() + source.size());
     Context& context = contexts()[round % contexts().size()];

@@ -32,7 +32,7 @@ NamedTensors samples() {
   NamedTensors tensors = {{"", zeros({0, 4})},
                           {std::string("a \"b\"\\\n\0 é😀", 15), tensor({1.5}, {})},
                           {"view", random_tensor(random, {3, 5}).permute({1, 0})}};
-  for (int i = 0; i <= static_cast<int>(DType::boolean); ++i) {
+  for (int i = 0; i <= static_cast<int>(DType::uint16); ++i) {
     const auto dtype = static_cast<DType>(i);
     tensors[to_string(dtype)] = random_tensor(random, {3}, DType::float64, 0, 99).cast(dtype);
   }
@@ -98,7 +98,7 @@ TEST(Safetensors, NamesTheDamage) {
       {two("[0,4]"), 4, "overlaps"},
       {two("[2,6]"), 6, "overlap"},
       {two("[5,9]"), 9, "gap at byte 4"},
-      {one("I8", "[2]", "[0,2]"), 2, "'I8'", ErrorCode::unsupported},
+      {one("U32", "[2]", "[0,8]"), 8, "'U32'", ErrorCode::unsupported},
       {one("U8", "[1,1,1,1,1,1,1,1,1]", "[0,1]"), 1, "8 axes", ErrorCode::unsupported},
   };
   for (const auto& each : cases) {
