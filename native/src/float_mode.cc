@@ -15,7 +15,8 @@ FloatMode::FloatMode(bool flush) noexcept : saved_(_mm_getcsr()) {
   constexpr unsigned kFlags = 0x3F;
   constexpr unsigned kNearestWithoutTraps = 0x1F80;
   constexpr unsigned kDenormalsAsZero = 0x8040;
-  // Writing the register is slow, so it keeps its flags and is written only to change it.
+  // Writing the register is slow, so the flags are left as they are and it is written only if a
+  // mode must change.
   const unsigned wanted = (saved_ & kFlags) | kNearestWithoutTraps | (flush ? kDenormalsAsZero : 0);
   if (wanted != saved_) _mm_setcsr(wanted);
 }
@@ -44,7 +45,7 @@ FloatMode::~FloatMode() {
 
 #else
 
-// Standard C++ reaches the rounding mode and the flags, but neither traps nor denormals.
+// Standard C++ can set the rounding mode and the flags, but not traps or the handling of denormals.
 FloatMode::FloatMode(bool /*flush*/) noexcept
     : saved_(static_cast<std::uint64_t>(std::fegetround()) << 32 |
              static_cast<std::uint32_t>(std::fetestexcept(FE_ALL_EXCEPT))) {

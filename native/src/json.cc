@@ -1,4 +1,5 @@
-// JSON through nlohmann-json. Its event interface builds no tree, whose destructor would allocate.
+// Reads JSON with nlohmann-json's event interface. Its tree is avoided, because destroying a tree
+// allocates memory and so could throw.
 #include "train/json.h"
 
 #include <nlohmann/json.hpp>

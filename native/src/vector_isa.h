@@ -1,5 +1,5 @@
-// The native side of the vector type: its width, and what compiler vectors have no operator for.
-// Included by kernels/vec.h alone, under each instruction set's compiler flags.
+// The native part of the vector type: its width, and the operations that need an intrinsic. Only
+// kernels/vec.h includes it, under each instruction set's compiler flags.
 #pragma once
 
 #include <type_traits>
@@ -23,30 +23,29 @@ namespace convkit::detail {
 namespace {
 namespace isa {
 
-// A matrix product keeps a tile of kTileRows × kTileVectors sums in registers, beside a row of
-// weights and one broadcast input.
-// CONVKIT_WIDE_VECTORS tests AVX-512's sizes on a processor without it: the compiler splits each
-// vector.
+// A matrix product keeps a microtile of this many rows and vectors of sums in registers, beside a
+// row of weights and one broadcast input. CONVKIT_WIDE_VECTORS lets a processor without AVX-512
+// test that instruction set's sizes; the compiler then splits each vector.
 #if defined(__AVX512F__) || defined(CONVKIT_WIDE_VECTORS)
 constexpr int kVectorBytes = 64;
-constexpr int kTileRows = 6;
-constexpr int kTileVectors = 4;
+constexpr int kMicrotileRows = 6;
+constexpr int kMicrotileVectors = 4;
 #elif defined(__AVX2__)
 constexpr int kVectorBytes = 32;
-constexpr int kTileRows = 6;
-constexpr int kTileVectors = 2;
+constexpr int kMicrotileRows = 6;
+constexpr int kMicrotileVectors = 2;
 #elif defined(__aarch64__)
 constexpr int kVectorBytes = 16;
-constexpr int kTileRows = 5;
-constexpr int kTileVectors = 4;
+constexpr int kMicrotileRows = 5;
+constexpr int kMicrotileVectors = 4;
 #else
 constexpr int kVectorBytes = 16;
-constexpr int kTileRows = 5;
-constexpr int kTileVectors = 2;
+constexpr int kMicrotileRows = 5;
+constexpr int kMicrotileVectors = 2;
 #endif
 
-/// The rows of a tile of one vector, each of which takes a general register.
-constexpr int kNarrowTileRows = 8;
+/// The rows of a microtile that is one vector wide. Each row's address takes a general register.
+constexpr int kNarrowMicrotileRows = 8;
 
 using F32x4 [[gnu::vector_size(16)]] = float;
 using F64x2 [[gnu::vector_size(16)]] = double;
@@ -82,7 +81,8 @@ CONVKIT_INLINE V min(V a, V b) {
 }
 
 #if defined(__SSE2__)
-// The compiler makes a comparison and a blend of `max` with a constant; the instruction is one.
+// The compiler turns the generic `max` with a constant into a comparison and a blend, while the
+// intrinsic is one instruction.
 #define CONVKIT_X86(V, prefix, suffix)                                   \
   CONVKIT_INLINE V sqrt(V v) { return prefix##_sqrt_##suffix(v); }       \
   CONVKIT_INLINE V max(V a, V b) { return prefix##_max_##suffix(b, a); } \

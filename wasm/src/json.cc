@@ -1,16 +1,16 @@
-// JSON through the host's own, by way of wasm/glue/json.js.
+// Reads and writes JSON with the host's `JSON` object, through wasm/glue/json.js.
 #include "train/json.h"
 
 #include <array>
 #include <cstddef>
 
 extern "C" {
-/// Starts on the tokens of `text` down to `depth`, or with a depth of -1 on one token: `text`
-/// quoted. False if it is not UTF-8, or not JSON.
+/// Prepares the tokens of `text`, down to `depth`. With a depth of -1 it prepares a single token,
+/// which is `text` in quotes. Returns false if the text is not UTF-8 or not JSON.
 bool convkit_json_start(const char* text, std::size_t size, int depth);
-/// Sets the type, depth and number of the next token, and the bytes in its text. False at the end.
+/// Writes the next token's type, depth, number and text length in bytes. Returns false at the end.
 bool convkit_json_next(double* fields);
-/// Copies that text.
+/// Copies the text of the current token.
 void convkit_json_text(char* into);
 }
 

@@ -1,4 +1,4 @@
-// WebAssembly's answers to core/platform.h. Compiled once for each binary.
+// Implements core/platform.h for WebAssembly. It is compiled once for each binary.
 #include "core/platform.h"
 
 #include <emscripten/threading.h>

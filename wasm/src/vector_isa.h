@@ -1,5 +1,5 @@
-// The wasm side of the vector type: its width, and what compiler vectors have no operator for.
-// Included by kernels/vec.h alone, with and without relaxed SIMD.
+// The wasm part of the vector type: its width, and the operations that need an intrinsic. Only
+// kernels/vec.h includes it, with and without relaxed SIMD.
 #pragma once
 
 #include <wasm_simd128.h>
@@ -8,14 +8,14 @@ namespace convkit::detail {
 namespace {
 namespace isa {
 
-// A matrix product keeps a tile of kTileRows × kTileVectors sums in registers. V8 has 15 on x86-64,
-// and a tile that spills runs five times slower.
+// A matrix product keeps a microtile of this many rows and vectors of sums in registers. V8 has 15
+// vector registers on x86-64, and a microtile that spills runs five times slower.
 constexpr int kVectorBytes = 16;
-constexpr int kTileVectors = 2;
-constexpr int kTileRows = 5;
+constexpr int kMicrotileVectors = 2;
+constexpr int kMicrotileRows = 5;
 
-/// The rows of a tile of one vector, each of which takes a general register.
-constexpr int kNarrowTileRows = 6;
+/// The rows of a microtile that is one vector wide. Each row's address takes a general register.
+constexpr int kNarrowMicrotileRows = 6;
 
 using F32x4 [[gnu::vector_size(16)]] = float;
 using F64x2 [[gnu::vector_size(16)]] = double;

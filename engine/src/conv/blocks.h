@@ -1,8 +1,8 @@
-// A transposed convolution whose windows tile the output, with few output channels.
+// A fast path for a transposed convolution with few output channels whose kernel equals its stride.
 //
-// Each input pixel gives one block of outputs, so the whole is a 1×1 convolution with a block's
-// taps as further channels. That fills the vectors, and reads the input once rather than once a
-// tap.
+// Each input pixel then produces its own block of outputs, so the operator is a 1×1 convolution
+// followed by depth-to-space. Treating the taps as extra channels fills the vectors, and reads the
+// input once instead of once per tap.
 #pragma once
 
 #include <memory>

@@ -8,7 +8,7 @@
 
 namespace convkit::detail {
 
-/// An algorithm, and all else that its packed weights depend on.
+/// An algorithm, with everything else that its packed weights depend on. It is their cache key.
 struct Method {
   Algorithm algorithm;
   Simd simd;
@@ -44,7 +44,7 @@ Method choose(const Engine& engine, const Filter& filter, Algorithm asked, const
     }
     return {asked, simd, best_winograd(engine, filter, window, batch).points};
   }
-  // Winograd is less exact, so it must promise a clear gain on a call that is worth the trouble.
+  // Winograd is less accurate, so it is chosen only for a large call with a clear estimated gain.
   const double products =
       static_cast<double>(batch * window.out_pixels()) * static_cast<double>(filter.weight.size());
   if (products > 1e5 && winograd_declines(filter, window) == nullptr) {
@@ -93,7 +93,7 @@ void Convolution::run(Engine& engine, const Window& window, const View& x, const
                       Epilogue epilogue) const {
   Method method = choose(engine, filter_, algorithm_, window, x.shape[0]);
   if (y.size() == 0) return;
-  // A slab's window may start within a block.
+  // The block path needs ready images, because a staged slab could start in the middle of a block.
   method.blocks = method.algorithm == Algorithm::direct && wants_blocks(filter_, window) &&
                   is_ready(x) && is_ready(y);
   method.rows = method.algorithm == Algorithm::direct && wants_rows(engine, filter_, window, x, y);

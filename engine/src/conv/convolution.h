@@ -13,23 +13,26 @@ struct Method;
 
 class Convolution {
  public:
-  /// The filter's memory must stay alive and unchanged. It serves one stride and dilation.
+  /// The filter's memory must stay alive and unchanged. All calls must use the same stride and
+  /// dilation, since the packed weights depend on them.
   explicit Convolution(const Filter& filter, Algorithm algorithm = Algorithm::automatic);
   Convolution(const Convolution&) = delete;
   Convolution& operator=(const Convolution&) = delete;
   ~Convolution();
 
   [[nodiscard]] const Filter& filter() const { return filter_; }
-  /// Never `automatic`. Throws `unsupported` if a named algorithm cannot serve the call.
+  /// Returns the algorithm that `run` would use, which is never `automatic`. Throws `unsupported`
+  /// if the algorithm that was asked for cannot run the call.
   [[nodiscard]] Algorithm algorithm_for(const Engine& engine, const Window& window,
                                         Index batch) const;
 
-  /// `x` and `y` are images, [N, D, H, W, C], of any strides and float type; it is fastest where
-  /// their channels are adjacent. Safe from several threads on different engines.
+  /// `x` and `y` are images, [N, D, H, W, C], of any strides and float type. Adjacent channels are
+  /// fastest. Several threads may call it at once if each uses its own engine.
   void run(Engine& engine, const Window& window, const View& x, const View& y,
            Epilogue epilogue = {}) const;
 
-  /// `run` of a depthwise convolution and then of a 1×1 one, with the result between them in cache.
+  /// Runs this depthwise convolution and then the 1×1 convolution `pointwise`. It works tile by
+  /// tile, so that the intermediate result stays in cache.
   void run_then(Engine& engine, const Window& window, const Convolution& pointwise, const View& x,
                 const View& y) const;
 

@@ -12,15 +12,14 @@
 namespace convkit::detail {
 namespace {
 
-/// The channels that fill the narrowest vector.
-constexpr Index kFewestSwept = 4;
+/// The depthwise kernel needs at least this many channels to fill the narrowest vector.
+constexpr Index kMinDepthwiseChannels = 4;
 
-bool has_one_weight_a_channel(const Filter& filter) {
-  return filter.inputs() == 1 && filter.outputs() == 1;
-}
+bool is_depthwise(const Filter& filter) { return filter.inputs() == 1 && filter.outputs() == 1; }
 
-/// Few channels fill a tile of two vectors only together with those of the next pixels. Above 8
-/// that measured no faster. The repeated weights must still fit the L1 cache.
+/// Returns how many adjacent pixels the depthwise kernel should treat as one, so that few channels
+/// still fill a microtile of two vectors. With more than 8 channels that measured no faster. The
+/// repeated weights must also fit the L1 cache.
 Index repeats_for(const Engine& engine, const Filter& filter, const Window& window) {
   const DType type = compute_type(filter.weight.dtype);
   const Index microtile = Index{2} * gemm_kernels(engine, type).lanes;
@@ -44,7 +43,7 @@ class DepthwiseConvolver final : public Direct {
     job_.depthwise = {.rule = TapOp::products,
                       .w = weights_.data(),
                       .bias = bias_.data(),
-                      .conclude = filter.clamp != Clamp{},
+                      .finalize = filter.clamp != Clamp{},
                       .low = filter.clamp.low,
                       .high = filter.clamp.high};
     job_.weight_strides = kernel_strides(window, job_.repeats * filter.groups());
@@ -67,7 +66,8 @@ class DepthwiseConvolver final : public Direct {
   Buffer weights_;
 };
 
-/// Whether a group's outputs would leave half of a vector idle, and a transposition is cheaper.
+/// Whether to use the planar path. It pays when a group's outputs fill at most half a vector and
+/// there is enough arithmetic to cover the cost of transposing the input.
 bool wants_planar(const Filter& filter, const Window& window, Index lanes) {
   return 2 * filter.outputs() <= lanes && (window.taps() > 1 || filter.inputs() < 16);
 }
@@ -126,7 +126,8 @@ class Dense final : public Direct {
                        .clamp = clamp_ != Clamp{},
                        .low = clamp_.low,
                        .high = clamp_.high};
-    // Weights that fit the L1 cache meet a few rows at a time, so input and output stream through.
+    // If the weights fit the L1 cache, each call takes only a few rows. The input and the output
+    // then stream through the cache once, while the weights stay in it.
     const Offset rows_at_once =
         groups_ * strides[0] * size <= 16384 ? 8 * kernels.tile_rows : kListLength;
     for_each_region(window, tile, [&](const Region& region) {
@@ -155,7 +156,7 @@ class Dense final : public Direct {
  private:
   [[nodiscard]] Planar planar() const { return {panels_.view, bias_.data(), clamp_, outputs_}; }
 
-  /// A tile's input stays in the L2 cache while the panels pass over it.
+  /// Chooses tiles whose input stays in the L2 cache while all the weight panels are applied.
   [[nodiscard]] Tiling tiles_for(const Window& window, const Extent& size, int threads) const {
     Extent unit = phase_unit(window);
     const Index phases =
@@ -165,7 +166,7 @@ class Dense final : public Direct {
     Index pixels = std::clamp<Index>(49152 / (groups_ * (inputs_ + outputs_)), 200, 2048) * phases;
     if (threads > 1)
       pixels = std::clamp<Index>(product(size) / (Index{6} * threads), 200 * phases, pixels);
-    // A few rows, so that the pixels at their ends make a tile.
+    // A tile spans at least four rows, so that its border pixels can fill a microtile.
     if (window.axes[1].kernel > 1) unit[2] *= 4;
     return Tiling::of_about(pixels, size, unit);
   }
@@ -188,14 +189,13 @@ bool wants_rows(const Engine& engine, const Filter& filter, const Window& window
     return !is_ready(image) || image.strides[3] == channels;
   };
   const Axis& width = window.axes[2];
-  return has_one_weight_a_channel(filter) && channels < kFewestSwept && adjacent(x) &&
-         adjacent(y) && (width.in - width.span() + 1) * channels >= 16 &&
-         repeats_for(engine, filter, window) > 1;
+  return is_depthwise(filter) && channels < kMinDepthwiseChannels && adjacent(x) && adjacent(y) &&
+         (width.in - width.span() + 1) * channels >= 16 && repeats_for(engine, filter, window) > 1;
 }
 
 std::unique_ptr<Direct> pack_direct(Engine& engine, const Filter& filter, const Window& window,
                                     bool rows) {
-  if (rows || (has_one_weight_a_channel(filter) && filter.groups() >= kFewestSwept))
+  if (rows || (is_depthwise(filter) && filter.groups() >= kMinDepthwiseChannels))
     return std::make_unique<DepthwiseConvolver>(engine, filter, window);
   return std::make_unique<Dense>(engine, filter, window);
 }
@@ -208,7 +208,7 @@ double direct_cycles(const Engine& engine, const Filter& filter, const Window& w
   const auto outputs = static_cast<double>(filter.outputs());
   const double terms = mean_taps(window) * inputs;
   const double vectors = std::ceil(outputs / lanes);
-  // Each run of adjacent terms costs about as much as one more.
+  // Starting a run of adjacent terms costs about as much as one more term.
   const double run =
       filter.groups() > 1 ? inputs : inputs * static_cast<double>(window.axes[2].kernel);
   double per_pixel = (terms * (1 + 1 / run) * (vectors == 1 ? 0.7 : 0.57) + 2) * vectors;

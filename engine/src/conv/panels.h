@@ -6,7 +6,8 @@
 
 namespace convkit::detail {
 
-/// Copies `from`, `[…, columns]`, to `to`, `[panels, …, width]`. The last panel may stay partial.
+/// Copies `from`, of shape `[…, columns]`, into `to`, of shape `[panels, …, width]`. Columns of the
+/// last panel that lie beyond `columns` are not written.
 void copy_to_panels(const View& to, const View& from,
                     FunctionRef<void(const View&, const View&)> copy_view);
 
@@ -21,8 +22,8 @@ struct Panels {
   View view;
 };
 
-/// A filter's bias in the compute type, zero where it has none, repeated for at least `more`
-/// further elements, so that a vector may start at any channel.
+/// Returns a filter's bias in the compute type, or zeros if it has none. The values repeat for at
+/// least `more` further elements, so that a whole vector can be loaded at any channel.
 Buffer pack_bias(Engine& engine, const Filter& filter, Index more = 16);
 
 }  // namespace convkit::detail

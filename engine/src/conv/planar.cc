@@ -9,13 +9,14 @@
 namespace convkit::detail {
 namespace {
 
-/// The groups that are transposed together: a cache line of their channels.
+/// Returns how many groups are transposed together: enough for their channels to fill a cache line.
 Index groups_at_once(Index groups, Index inputs) { return std::min(groups, ceil_div(16, inputs)); }
 
-/// What a run reads along one axis, as `count` strands with a step of one pixel. Tap `t` starts in
-/// strand `t % count`, `t / count * shift` elements in.
-struct Strands {
-  explicit Strands(const Run& run) : count(run.taps), length(run.pixels) {
+/// The polyphase decomposition of the input that a run reads along one axis. The input is split
+/// into `count` phases, in each of which consecutive outputs read consecutive elements. Tap `t`
+/// starts at element `t / count * shift` of phase `t % count`.
+struct Phases {
+  explicit Phases(const Run& run) : count(run.taps), length(run.pixels) {
     if (run.pixels == 1 || run.taps == 1) return;
     const Index shared = std::gcd(run.in.step, run.reach);
     if (run.reach / shared > run.pixels) return;
@@ -29,30 +30,30 @@ struct Strands {
   Index shift = 0;
 };
 
-/// The transposed input of one region: `[strands…, channels, N, D, H, W]`.
+/// The transposed input of one region: `[phases…, channels, N, D, H, W]`.
 class Planes {
  public:
   Planes(const Region& region, Index channels)
       : region_(region),
-        axes_{Strands(region.runs[0]), Strands(region.runs[1]), Strands(region.runs[2])} {
+        axes_{Phases(region.runs[0]), Phases(region.runs[1]), Phases(region.runs[2])} {
     strides_[3] = 1;
     for (std::size_t i = kAxes; i-- > 0;) strides_[i] = strides_[i + 1] * axes_[i].length;
     plane_ = spread(strides_[0] * region.batch.count);
-    strand_ = plane_ * channels;
+    phase_step_ = plane_ * channels;
   }
 
   [[nodiscard]] Index plane() const { return plane_; }
   [[nodiscard]] const Extent& strides() const { return strides_; }
   [[nodiscard]] Index size() const {
-    return strand_ * axes_[0].count * axes_[1].count * axes_[2].count;
+    return phase_step_ * axes_[0].count * axes_[1].count * axes_[2].count;
   }
 
   void load(const Engine& engine, const View& to, const Image& x, Range channels) const {
     const OffsetGrid pixels = region_.inputs(x);
     const OffsetGrid taps = region_.input_taps(x);
-    const Tiling strands({1, axes_[0].count, axes_[1].count, axes_[2].count}, {1, 1, 1, 1});
-    for (Index s = 0; s < strands.count(); ++s) {
-      const Extent index = strands[s].first;
+    const Tiling phases({1, axes_[0].count, axes_[1].count, axes_[2].count}, {1, 1, 1, 1});
+    for (Index s = 0; s < phases.count(); ++s) {
+      const Extent index = phases[s].first;
       View source = {x.data, to.dtype, {channels.count, region_.batch.count}, {1, pixels.step[0]}};
       Index offset = pixels.first + channels.first;
       for (std::size_t i = 0; i < kAxes; ++i) {
@@ -64,7 +65,7 @@ class Planes {
       }
       source.data = source.at(offset);
       copy_here(engine,
-                {to.at(s * strand_),
+                {to.at(s * phase_step_),
                  to.dtype,
                  source.shape,
                  {plane_, strides_[0], strides_[1], strides_[2], 1}},
@@ -72,16 +73,16 @@ class Planes {
     }
   }
 
-  /// Where each tap starts, for the first channel.
+  /// Lists the offset at which each tap starts, in the first channel.
   void list_taps(Offset begin, Offset count, Offset* offsets) const {
     for (Offset i = 0; i < count; ++i) {
       Index rest = begin + i;
       Index offset = 0;
-      Index strand = strand_;
-      for (std::size_t axis = kAxes; axis-- > 0 && rest > 0; strand *= axes_[axis].count) {
+      Index phase_step = phase_step_;
+      for (std::size_t axis = kAxes; axis-- > 0 && rest > 0; phase_step *= axes_[axis].count) {
         const Index tap = rest % region_.runs[axis].taps;
         rest /= region_.runs[axis].taps;
-        offset += tap % axes_[axis].count * strand +
+        offset += tap % axes_[axis].count * phase_step +
                   tap / axes_[axis].count * axes_[axis].shift * strides_[axis + 1];
       }
       offsets[i] = static_cast<Offset>(offset);
@@ -90,10 +91,10 @@ class Planes {
 
  private:
   const Region& region_;
-  std::array<Strands, kAxes> axes_;
+  std::array<Phases, kAxes> axes_;
   Extent strides_ = {};
   Index plane_ = 0;
-  Index strand_ = 0;
+  Index phase_step_ = 0;
 };
 
 }  // namespace
@@ -126,8 +127,8 @@ bool Planar::run(const Engine& engine, const Region& region, const Image& x, con
   const Index inputs = weights.shape[5];
   const Index together = groups_at_once(groups, inputs);
   const Planes planes(region, together * inputs);
-  // The columns run on through the gaps between rows, and past the end to a whole tile. What is
-  // computed there is dropped.
+  // The product's columns include the gaps between the rows, and are rounded up to a whole
+  // microtile. The results for those extra columns are discarded.
   const Index row = planes.strides()[2];
   const Index columns =
       round_up((h.pixels - 1) * row + w.pixels, outputs <= 3 ? 8 * kernels.lanes : kernels.panel);

@@ -10,7 +10,8 @@ const GemmKernels& gemm_kernels(const Engine& engine, DType dtype) {
 
 void multiply_offsets(Gemm gemm, KernelOffsets grids, Offset rows_at_once, Lists& lists,
                       FunctionRef<void(const Gemm&)> multiply) {
-  // Parts of at most this many terms keep a panel in the L2 cache and the rounding error small.
+  // A long sum is split into parts of at most this many terms. That keeps the weight panel in the
+  // L2 cache and limits the rounding error.
   constexpr Offset kTerms = 1536;
   coalesce(grids.in_rows, grids.out_rows);
   const Offset rows = grids.in_rows.size();
@@ -39,7 +40,7 @@ void multiply_offsets(Gemm gemm, KernelOffsets grids, Offset rows_at_once, Lists
       OffsetGrid{b_segments.first + k * gemm.b_step, b_segments.count, b_segments.step}.list(
           segment, gemm.segments, lists.weight_taps.data());
       for (Offset row = 0; row < rows; row += gemm.rows) {
-        // The last two parts share what is left, so that neither is tiny.
+        // The last two calls share the remaining rows equally, so that neither is tiny.
         const Offset left = rows - row;
         gemm.rows = left <= rows_at_once ? left : std::min(rows_at_once, (left + 1) / 2);
         grids.in_rows.list(row, gemm.rows, lists.in_rows.data());

@@ -7,14 +7,15 @@
 
 namespace convkit::detail {
 
-/// In a network, weights come from memory for every run. This is the part that arithmetic does not
-/// hide.
+/// The cycles that reading one byte of weights adds to a layer. In a network the weights come from
+/// main memory on every run, and the arithmetic hides only part of that time.
 inline constexpr double kCyclesAWeightByte = 0.1;
 
 const GemmKernels& gemm_kernels(const Engine& engine, DType dtype);
 
-/// Runs `gemm` on all the rows, `rows_at_once` at a time, and all the taps, whose last axis becomes
-/// its depth. `multiply` gets each part, and may run it several times with other pointers.
+/// Splits the product of all the rows and taps in `grids` into kernel calls of at most
+/// `rows_at_once` rows. The last axis of the taps becomes the product's depth. `multiply` receives
+/// each call, and may run it several times with different pointers, such as once per group.
 void multiply_offsets(Gemm gemm, KernelOffsets grids, Offset rows_at_once, Lists& lists,
                       FunctionRef<void(const Gemm&)> multiply);
 

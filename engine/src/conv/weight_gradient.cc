@@ -13,8 +13,8 @@
 namespace convkit::detail {
 namespace {
 
-/// A region's grids with their parts exchanged: the taps are the rows, and the sum runs over
-/// pixels.
+/// Returns a region's offsets with the roles of pixels and taps exchanged: the taps become the
+/// rows, and the sum runs over the pixels.
 KernelOffsets over_pixels(const Region& region, const Image& x, const Image& dy, const View& dw) {
   return {region.input_taps(x), region.kernel_taps({dw.strides[0], dw.strides[1], dw.strides[2]}),
           region.inputs(x), region.outputs(dy)};
@@ -57,8 +57,8 @@ void add_dense(Engine& engine, const Window& window, const View& x, const View& 
   const Index size = element_size(dw.dtype);
   const Index width = std::min<Index>(round_up(filter.outputs(), kernels.lanes), kernels.panel);
   const Index panels = ceil_div(filter.outputs(), width);
-  // A tile of the gradient is packed a few panels at a time; with the tile's input they fit the L2
-  // cache.
+  // A tile of the gradient is packed a few panels at a time, so that those panels and the tile's
+  // input fit the L2 cache together.
   const Index panels_at_once = std::min(panels, std::max<Index>(64 / width, 1));
   const Tiling tiles =
       Tiling::of_about(std::clamp<Index>(32768 / filter.inputs(), 256, 1024), extent_of(dy),
@@ -122,8 +122,9 @@ void forward_weight_gradient(Engine& engine, Algorithm algorithm, const Window& 
       if (algorithm != Algorithm::direct &&
           add_winograd_gradient(engine, slab.window, input.view(), gradient.view(), sum))
         return;
-      const bool alone = dw.shape[4] == 1 && dw.shape[5] == 1;
-      (alone ? add_depthwise : add_dense)(engine, slab.window, input.view(), gradient.view(), sum);
+      const bool depthwise = dw.shape[4] == 1 && dw.shape[5] == 1;
+      (depthwise ? add_depthwise : add_dense)(engine, slab.window, input.view(), gradient.view(),
+                                              sum);
     });
   }
   total.store();

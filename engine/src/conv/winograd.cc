@@ -11,9 +11,10 @@
 namespace convkit::detail {
 namespace {
 
-/// One run. A task takes a block of consecutive tiles through all three stages, in its scratch: a
-/// slot for each point, and one more, so that a point's products replace the inputs of the one
-/// before.
+/// One run of the convolution. A task takes a block of consecutive Winograd tiles through the input
+/// transform, the products and the output transform, all in its own scratch memory. That memory
+/// holds one matrix per point and one spare, so that each point's products can overwrite the inputs
+/// of the point before it.
 struct Pass {
   const Engine& engine;
   const WinogradPlan plan;
@@ -30,7 +31,7 @@ struct Pass {
   const Extent pieces = plan.each(&WinogradAxis::pieces);
   const Extent phases = plan.each(&WinogradAxis::phases);
 
-  /// A task's share: tiles, channels, and the layout of its slots in elements.
+  /// The Winograd tiles and channels of one task, and the layout of its matrices in elements.
   struct Block {
     Index tiles;
     Range in;
@@ -38,8 +39,8 @@ struct Pass {
     Index in_row;
     Index phase_step;
     Index out_row;
-    Index slot;
-    std::byte* slots;
+    Index matrix_step;
+    std::byte* matrices;
   };
 
   [[nodiscard]] Block layout(Range out, Index tiles) const {
@@ -57,7 +58,7 @@ struct Pass {
         (product(pieces) - 1) * block.in.count + round_up(block.in.count, gemm.lanes), gemm.lanes);
     block.phase_step = round_up(out.count, gemm.lanes);
     block.out_row = product(phases) * block.phase_step;
-    block.slot = spread(tiles * std::max(block.in_row, block.out_row));
+    block.matrix_step = spread(tiles * std::max(block.in_row, block.out_row));
     return block;
   }
 
@@ -82,17 +83,17 @@ struct Pass {
     const Index own_groups = block.in.count / inputs;
     const Index all_phases = product(phases);
     const Index depth = weights.view.shape[3];
-    // The output transform magnifies the rounding error of a long sum, so that is taken in parts.
+    // The output transform magnifies rounding errors, so a long sum is split into shorter ones.
     const Index depth_at_once = ceil_div(depth, ceil_div(depth, 256));
     for (Index point = 0; point < points; ++point) {
       for (Index group = 0; group < own_groups; ++group) {
         for (Index phase = 0; phase < all_phases; ++phase) {
-          job.c = block.slots +
-                  (point * block.slot + phase * block.phase_step + group * outputs) * size;
+          job.c = block.matrices +
+                  (point * block.matrix_step + phase * block.phase_step + group * outputs) * size;
           const Index b =
               point * weights.point_step + first + group * strides[0] + phase * strides[1];
           for (Index k = 0; k < depth; k += depth_at_once) {
-            job.a = block.slots + ((point + 1) * block.slot + group * inputs + k) * size;
+            job.a = block.matrices + ((point + 1) * block.matrix_step + group * inputs + k) * size;
             job.b = weights.view.data + (b + k * strides[3]) * size;
             job.depth = static_cast<Offset>(std::min(depth - k, depth_at_once));
             job.accumulate = k > 0;
@@ -120,7 +121,7 @@ class Winograd final : public Convolver {
     const int threads =
         engine.threads_for(static_cast<double>(tiles) * static_cast<double>(weights_.bytes()) / 48);
 
-    // Groups are independent, so they go about 64 channels at a time.
+    // Groups are independent of each other, so a task takes about 64 channels' worth of them.
     const Index unit = pass.groups > 1 ? pass.outputs : weights_.view.shape[4];
     const Index units = std::max<Index>(channels / unit, 1);
     Index parts =
@@ -131,12 +132,12 @@ class Winograd final : public Convolver {
     };
     const Index tile_rows =
         pass.outputs <= pass.gemm.lanes ? pass.gemm.narrow_tile_rows : pass.gemm.tile_rows;
-    const Index most = tiles_at_once(pass.points, widest(16).slot / 16 * pass.size,
+    const Index most = tiles_at_once(pass.points, widest(16).matrix_step / 16 * pass.size,
                                      weights_.bytes() / parts, tile_rows);
     Index blocks = ceil_div(tiles, most);
     if (threads > 1 && blocks * parts < Index{4} * threads) {
-      // Sharing out tiles reads the weights more often; sharing out channels repeats the
-      // transforms.
+      // Threads can divide the Winograd tiles, which reads the weights more often, or the output
+      // channels, which repeats the input transform. Tiles are divided first.
       blocks =
           std::max(blocks, std::min(round_up(blocks, threads), tiles / (2 * pass.gemm.tile_rows)));
       if (blocks * parts % threads != 0)
@@ -146,24 +147,25 @@ class Winograd final : public Convolver {
     const Index rows_bytes =
         WinogradRows::scratch_bytes(pass.plan, std::max(x.shape[4], channels), pass.size);
     const Index scratch_bytes =
-        kListsBytes + rows_bytes + checked_mul(largest.slot, (pass.points + 1) * pass.size);
+        kListsBytes + rows_bytes + checked_mul(largest.matrix_step, (pass.points + 1) * pass.size);
     engine.parallel(blocks * parts, threads, scratch_bytes, [&](Index task, std::byte* scratch) {
       const Range own = piece_of(tiles, 1, blocks, task / parts);
       Pass::Block block = pass.layout(piece_of(channels, unit, parts, task % parts), own.count);
 
-      block.slots = scratch + kListsBytes + rows_bytes;
+      block.matrices = scratch + kListsBytes + rows_bytes;
       const WinogradRows inputs(engine, pass.plan, x, block.in, scratch + kListsBytes);
       for_each_strip(pass.grid, own, [&](const Extent& tile, Index most_tiles, Index index) {
-        return inputs.to_points(tile, most_tiles,
-                                {block.slots + (block.slot + index * block.in_row) * pass.size,
-                                 block.slot, block.in_row, block.in.count});
+        return inputs.to_points(
+            tile, most_tiles,
+            {block.matrices + (block.matrix_step + index * block.in_row) * pass.size,
+             block.matrix_step, block.in_row, block.in.count});
       });
       pass.multiply(block, lists_in(scratch));
       const WinogradRows outputs(engine, pass.plan, y, block.out, scratch + kListsBytes);
       for_each_strip(pass.grid, own, [&](const Extent& tile, Index most_tiles, Index index) {
         return outputs.from_points(tile, most_tiles,
-                                   {block.slots + index * block.out_row * pass.size, block.slot,
-                                    block.out_row, block.phase_step},
+                                   {block.matrices + index * block.out_row * pass.size,
+                                    block.matrix_step, block.out_row, block.phase_step},
                                    {bias_.data(), clamp_, epilogue});
       });
     });

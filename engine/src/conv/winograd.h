@@ -7,22 +7,23 @@
 
 namespace convkit::detail {
 
-/// Null if it serves the convolution, else the reason why not.
+/// Returns null if Winograd can run the convolution, and otherwise the reason why not.
 const char* winograd_declines(const Filter& filter, const Window& window);
 
 struct WinogradChoice {
   int points;
   double cycles;
 };
-/// The number of points with the least estimated time.
+/// Returns the number of points per axis that has the lowest estimated time.
 WinogradChoice best_winograd(const Engine& engine, const Filter& filter, const Window& window,
                              Index batch);
 
 std::unique_ptr<Convolver> pack_winograd(Engine& engine, const Filter& filter, const Window& window,
                                          int points);
 
-/// Adds the weights' gradient to the dense `dw` and returns true, if Winograd promises a gain on
-/// it. The window is not transposed, and the images are ready.
+/// Adds the weight gradient to the dense `dw` and returns true, or does nothing and returns false
+/// if Winograd is not estimated to be faster. The window must not be transposed, and the images
+/// must be ready.
 bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, const View& dy,
                            const View& dw);
 

@@ -1,5 +1,6 @@
-// The weights' gradient by Winograd: input and gradient go to the points, their products are summed
-// over all tiles there, and the sums come back through the adjoint of the weights' transform.
+// The weight gradient by Winograd's method. The input and the output gradient are transformed to
+// the points, where their products are summed over all Winograd tiles. The adjoint of the weight
+// transform then takes the sums back to the taps.
 #include <algorithm>
 
 #include "conv/direct.h"
@@ -13,7 +14,7 @@ namespace convkit::detail {
 namespace {
 
 constexpr Index kSize = sizeof(float);
-/// The sums at the points count as scratch memory.
+/// The limit on the sums at the points, which count towards the documented scratch memory.
 constexpr Index kMostBytes = Index{4} << 20;
 
 /// Adds each point's `xᵀ dy` to `sums`, `[points, inputs, outputs]`.
@@ -25,13 +26,13 @@ void sum_products(Engine& engine, const WinogradPlan& plan, const View& x, const
   const Index outputs = dy.shape[4];
   const Extent grid = plan.each(&WinogradAxis::tiles, x.shape[0]);
   const Index row = round_up(inputs, kernels.lanes) + round_up(outputs, kernels.lanes);
-  // The tiles of a block are the depth of its products.
+  // The products sum over the Winograd tiles of a block, so their number is the depth.
   const Tiling blocks = Tiling::of_about(std::clamp<Index>(80'000 / (points * row), 32, 128),
                                          {1, 1, 1, product(grid)});
-  const Index slot = spread(blocks.tile()[3] * row);
+  const Index matrix_step = spread(blocks.tile()[3] * row);
   const Index rows_bytes = WinogradRows::scratch_bytes(plan, std::max(inputs, outputs), kSize);
   const TileSum job = {sums, blocks, cycles, std::max<Index>(outputs / (2 * kernels.panel), 1),
-                       kListsBytes + rows_bytes + points * slot * kSize};
+                       kListsBytes + rows_bytes + points * matrix_step * kSize};
   sum_tiles(
       engine, job,
       [&](const Tile& block, Index slice, Index slices, std::byte* sum, std::byte* scratch) {
@@ -44,7 +45,8 @@ void sum_products(Engine& engine, const WinogradPlan& plan, const View& x, const
         const auto transform = [&](const View& image, Range channels, std::byte* to, Index step) {
           const WinogradRows rows(engine, plan, image, channels, scratch + kListsBytes);
           for_each_strip(grid, tiles, [&](const Extent& tile, Index most, Index index) {
-            return rows.to_points(tile, most, {to + index * step * kSize, slot, step, 0}, to == b);
+            return rows.to_points(tile, most, {to + index * step * kSize, matrix_step, step, 0},
+                                  to == b);
           });
         };
         transform(x, {0, inputs}, a, in_row);
@@ -56,8 +58,8 @@ void sum_products(Engine& engine, const WinogradPlan& plan, const View& x, const
              OffsetGrid::evenly(tiles.count, in_row), OffsetGrid::evenly(tiles.count, out_row)},
             kListLength, lists_in(scratch), [&](Gemm part) {
               for (Index point = 0; point < points; ++point) {
-                part.a = a + point * slot * kSize;
-                part.b = b + point * slot * kSize;
+                part.a = a + point * matrix_step * kSize;
+                part.b = b + point * matrix_step * kSize;
                 part.c = sum + (point * sums.strides[0] + own.first) * kSize;
                 kernels.multiply(part);
               }

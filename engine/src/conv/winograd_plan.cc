@@ -10,8 +10,8 @@
 namespace convkit::detail {
 namespace {
 
-/// `[0, size)` is dealt to `ways` interleaved sequences, each cut into runs of `length`. These give
-/// the number of runs and where one starts.
+/// The range `[0, size)` is split into `ways` interleaved sequences, and each of those into runs of
+/// `length`. These two functions return the number of runs and the start of one.
 Index run_count(Index size, Index ways, Index length) {
   return size / (ways * length) * ways + std::min(ways, size % (ways * length));
 }
@@ -46,7 +46,7 @@ double cycles_for(const GemmKernels& kernels, const Filter& filter, const Winogr
   const double weight_bytes =
       points * depth * columns *
       static_cast<double>(kernels.lanes * element_size(compute_type(filter.weight.dtype)));
-  // No gain is worth that much memory.
+  // Transformed weights above 100 MB cost more memory than any speed-up is worth.
   if (weight_bytes > 1e8) return std::numeric_limits<double>::infinity();
   return tiles * (products + transforms) + weight_bytes * kCyclesAWeightByte +
          weight_bytes * (weight_bytes > 3e5 ? tiles / 1500 : 0) + points * groups * 60;
@@ -62,7 +62,8 @@ WinogradAxis::WinogradAxis(const Axis& axis, bool transposed, int most_points)
       reach_(ceil_div(axis.kernel, axis.stride)) {
   if (reach_ > 1) {
     points = most_points;
-    // The cut with the fewest products for an output; of equals, the one with the fewest pieces.
+    // Choose the taps per piece that need the fewest products per output. A tie goes to the choice
+    // with fewer pieces.
     taps = std::min(reach_, points - 1);
     for (Index r = taps - 1; r >= 2; --r) {
       if (ceil_div(reach_, r) * (points + 1 - taps) < ceil_div(reach_, taps) * (points + 1 - r))
@@ -126,8 +127,8 @@ int WinogradPlan::rank() const {
 }
 
 Index tiles_at_once(Index points, Index row_bytes, Index weight_bytes, Index tile_rows) {
-  // Weights that stay in the L2 cache leave it the rest. Larger ones stream through it once for
-  // each block, and more tiles make up for that.
+  // Small weights stay in the L2 cache, and the block gets the rest of it. Larger weights are read
+  // again for each block, so the blocks are made larger to spread that cost.
   const bool resident = weight_bytes <= 200'000;
   const Index fitting = (resident ? 160'000 : 256'000) / (points * row_bytes) / tile_rows;
   const Index tiles = std::clamp<Index>(fitting, resident ? 2 : 4, 12) * tile_rows;
@@ -158,7 +159,8 @@ WinogradChoice best_winograd(const Engine& engine, const Filter& filter, const W
   if (type == DType::float64) return best;
   for (const int points : {4, 8}) {
     const WinogradPlan plan(window, points);
-    // The error of 8 points, cubed, would pass float32's bound.
+    // With 8 points on three axes, the rounding error would exceed the bound documented for
+    // float32.
     if ((points == 8 && plan.rank() == 3) ||
         (filter.groups() > 1 && plan.all(&WinogradAxis::pieces) > 1))
       continue;

@@ -1,8 +1,8 @@
 // Rewrites any window as short kernels of stride 1, which is what Winograd's transforms take.
 //
-// Along each axis: a dilated kernel works on interleaved sub-grids. A strided or long kernel is cut
-// into pieces, whose inputs become further input channels. A transposed one has a kernel for each
-// stride phase, whose results are further output channels.
+// Each axis is rewritten separately. A dilated kernel works on interleaved sub-grids. A strided or
+// long kernel is cut into pieces, whose inputs become extra input channels. A transposed kernel
+// becomes one kernel per stride phase, whose results become extra output channels.
 #pragma once
 
 #include <array>
@@ -16,31 +16,34 @@ class WinogradAxis {
  public:
   WinogradAxis(const Axis& axis, bool transposed, int most_points);
 
-  /// 1 where the kernel has one tap a stride, and is not transformed.
+  /// The number of points. It is 1 if the kernel is no longer than its stride, and the axis is then
+  /// not transformed.
   Index points = 1;
   Index taps = 1;
   Index outputs = 1;
   Index pieces = 1;
   Index phases = 1;
   Index tiles = 1;
-  /// Between the pixels of a tile, in the input and in the output.
+  /// The distance between the pixels of a Winograd tile, in the input and in the output.
   Index in_step;
   Index out_step;
 
-  /// The interleaved sub-grids. Above 1, consecutive tiles start on neighbouring pixels.
+  /// The number of interleaved sub-grids. If there are several, consecutive Winograd tiles start on
+  /// neighbouring pixels.
   [[nodiscard]] Index ways() const { return axis_.dilation; }
 
-  /// Where a tile's first pixel lies for piece 0 and phase 0. Phases follow each other.
+  /// The position of a Winograd tile's first pixel, for piece 0 and phase 0. Each further phase
+  /// starts one output pixel later.
   struct Start {
     Index in;
     Index out;
   };
   [[nodiscard]] Start start(Index tile) const;
-  /// How much further a piece reads than piece 0.
+  /// Returns the distance from the input of piece 0 to the input of `piece`.
   [[nodiscard]] Index piece_offset(Index piece) const;
-  /// The kernel index of a piece's tap, or -1 where that is past the kernel.
+  /// Returns the kernel index of a piece's tap, or -1 if the tap lies beyond the kernel.
   [[nodiscard]] Index kernel_index(Index piece, Index phase, Index tap) const;
-  /// The weight of a tap in a point.
+  /// Returns an entry of the weight transform: the factor of `tap` in `point`.
   [[nodiscard]] double coefficient(Index point, Index tap) const;
 
  private:
@@ -48,7 +51,7 @@ class WinogradAxis {
 
   Axis axis_;
   bool transposed_;
-  /// The taps of one phase or stride residue.
+  /// The most taps that one stride phase has.
   Index reach_;
 };
 
@@ -57,13 +60,14 @@ struct WinogradPlan {
 
   std::array<WinogradAxis, kAxes> axes;
 
-  /// One of the axes' counts for each of them, and its product.
+  /// `each` returns one member of every axis, after `batch`. `all` returns the members' product.
   [[nodiscard]] Extent each(Index WinogradAxis::* count, Index batch = 1) const;
   [[nodiscard]] Index all(Index WinogradAxis::* count) const { return product(each(count)); }
   [[nodiscard]] int rank() const;
 };
 
-/// How many tiles are transformed and multiplied together, for rows of `row_bytes` a point.
+/// Returns how many Winograd tiles to transform and multiply together. Each takes `row_bytes` per
+/// point, and the result is usually a multiple of the microtile's rows.
 Index tiles_at_once(Index points, Index row_bytes, Index weight_bytes, Index tile_rows);
 
 }  // namespace convkit::detail

@@ -7,7 +7,7 @@
 namespace convkit::detail {
 namespace {
 
-/// The columns that one tile reads, counted on its sub-grid.
+/// Returns how many columns one Winograd tile reads, counted on its sub-grid.
 Index input_columns(const WinogradAxis& w) {
   return (w.piece_offset(w.pieces - 1) + (w.points - 1) * w.in_step) / w.ways() + 1;
 }
@@ -30,12 +30,12 @@ void for_each_strip(const Extent& grid, Range tiles,
   }
 }
 
-/// Tiles that are transformed together, and their rows in the scratch. A column is one pixel; if
-/// the width is dilated, it is one pixel of each tile.
+/// Winograd tiles that are transformed together, and the layout of their rows in the scratch
+/// memory. A column is one pixel, or one pixel of each tile if the width is dilated.
 struct WinogradRows::Strip {
   Index tiles;
   Span columns;
-  /// In a row of the scratch, in elements: from one column, tile and row to the next.
+  /// The distances between columns, tiles and rows in the scratch memory, in elements.
   Offset column_step;
   Offset tile_step;
   Offset pitch;
@@ -81,18 +81,19 @@ std::byte* WinogradRows::pixel(Index batch, const Span& d, const Span& h, const 
 }
 
 WinogradRows::Strip WinogradRows::strip(Index tile, Index first, Index most, Index columns,
-                                        Index columns_a_tile) const {
+                                        Index columns_per_tile) const {
   const Index ways = plan_.axes[2].ways();
   const Index channels = channels_.count;
   const bool adjacent = image_.strides[3] == channels && channels == image_.shape[4];
   Strip result = {};
   if (ways == 1) {
-    const Index fitting = std::max<Index>(kFlatWidth / channels - columns, 0) / columns_a_tile + 1;
+    const Index fitting =
+        std::max<Index>(kFlatWidth / channels - columns, 0) / columns_per_tile + 1;
     result.tiles = most <= fitting ? most : ceil_div(most, ceil_div(most, fitting));
-    result.columns = span(3, first, 1, columns + (result.tiles - 1) * columns_a_tile);
+    result.columns = span(3, first, 1, columns + (result.tiles - 1) * columns_per_tile);
     result.column_step = narrow(channels);
-    result.tile_step = narrow(columns_a_tile * channels);
-    // One long tile may be wider than the repeated bias.
+    result.tile_step = narrow(columns_per_tile * channels);
+    // A single wide tile may be longer than the repeated bias, and then cannot be one run.
     const bool flat = adjacent && result.columns.inside() * channels <= kFlatWidth;
     result.runs = flat ? 1 : narrow(result.columns.inside());
     result.width = narrow(flat ? result.columns.inside() * channels : channels);
@@ -202,7 +203,7 @@ Index WinogradRows::to_points(const Extent& tile, Index most, const Points& poin
 }
 
 Index WinogradRows::from_points(const Extent& tile, Index most, const Points& points,
-                                const Ending& ending) const {
+                                const PostOps& post_ops) const {
   const auto& [depth, height, width] = plan_.axes;
   const Index columns = width.outputs * width.phases;
   const Strip s = strip(tile[3], width.start(tile[3]).out, most, columns, columns);
@@ -210,7 +211,8 @@ Index WinogradRows::from_points(const Extent& tile, Index most, const Points& po
   const Offset plane = narrow(height.points) * s.pitch;
   std::byte* const rows = scratch_;
   std::byte* const planes = scratch_ + plane * size_;
-  // Narrow pixels are written as whole vectors where the next one overwrites the excess.
+  // A pixel with fewer channels than lanes is stored as a whole vector if the next pixel overwrites
+  // the excess.
   Transforms along_width = {
       .from_step = narrow(points.point_step),
       .to_step = narrow(width.phases) * s.column_step,
@@ -223,9 +225,9 @@ Index WinogradRows::from_points(const Extent& tile, Index most, const Points& po
     job.to = to;
     job.to_step = step;
     job.inner.to = stride(3, w);
-    job.bias = ending.bias + channels_.first * size_;
-    job.low = ending.clamp.low;
-    job.high = ending.clamp.high;
+    job.bias = post_ops.bias + channels_.first * size_;
+    job.low = post_ops.clamp.low;
+    job.high = post_ops.clamp.high;
   };
 
   for (Index phase = 0; phase < depth.phases * height.phases; ++phase) {
@@ -266,13 +268,13 @@ Index WinogradRows::from_points(const Extent& tile, Index most, const Points& po
       into_image(along_depth, pixel(tile[0], d, h, w), stride(1, d));
       kernels_.from_points[depth.points / 2](along_depth);
     }
-    if (ending.epilogue) finish_strip(ending.epilogue, tile[0], d, h, s);
+    if (post_ops.epilogue) apply_strip_epilogue(post_ops.epilogue, tile[0], d, h, s);
   }
   return s.tiles;
 }
 
-void WinogradRows::finish_strip(Epilogue epilogue, Index batch, const Span& d, const Span& h,
-                                const Strip& strip) const {
+void WinogradRows::apply_strip_epilogue(Epilogue epilogue, Index batch, const Span& d,
+                                        const Span& h, const Strip& strip) const {
   const Span& w = strip.columns;
   const Index runs = w.step == 1 ? 1 : w.inside();
   const Dims& shape = image_.shape;

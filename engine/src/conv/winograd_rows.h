@@ -1,8 +1,9 @@
-// Carries a strip of tiles, neighbours along the width, between an image and Winograd's points.
+// Transforms a strip of Winograd tiles, which are neighbours along the width, from an image to the
+// points and back.
 //
-// Depth and height are transformed on whole rows of the strip. Those are adjacent elements whatever
-// the number of channels, they stream from memory, and neighbouring tiles share their overlap. Only
-// the width is transformed tile by tile.
+// Depth and height are transformed on whole rows of the strip. A row's elements are adjacent for
+// any number of channels, so they fill the vectors and stream from memory, and the overlap of
+// neighbouring tiles is transformed only once. Only the width is transformed tile by tile.
 #pragma once
 
 #include "conv/winograd_plan.h"
@@ -10,8 +11,9 @@
 
 namespace convkit::detail {
 
-/// Calls `take(tile, most, index)`, which says how many tiles of that row it took, until a range of
-/// the grid's tiles is done. `index` counts from the range's first.
+/// Covers a range of the grid's Winograd tiles by calling `take(tile, most, index)` repeatedly.
+/// Each call handles up to `most` tiles of one row, and returns how many it did. `index` is the
+/// position of `tile` in the range.
 void for_each_strip(const Extent& grid, Range tiles,
                     FunctionRef<Index(const Extent&, Index, Index)> take);
 
@@ -21,15 +23,16 @@ class WinogradRows {
   /// cache.
   static constexpr Index kFlatWidth = 640;
 
-  /// The first tile's first point, and the elements to the next point, tile, and piece or phase.
+  /// The address of the first tile's first point, and the distances in elements between points,
+  /// between tiles, and between pieces or phases.
   struct Points {
     std::byte* data;
     Index point_step;
     Index tile_step;
     Index part_step;
   };
-  struct Ending {
-    /// Of all the image's channels, and repeated for `kFlatWidth` more.
+  struct PostOps {
+    /// The bias of all the image's channels, repeated for `kFlatWidth` more elements.
     const std::byte* bias;
     Clamp clamp;
     Epilogue epilogue;
@@ -40,17 +43,17 @@ class WinogradRows {
   WinogradRows(const Engine& engine, const WinogradPlan& plan, const View& image, Range channels,
                std::byte* scratch);
 
-  /// Both take from 1 to `most` tiles, from `tile` on, and return how many. A piece's points are
-  /// written in whole vectors, in rising order; a phase's points are read in whole vectors.
-  /// With `gradient`, the image is the output's gradient of a plan of stride 1 and one piece.
+  /// Both transform between 1 and `most` Winograd tiles, starting at `tile`, and return how many.
+  /// `to_points` writes whole vectors in rising order, and `from_points` reads whole vectors. With
+  /// `gradient`, the image is the output gradient, and the plan must have stride 1 and one piece.
   [[nodiscard]] Index to_points(const Extent& tile, Index most, const Points& points,
                                 bool gradient = false) const;
   [[nodiscard]] Index from_points(const Extent& tile, Index most, const Points& points,
-                                  const Ending& ending) const;
+                                  const PostOps& post_ops) const;
 
  private:
-  /// `count` pixels of an axis, `step` apart from `first` on, of which `[begin, end)` are in the
-  /// image.
+  /// `count` pixels of one axis, which start at `first` and lie `step` apart. Those numbered
+  /// `[begin, end)` are inside the image.
   struct Span {
     Index first;
     Index step;
@@ -66,10 +69,10 @@ class WinogradRows {
   [[nodiscard]] Span span(std::size_t axis, Index first, Index step, Index count) const;
   [[nodiscard]] Offset stride(std::size_t axis, const Span& span) const;
   [[nodiscard]] Strip strip(Index tile, Index first, Index most, Index columns,
-                            Index columns_a_tile) const;
+                            Index columns_per_tile) const;
   [[nodiscard]] std::byte* pixel(Index batch, const Span& d, const Span& h, const Span& w) const;
-  void finish_strip(Epilogue epilogue, Index batch, const Span& d, const Span& h,
-                    const Strip& strip) const;
+  void apply_strip_epilogue(Epilogue epilogue, Index batch, const Span& d, const Span& h,
+                            const Strip& strip) const;
 
   const WinogradPlan& plan_;
   const View& image_;

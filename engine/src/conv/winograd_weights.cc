@@ -68,8 +68,8 @@ WinogradWeights::WinogradWeights(Engine& engine, const Filter& filter, const Win
   memory_ = Buffer(checked_mul(point_step, points * element_size(type)));
   view = View::dense(memory_.data(), type, shape);
 
-  // Each point is a sum of a piece's taps: one matrix product, with a panel's elements as
-  // columns.
+  // Each point is a weighted sum of a piece's taps. The transform is therefore one matrix product,
+  // whose columns are the elements of a panel.
   const Index taps = plan.all(&WinogradAxis::taps);
   const TapMatrix matrix(engine, plan, type);
   const Index columns = filter.inputs() * panels.width();

@@ -6,7 +6,7 @@
 
 namespace convkit::detail {
 
-/// The weight of each tap of a piece in each point, `[points, taps]`.
+/// The matrix of the weight transform, of shape `[points, taps]`.
 class TapMatrix {
  public:
   TapMatrix(Engine& engine, const WinogradPlan& plan, DType type);
@@ -24,8 +24,9 @@ class WinogradWeights {
 
   [[nodiscard]] Index bytes() const { return memory_.size(); }
 
-  /// The first point, `[groups, phases, panels, pieces * inputs, width]`, and the elements to the
-  /// next.
+  /// `view` holds the weights of the first point, as
+  /// `[groups, phases, panels, pieces * inputs, width]`. Those of each further point lie
+  /// `point_step` elements later.
   View view;
   Index point_step;
 

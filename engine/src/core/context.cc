@@ -26,8 +26,8 @@ Context::~Context() = default;
 Info Context::info() const noexcept { return engine_->info(); }
 
 Context& default_context() {
-  // Never destroyed: the host's own statics may outlive ours, and joining threads while a process
-  // or a DLL is being unloaded can hang.
+  // This context is never destroyed. The host's own statics may use it after ours are gone, and
+  // joining threads while a process or a DLL is being unloaded can hang.
   alignas(Context) static std::array<std::byte, sizeof(Context)> place;
   static auto* const context = new (place.data()) Context();
   return *context;

@@ -9,7 +9,7 @@ namespace convkit::detail {
 
 using Index = std::int64_t;
 
-/// For `a` of either sign and a positive `b`.
+/// `a` may have either sign, and `b` must be positive.
 constexpr Index floor_div(Index a, Index b) { return a / b - (a % b < 0 ? 1 : 0); }
 constexpr Index ceil_div(Index a, Index b) { return a / b + (a % b > 0 ? 1 : 0); }
 constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
@@ -17,7 +17,7 @@ constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
 /// These throw `out_of_memory` where the result overflows.
 Index checked_add(Index a, Index b);
 Index checked_mul(Index a, Index b);
-/// The product of `shape`. A negative size is `invalid_argument`.
+/// Returns the product of `shape`. A negative size throws `invalid_argument`.
 Index element_count(const Shape& shape);
 
 }  // namespace convkit::detail

@@ -1,4 +1,4 @@
-// Whether views share memory, as a bounded search for a common address.
+// Finds out whether views share memory, by a bounded search for a common address.
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -34,7 +34,8 @@ struct Sums {
     most[at] += new_most;
   }
 
-  /// Whether the terms from `first` on, which reach `reach`, make `target`. Says yes when in doubt.
+  /// Whether the terms from `first` on can sum to `target`. `reach` is their largest possible sum.
+  /// If the search runs out of its budget it answers true, which is the safe answer.
   bool make(Index target, std::size_t first, Index reach) {  // NOLINT(misc-no-recursion): 17 deep.
     if (target < 0 || target > reach) return false;
     if (first == terms || --budget < 0) return true;
@@ -79,7 +80,8 @@ bool overlaps(const View& a, const View& b) {
 
 bool overlaps_itself(const View& view) {
   if (view.is_dense()) return false;
-  // Each stride must clear all that the smaller ones reach.
+  // No two indices share an address if each stride exceeds the distance that all the smaller
+  // strides can cover together.
   for (std::size_t i = 0; i < view.rank(); ++i) {
     Index reach = 0;
     for (std::size_t j = 0; j < view.rank(); ++j) {

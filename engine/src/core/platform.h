@@ -16,20 +16,21 @@ namespace platform {
 int cores();
 
 /// The kernels are compiled once for each of `CONVKIT_ISA_VARIANTS` instruction sets, slowest
-/// first. This names the one in `variant`, or gives `Simd::automatic` if the processor lacks it.
+/// first. Returns the instruction set of `variant`, or `Simd::automatic` if the processor lacks it.
 Simd simd_of_variant(int variant);
 
 struct Runtime {
   /// Null where the context has one thread or borrows its pool.
   std::unique_ptr<ThreadPool> pool;
-  /// Null where there is none. Declared last, since it may use `pool`.
+  /// Null if the build has no back end. It may use `pool`, so it must be declared after it.
   std::shared_ptr<Backend> backend;
 };
-/// Starts what a context runs on. `threads` counts the caller's, and is 1 for a borrowed pool.
+/// Starts a context's threads and back end. `threads` includes the calling thread, and is 1 if the
+/// context borrows its pool.
 Runtime start(int threads);
 
-/// While it lives, this thread rounds to nearest, traps nothing and, with `flush`, reads denormals
-/// as 0. Afterwards the thread's modes and flags are as they were.
+/// While this object lives, the thread rounds to nearest and traps no floating-point exception.
+/// With `flush` it also treats denormals as 0. The destructor restores the modes and flags.
 class FloatMode {
  public:
   explicit FloatMode(bool flush) noexcept;

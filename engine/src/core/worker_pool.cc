@@ -19,7 +19,8 @@ class StdThreadPool final : public WorkerPool {
     for (std::thread& worker : workers_) worker.join();
   }
 
-  /// Apart from the constructor, so that a failure still joins the workers that have started.
+  /// This is not done in the constructor, so that after a failure the destructor still joins the
+  /// workers that have started.
   void start(int workers) {
     workers_.reserve(static_cast<std::size_t>(workers));
     try {
@@ -51,7 +52,8 @@ void WorkerPool::run(int count, Task task, void* argument) {
   }
 }
 
-/// Runs one task, if any is left. `run` cannot return, and change the job, until it is done.
+/// Runs one task, and returns false if none was left. `run` waits for every task that is taken, so
+/// `task_` and `argument_` cannot change meanwhile.
 bool WorkerPool::take() {
   int left = unclaimed_.load(std::memory_order_relaxed);
   while (left > 0 && !unclaimed_.compare_exchange_weak(left, left - 1)) {
@@ -64,11 +66,11 @@ bool WorkerPool::take() {
 
 void WorkerPool::serve() {
   while (!dismissed_) {
-    const Clock::time_point bedtime = Clock::now() + kSpinTime;
+    const Clock::time_point sleep_at = Clock::now() + kSpinTime;
     for (unsigned spins = 1; !take() && !dismissed_; ++spins) {
       if (spins % kSpinsBetweenChecks != 0) continue;
       std::this_thread::yield();
-      if (Clock::now() > bedtime) {
+      if (Clock::now() > sleep_at) {
         sleep();
         break;
       }

@@ -1,4 +1,4 @@
-// The engine's own way of sharing out tasks, and a pool of `std::thread`s that uses it.
+// The engine's own task scheduler, and a pool of `std::thread`s that uses it.
 #pragma once
 
 #include <atomic>
@@ -10,9 +10,9 @@
 
 namespace convkit::detail {
 
-/// A pool of whichever threads are in `serve`. They spin for a millisecond after a call and then
-/// sleep. `run` never waits for one to wake or arrive and never sleeps, so a busy machine does not
-/// stall it, and a browser's main thread may call it.
+/// A pool whose workers are the threads that have called `serve`. They spin for a millisecond after
+/// a call and then sleep. `run` never sleeps and never waits for a worker to wake or start. A busy
+/// machine therefore does not stall it, and a browser's main thread may call it.
 class WorkerPool : public ThreadPool {
  public:
   void run(int count, Task task, void* argument) override;
@@ -39,8 +39,8 @@ class WorkerPool : public ThreadPool {
   std::condition_variable bell_;
 };
 
-/// A pool of `threads - 1` workers, or as many as the system grants; the caller of `run` is the
-/// last.
+/// Starts `threads - 1` workers, or as many as the system grants. The caller of `run` is the
+/// remaining thread.
 std::unique_ptr<ThreadPool> make_worker_pool(int threads);
 
 }  // namespace convkit::detail

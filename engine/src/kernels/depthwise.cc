@@ -18,7 +18,8 @@ CONVKIT_INLINE V take_tap(V result, V x, V w, double p) {
   if constexpr (R == TapOp::powers) return result + power(abs(x), p);
 }
 
-/// A part of a depthwise. The first `done` lanes of each vector keep their old value.
+/// A range of rows and channels. The first `done` lanes of each vector were computed earlier, and
+/// keep their value.
 struct Part {
   Offset row;
   Offset row_end;
@@ -27,19 +28,21 @@ struct Part {
   Offset done = 0;
 };
 
-/// Sweeps in tiles of `Rows` × `Vectors`. A short last tile repeats its last row.
+/// Computes `part` in microtiles of `Rows` × `Vectors`. If too few rows are left for the last
+/// microtile, it repeats its last row.
 ///
-/// A `IgnoresNan` maximum drops NaNs, which halves its work, and returns whether it may have met
-/// one. It learns that from a sum of its inputs, which other units of the processor take meanwhile.
+/// `IgnoresNan` selects a fast maximum that drops NaNs, which halves its work. It returns true if
+/// it may have met one, and the caller must then use the exact path. It detects NaNs by summing its
+/// inputs, which costs little because additions run on other execution units.
 template <TapOp R, class V, int Rows, int Vectors, bool IgnoresNan = false>
-[[gnu::noinline]] bool depthwise_tiles(const Depthwise& depthwise, const Part part) {
+[[gnu::noinline]] bool depthwise_microtiles(const Depthwise& depthwise, const Part part) {
   using T = Lane<V>;
   constexpr int kN = kWidth<V>;
   const Depthwise s = depthwise;
   const V low = splat<V>(static_cast<T>(s.low));
   const V high = splat<V>(static_cast<T>(s.high));
   const V scale = splat<V>(static_cast<T>(s.scale));
-  V witness[4] = {};
+  V nan_probe[4] = {};
   for (Offset row = part.row; row < part.row_end; row += Rows) {
     const T* x[Rows];
     T* y[Rows];
@@ -68,7 +71,7 @@ template <TapOp R, class V, int Rows, int Vectors, bool IgnoresNan = false>
           for_tile<Rows, Vectors / 2>([&](int m, int pair) {
             const V first = load<V>(x[m] + at + 2 * pair * kN);
             const V second = load<V>(x[m] + at + (2 * pair + 1) * kN);
-            witness[m * Vectors / 2 + pair] += first + second;
+            nan_probe[m * Vectors / 2 + pair] += first + second;
             results[m][2 * pair] = max(first, results[m][2 * pair]);
             results[m][2 * pair + 1] = max(second, results[m][2 * pair + 1]);
           });
@@ -84,7 +87,7 @@ template <TapOp R, class V, int Rows, int Vectors, bool IgnoresNan = false>
               results[m][n], load<V>(y[m] + c + n * kN), V{}, 0);
         });
       }
-      if (s.conclude) {
+      if (s.finalize) {
         for_tile<Rows, Vectors>([&](int m, int n) {
           V& result = results[m][n];
           if constexpr (R == TapOp::products) result = min(max(result, low), high);
@@ -103,13 +106,14 @@ template <TapOp R, class V, int Rows, int Vectors, bool IgnoresNan = false>
   }
   bool suspect = false;
   if constexpr (IgnoresNan) {
-    const V total = witness[0] + witness[1] + witness[2] + witness[3];
+    const V total = nan_probe[0] + nan_probe[1] + nan_probe[2] + nan_probe[3];
     for (int i = 0; i < kN; ++i) suspect = suspect || is_nan(total[i]);
   }
   return suspect;
 }
 
-/// Sweeps as many of the part's first channels as fill tiles of this shape, and takes them off it.
+/// Computes as many of the part's leading channels as fill whole microtiles of this shape, and
+/// removes them from `part`.
 template <TapOp R, class V, int Rows, int Vectors>
 CONVKIT_INLINE void depthwise_front(const Depthwise& s, Part& part) {
   constexpr Offset kStep = Vectors * kWidth<V>;
@@ -118,10 +122,10 @@ CONVKIT_INLINE void depthwise_front(const Depthwise& s, Part& part) {
   if (front.channel == front.channel_end || front.row == front.row_end) return;
   part.channel = front.channel_end;
   if constexpr (R == TapOp::max && Vectors > 1) {
-    if (s.accumulate || depthwise_tiles<R, V, Rows, Vectors, true>(s, front))
-      depthwise_tiles<R, V, 4, 1>(s, front);
+    if (s.accumulate || depthwise_microtiles<R, V, Rows, Vectors, true>(s, front))
+      depthwise_microtiles<R, V, 4, 1>(s, front);
   } else {
-    depthwise_tiles<R, V, Rows, Vectors>(s, front);
+    depthwise_microtiles<R, V, Rows, Vectors>(s, front);
   }
 }
 
@@ -134,14 +138,15 @@ void depthwise_channels(const Depthwise& s) {
       return;
     }
   }
-  // The common reductions in float32 get the larger tiles; the others stay small.
+  // To keep the code small, only the common float32 reductions get the larger microtiles.
   constexpr bool kCommon =
       sizeof(Lane<V>) == 4 && (R == TapOp::products || R == TapOp::sum || R == TapOp::max);
   constexpr int kRows = kCommon || R == TapOp::products || R == TapOp::squares ? 4 : 1;
   Part part = {0, s.rows, 0, s.channels};
   if constexpr (kCommon && kN == kLanes<float>) {
-    // Rows share nothing but weights. So without those, and where one or two are left over, as at
-    // corners, a tile is one long row, which needs the fewest addresses.
+    // The rows of a microtile share only their weights. Without weights, or when only one or two
+    // rows are left, as at corners, one long row is the better microtile: it needs the fewest
+    // addresses.
     const Offset left_over = s.rows % kRows <= 2 ? s.rows % kRows : 0;
     Part lone = {is_weighted(R) ? s.rows - left_over : 0, s.rows, 0, s.channels};
     depthwise_front<R, V, 1, is_weighted(R) ? 4 : 8>(s, lone);
@@ -154,7 +159,7 @@ void depthwise_channels(const Depthwise& s) {
   depthwise_front<R, V, kRows, 1>(s, part);
   // The last vector overlaps the one before, so nothing past the channels is touched.
   if (part.channel < s.channels)
-    depthwise_tiles<R, V, kRows, 1>(
+    depthwise_microtiles<R, V, kRows, 1>(
         s, {0, s.rows, s.channels - kN, s.channels, part.channel + kN - s.channels});
 }
 

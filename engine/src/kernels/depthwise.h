@@ -7,7 +7,7 @@
 
 namespace convkit::detail {
 
-/// What a tap `x`, with its weight `w`, does to the result.
+/// How the taps `x` and their weights `w` are reduced to a result.
 enum class TapOp {
   products,  ///< Σ x w
   sum,       ///< Σ x
@@ -31,26 +31,27 @@ struct Depthwise {
   Offset taps = 0;
   const Offset* x_taps = nullptr;
   const Offset* w_taps = nullptr;
-  /// Continues from `y`'s old value; else products start from `bias`, which may be null.
+  /// With `accumulate`, the reduction continues from the old value of `y`. Otherwise products start
+  /// from `bias`, which may be null.
   bool accumulate = false;
   const std::byte* bias = nullptr;
-  /// Ends the result: products are held to `[low, high]`, a sum is multiplied by `scale`, and
-  /// squares and powers give their root.
-  bool conclude = false;
+  /// Set for the last call of a reduction. Products are then clamped to `[low, high]`, a sum is
+  /// multiplied by `scale`, and squares and powers are replaced by their root.
+  bool finalize = false;
   double low = 0;
   double high = 0;
   double scale = 1;
   double p = 2;
 };
 
-/// The gradient of a `Depthwise` other than `products`, whose `y` is now the gradient that comes
-/// in. Each tap's share is added to `target[target_rows[m] + target_taps[t] + c]`.
+/// The gradient of any `Depthwise` but `products`. Here `y` holds the output's gradient, and each
+/// tap's share of it is added to `target[target_rows[m] + target_taps[t] + c]`.
 struct Scatter {
   Depthwise depthwise;
   std::byte* target = nullptr;
   const Offset* target_rows = nullptr;
   const Offset* target_taps = nullptr;
-  /// Without it the shares replace what is there, for windows that do not overlap.
+  /// If false, the shares are stored instead of added. That is valid only if no windows overlap.
   bool add = true;
 };
 

@@ -1,4 +1,4 @@
-// What the depthwise and its gradient share.
+// Arithmetic that the depthwise kernel and its gradient share.
 #pragma once
 
 #include "kernels/vec.h"
@@ -7,11 +7,13 @@
 namespace convkit::detail {
 namespace {
 
-/// The next narrower vector, for fewer channels than lanes. Two lanes are not worth their code.
+/// The next narrower vector, used when there are fewer channels than lanes. Below 16 bytes it is a
+/// scalar, because a half-filled vector would not repay its code size.
 template <class V>
 using Narrower = Vec<Lane<V>, (sizeof(V) > 16 ? kWidth<V> / 2 : 1)>;
 
-/// `magnitude^p`, on a whole vector whatever the caller's width, so that it is compiled once.
+/// Raises a whole vector to the power `p` in place. Narrower callers pad their values, so that this
+/// is compiled only once.
 template <class T>
 [[gnu::noinline]] void raise(T* magnitudes, T p) {
   store(magnitudes, exp(log(load<Vec<T>>(magnitudes)) * p));

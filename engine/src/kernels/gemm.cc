@@ -16,7 +16,8 @@ struct Panel {
   T high;
 };
 
-/// Stores the first `count` lanes of a vector in each of `rows` rows: two pieces that overlap.
+/// Stores the first `count` lanes of one vector in each of `rows` rows. It stores two overlapping
+/// pieces of a fixed size, which is faster than a loop over the lanes.
 template <class T, int Piece = kLanes<T> / 2>
 CONVKIT_INLINE void store_partial(T* c, const Offset* c_rows, const Vec<T>* values, Offset rows,
                                   Offset count) {
@@ -34,10 +35,11 @@ CONVKIT_INLINE void store_partial(T* c, const Offset* c_rows, const Vec<T>* valu
   }
 }
 
-/// Ends the last vector of a tile's rows, where it is partial.
+/// Accumulates, clamps and stores the last vector of a microtile's rows, when only `count` of its
+/// lanes are columns of the result.
 template <class T>
-[[gnu::noinline]] void finish_partial(const Gemm& g, T* c, const Offset* c_rows, Vec<T>* sums,
-                                      Offset rows, Offset count) {
+[[gnu::noinline]] void store_last_vector(const Gemm& g, T* c, const Offset* c_rows, Vec<T>* sums,
+                                         Offset rows, Offset count) {
   using V = Vec<T>;
   for (Offset m = 0; g.accumulate && m < rows; ++m) sums[m] += load_first<V>(c + c_rows[m], count);
   for (Offset m = 0; g.clamp && m < rows; ++m) {
@@ -46,22 +48,22 @@ template <class T>
   store_partial(c, c_rows, sums, rows, count);
 }
 
-/// `tiles` tiles of `Rows` × `Vectors` sums, from row `first` on.
+/// Computes `microtiles` microtiles of `Rows` × `Vectors` sums, starting at row `first`.
 template <class T, int Rows, int Vectors>
-[[gnu::noinline]] void multiply_tiles(const Gemm& g, const Panel<T>& panel, Offset first,
-                                      Offset tiles) {
+[[gnu::noinline]] void multiply_microtiles(const Gemm& g, const Panel<T>& panel, Offset first,
+                                           Offset microtiles) {
   using V = Vec<T>;
   constexpr int kL = kLanes<T>;
   constexpr Offset kSize = sizeof(T);
   const Offset* a_rows = g.a_rows + first;
   const Offset* c_rows = g.c_rows + first;
-  // The inner loop counts in bytes and ends on `b`'s address, which leaves it the fewest
-  // instructions.
+  // The inner loop counts in bytes and uses the address in `b` as its counter, which takes the
+  // fewest instructions.
   const Offset a_step = g.a_step * kSize;
   const Offset b_step = (g.depth == 1 ? 1 : g.b_step) * kSize;
   const Offset b_length = g.depth * b_step;
   const bool partial = panel.columns < Vectors * kL;
-  for (; tiles > 0; --tiles, a_rows += Rows, c_rows += Rows) {
+  for (; microtiles > 0; --microtiles, a_rows += Rows, c_rows += Rows) {
     V sums[Rows][Vectors];
     const std::byte* a[Rows];
     for_tile<1, Vectors>([&](int, int n) {
@@ -91,7 +93,7 @@ template <class T, int Rows, int Vectors>
     }
 
     T* const c = panel.c;
-    const auto finish_vector = [&](int n) __attribute__((always_inline)) {
+    const auto accumulate_and_clamp = [&](int n) __attribute__((always_inline)) {
       if (g.accumulate)
         for_tile<Rows, 1>([&](int m, int) { sums[m][n] += load<V>(c + c_rows[m] + n * kL); });
       if (g.clamp) {
@@ -100,16 +102,16 @@ template <class T, int Rows, int Vectors>
         for_tile<Rows, 1>([&](int m, int) { sums[m][n] = min(max(sums[m][n], low), high); });
       }
     };
-    for_tile<1, Vectors - 1>([&](int, int n) { finish_vector(n); });
+    for_tile<1, Vectors - 1>([&](int, int n) { accumulate_and_clamp(n); });
     if (partial) {
       V last[Rows];
       for_tile<Rows, 1>([&](int m, int) { last[m] = sums[m][Vectors - 1]; });
       for_tile<Rows, Vectors - 1>([&](int m, int n) { store(c + c_rows[m] + n * kL, sums[m][n]); });
-      finish_partial(g, c + (Vectors - 1) * kL, c_rows, last, Rows,
-                     panel.columns - (Vectors - 1) * kL);
+      store_last_vector(g, c + (Vectors - 1) * kL, c_rows, last, Rows,
+                        panel.columns - (Vectors - 1) * kL);
       continue;
     }
-    finish_vector(Vectors - 1);
+    accumulate_and_clamp(Vectors - 1);
     for_tile<Rows, 1>([&](int m, int) {
       T* const row = c + c_rows[m];
       for_tile<1, Vectors>([&](int, int n) { store(row + n * kL, sums[m][n]); });
@@ -119,18 +121,18 @@ template <class T, int Rows, int Vectors>
 
 template <class T, int Vectors, int Rows>
 CONVKIT_INLINE void multiply_few(const Gemm& g, const Panel<T>& panel, Offset first, Offset rows,
-                                 Offset tiles) {
+                                 Offset microtiles) {
   if constexpr (Rows > 0) {
     if (rows != Rows) {
-      multiply_few<T, Vectors, Rows - 1>(g, panel, first, rows, tiles);
-    } else if (tiles > 0) {
-      multiply_tiles<T, Rows, Vectors>(g, panel, first, tiles);
+      multiply_few<T, Vectors, Rows - 1>(g, panel, first, rows, microtiles);
+    } else if (microtiles > 0) {
+      multiply_microtiles<T, Rows, Vectors>(g, panel, first, microtiles);
     }
   }
 }
 
-/// A product so shallow that all of `b` fits the registers. A tile would spend more time on its
-/// start and its end than on its sums, so here the rows stream past one at a time.
+/// Multiplies with a depth so small that all of `b` fits in registers. A microtile would spend more
+/// time on its set-up and stores than on its sums, so this kernel takes one row at a time.
 template <class T, int Depth, int Vectors>
 [[gnu::noinline]] void multiply_shallow(const Gemm& g, const Panel<T>& panel) {
   using V = Vec<T>;
@@ -154,7 +156,7 @@ template <class T, int Depth, int Vectors>
   }
 }
 
-/// Returns whether it served.
+/// Runs `multiply_shallow` and returns true if the product qualifies for it.
 template <class T, int Vectors, int Depth = 10 / Vectors>
 CONVKIT_INLINE bool try_shallow(const Gemm& g, const Panel<T>& panel) {
   if constexpr (Depth >= 3 && Vectors <= 2 && sizeof(T) == 4) {
@@ -177,28 +179,30 @@ void multiply_panel(const Gemm& g, const Panel<T>& panel) {
     }
   }
   if (try_shallow<T, Vectors>(g, panel)) return;
-  // One vector a row needs more rows to hide the latency of its additions.
-  constexpr int kRows = Vectors == 1 ? isa::kNarrowTileRows : isa::kTileRows;
+  // A microtile that is one vector wide needs more rows to hide the latency of its additions.
+  constexpr int kRows = Vectors == 1 ? isa::kNarrowMicrotileRows : isa::kMicrotileRows;
   if constexpr (sizeof(T) == 8) {
-    multiply_tiles<T, kRows, Vectors>(g, panel, 0, g.rows / kRows);
-    multiply_tiles<T, 1, Vectors>(g, panel, g.rows / kRows * kRows, g.rows % kRows);
+    multiply_microtiles<T, kRows, Vectors>(g, panel, 0, g.rows / kRows);
+    multiply_microtiles<T, 1, Vectors>(g, panel, g.rows / kRows * kRows, g.rows % kRows);
   } else {
-    // Tiles of two neighbouring heights, since a last tile of one or two rows would idle the units.
-    const Offset tiles = (g.rows + kRows - 1) / kRows;
-    const Offset height = g.rows / tiles;
-    const Offset taller = g.rows - height * tiles;
+    // The rows are divided into microtiles whose heights differ by at most 1, because a last
+    // microtile of one or two rows would leave the multiply-add units idle.
+    const Offset microtiles = (g.rows + kRows - 1) / kRows;
+    const Offset height = g.rows / microtiles;
+    const Offset taller = g.rows - height * microtiles;
     multiply_few<T, Vectors, kRows>(g, panel, 0, height + 1, taller);
-    multiply_few<T, Vectors, kRows>(g, panel, taller * (height + 1), height, tiles - taller);
+    multiply_few<T, Vectors, kRows>(g, panel, taller * (height + 1), height, microtiles - taller);
   }
 }
 
-/// A few rows have too few sums for a tile of the usual width, so they take several panels at once.
+/// A product of very few rows has too few sums to hide the latency at the usual width, so its
+/// microtile is this many vectors wide.
 template <class T>
-constexpr int kWideVectors = sizeof(T) == 8 ? isa::kTileVectors : 8;
+constexpr int kWideVectors = sizeof(T) == 8 ? isa::kMicrotileVectors : 8;
 
 template <class T>
 void multiply(const Gemm& g) {
-  constexpr Offset kPanel = isa::kTileVectors * kLanes<T>;
+  constexpr Offset kPanel = isa::kMicrotileVectors * kLanes<T>;
   constexpr Offset kWide = kWideVectors<T> * kLanes<T>;
   if (g.rows <= 0) return;
   const T* b = reinterpret_cast<const T*>(g.b);
@@ -213,17 +217,17 @@ void multiply(const Gemm& g) {
                             static_cast<T>(g.low),
                             static_cast<T>(g.high)};
     if (wide) {
-      multiply_tiles<T, 1, kWideVectors<T>>(g, panel, 0, g.rows);
+      multiply_microtiles<T, 1, kWideVectors<T>>(g, panel, 0, g.rows);
     } else {
-      multiply_panel<T, isa::kTileVectors>(g, panel);
+      multiply_panel<T, isa::kMicrotileVectors>(g, panel);
     }
     column += panel.columns;
   }
 }
 
 template <class T>
-constexpr GemmKernels kKernels = {kLanes<T>, isa::kTileRows, isa::kTileVectors* kLanes<T>,
-                                  multiply<T>, isa::kNarrowTileRows};
+constexpr GemmKernels kKernels = {kLanes<T>, isa::kMicrotileRows, isa::kMicrotileVectors* kLanes<T>,
+                                  multiply<T>, isa::kNarrowMicrotileRows};
 
 }  // namespace
 

@@ -11,10 +11,10 @@ namespace convkit::detail {
 ///                                     * b[b_segments[s] + k * b_step + n]`,
 /// where `c[m]` starts at `c + c_rows[m]`. Offsets and steps count elements.
 ///
-/// Rows are pixels and segments are taps in a convolution, and the other way round in a weight
-/// gradient. Every sum is taken in the order above, whatever `rows` and `columns` are.
-/// Rows of `b` and `bias` are read in whole vectors, so they are padded to one; of `c`, exactly
-/// `columns` elements a row are touched.
+/// In a convolution the rows are pixels and the segments are taps; a weight gradient exchanges the
+/// two. Every sum is taken in the order above, whatever `rows` and `columns` are. The rows of `b`
+/// and `bias` are read in whole vectors, so they must be padded to a whole vector. In each row of
+/// `c`, exactly `columns` elements are touched.
 struct Gemm {
   const std::byte* a = nullptr;
   const std::byte* b = nullptr;
@@ -23,37 +23,38 @@ struct Gemm {
   const Offset* a_rows = nullptr;
   const Offset* c_rows = nullptr;
   Offset columns = 0;
-  /// From one panel of `b`, `GemmKernels::panel` columns, to the next. 0 means that they are
-  /// adjacent.
+  /// The distance between the panels of `b`, each of `GemmKernels::panel` columns. 0 means that `b`
+  /// is not packed, and its columns are simply adjacent.
   Offset b_panel = 0;
   Offset segments = 0;
   const Offset* a_segments = nullptr;
   const Offset* b_segments = nullptr;
-  /// At least 1.
+  /// Must be at least 1.
   Offset depth = 1;
   Offset a_step = 1;
-  /// Not 0, unless `depth` is 1.
+  /// Must not be 0, unless `depth` is 1.
   Offset b_step = 0;
-  /// `start` is `c`'s old value with `accumulate`, else `bias[n]`, or 0 where that is null.
+  /// With `accumulate`, `start` is the old value of `c`. Otherwise it is `bias[n]`, or 0 if `bias`
+  /// is null.
   bool accumulate = false;
   const std::byte* bias = nullptr;
-  /// Holds the result to `[low, high]`, and keeps a NaN.
+  /// Clamps the result to `[low, high]`. A NaN stays NaN.
   bool clamp = false;
   double low = 0;
   double high = 0;
 };
 
 struct GemmKernels {
-  /// The lanes of a vector, and the rows and columns of the tile that stays in registers.
+  /// The lanes of a vector, and the rows and columns of the microtile that stays in registers.
   Offset lanes;
   Offset tile_rows;
   Offset panel;
   void (*multiply)(const Gemm& gemm);
-  /// The rows of a tile that is one vector wide.
+  /// The rows of a microtile that is one vector wide.
   Offset narrow_tile_rows;
 };
 
-/// `engine.kernels<GemmTable>().of[dtype == DType::float64]`.
+/// Indexed by `dtype == DType::float64`.
 struct GemmTable {
   GemmKernels of[2];
 };

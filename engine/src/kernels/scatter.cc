@@ -4,7 +4,8 @@
 namespace convkit::detail {
 namespace {
 
-/// One vector of one window. Lanes that are not `fresh` have had their share already.
+/// One vector of channels of one window. Lanes that are not `fresh` overlap the previous vector,
+/// and have already received their gradient.
 template <class V>
 struct Taps {
   using T = Lane<V>;
@@ -32,8 +33,8 @@ CONVKIT_INLINE void give_to_largest(const Taps<V>& taps, V gradient, const Lane<
   };
   V best = value_at(0);
   for (Offset t = 1; t < s.taps; ++t) best = max_or_nan(best, value_at(t));
-  // The first tap that is not below the largest takes the gradient and leaves none. If the largest
-  // is NaN, no tap equals it, and the first NaN does.
+  // The whole gradient goes to the first tap that equals the maximum. If the maximum is NaN, it
+  // goes to the first NaN.
   for (Offset t = 0; t < s.taps; ++t) {
     const V value = value_at(t);
     const auto wins = (value == best) | is_nan(value);
@@ -82,7 +83,8 @@ CONVKIT_INLINE void for_each_vector(const Scatter& job, Give give) {
   }
 }
 
-/// A plain maximum on whole vectors with `Count` taps, which stay in registers: what training uses.
+/// A fast path for the max pools that training uses most: windows that do not overlap, whole
+/// vectors of channels, and `Count` taps that stay in registers.
 template <class V, int Count>
 [[gnu::noinline]] void scatter_few(const Scatter& job) {
   using T = Lane<V>;

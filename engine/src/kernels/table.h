@@ -5,8 +5,9 @@
 //
 //   template <> const CopyKernels& kernel_table<CopyKernels, CONVKIT_ISA_VARIANT>() { … }
 //
-// All else in such a file is in an unnamed namespace and calls no inline function from outside this
-// folder, not even `std::min`: the linker keeps one copy of those, and may keep the AVX-512 one.
+// Everything else in such a file is in an unnamed namespace, and calls no inline function from
+// outside this folder, not even `std::min`. The linker keeps only one copy of an inline function,
+// and it might keep the AVX-512 one for every caller.
 #pragma once
 
 #include <cstddef>

@@ -35,7 +35,8 @@ CONVKIT_INLINE void mix(Words (&x)[2][2]) {
   const std::uint32_t parity = low ^ high ^ 0x1BD11BDAU;
   const std::uint32_t keys[] = {low, high, parity, low, high, parity, low};
   constexpr int kStep = kLanes<std::uint32_t>;
-  // Each round waits for the one before, so two vectors of counters take turns.
+  // Each round depends on the one before, so two vectors of counters are interleaved to hide the
+  // latency.
   for (int i = 0; i < kRandomBlock; i += 2 * kStep) {
     const Words first = iota<Words>() + (static_cast<std::uint32_t>(block.first) + low) +
                         static_cast<std::uint32_t>(i);
@@ -70,7 +71,8 @@ void uniform(const RandomBlock& block, double offset, double scale, double* to) 
   }
 }
 
-/// Box and Muller's transform. Over half a turn the sine has the same distribution as over a whole.
+/// The Box-Muller transform. The angle covers only half a circle, where the sine has the same
+/// distribution and its series converges faster.
 void normal(const RandomBlock& block, double offset, double scale, double* to) {
   BlockWords drawn;
   threefry(block, drawn);
@@ -142,7 +144,7 @@ void update(const UpdateRule& rule, const UpdateRun& run) {
   const Offset whole = run.count - run.count % kLanes<T>;
   update_vectors(rule, changed[0], gradient, changed[1], changed[2], whole);
 
-  // The rest goes through one padded vector of each array.
+  // The remaining elements are copied through one padded vector per array.
   const auto bytes = static_cast<std::size_t>(run.count - whole) * sizeof(T);
   if (bytes == 0) return;
   T rest[4][kLanes<T>] = {};

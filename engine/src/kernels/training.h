@@ -9,7 +9,8 @@
 namespace convkit::detail {
 
 /// Random numbers come from Threefry-2x32 with 20 rounds (Salmon, Moraes, Dror and Shaw, 2011),
-/// keyed by `seed`. A block is the `kRandomBlock` counters from `first`, a multiple of that.
+/// keyed by `seed`. A block is `kRandomBlock` consecutive counters, starting at `first`, which must
+/// be a multiple of `kRandomBlock`.
 struct RandomBlock {
   std::uint64_t seed = 0;
   std::uint64_t first = 0;
@@ -22,7 +23,7 @@ struct UpdateRun {
   const std::byte* gradient = nullptr;
   /// Null for SGD without momentum.
   std::byte* first = nullptr;
-  /// Adam's alone.
+  /// Null for all but Adam.
   std::byte* second = nullptr;
   Offset count = 0;
 };
@@ -45,8 +46,8 @@ struct TrainingKernels {
   // set. `r` is uniform in [0, 1), or standard normal.
   void (*uniform)(const RandomBlock& block, double offset, double scale, double* to);
   void (*normal)(const RandomBlock& block, double offset, double scale, double* to);
-  /// `2 * kRandomBlock` bools: whether each counter's first word, then each one's second, is at
-  /// least `threshold`.
+  /// Writes `2 * kRandomBlock` bools, each true if a random word is at least `threshold`. The first
+  /// words of all the counters come first, and then their second words.
   void (*survivors)(const RandomBlock& block, std::uint32_t threshold, std::uint8_t* to);
   /// Indexed by `dtype == DType::float64`.
   void (*update[2])(const UpdateRule& rule, const UpdateRun& run);

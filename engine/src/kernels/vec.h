@@ -103,7 +103,7 @@ CONVKIT_INLINE void copy_few(T* to, const T* from, Offset count) {
   }
   if constexpr (N > 1) copy_few<N / 2>(to, from, count);
 }
-/// The first `count` lanes alone, at most all of them. The other lanes load as 0.
+/// Loads only the first `count` lanes, and sets the others to 0. `count` must not exceed the width.
 template <class V>
 CONVKIT_INLINE V load_first(const Lane<V>* from, Offset count) {
   if (count < 0 || count > kWidth<V>) __builtin_unreachable();
@@ -119,7 +119,8 @@ CONVKIT_INLINE void store_first(Lane<V>* to, V v, Offset count) {
   copy_few<kWidth<V>>(to, lanes, count);
 }
 
-/// Calls `visit(m, n)` for each vector of a tile, unrolled.
+/// Calls `visit(m, n)` for each vector of a microtile, the block of vectors that a kernel keeps in
+/// registers. The loops are unrolled.
 template <int Rows, int Vectors, class Visit>
 CONVKIT_INLINE void for_tile(Visit visit) {
   CONVKIT_UNROLL
@@ -129,7 +130,7 @@ CONVKIT_INLINE void for_tile(Visit visit) {
   }
 }
 
-/// 0, 1, 2, …
+/// Returns the vector 0, 1, 2, …
 template <class V>
 CONVKIT_INLINE V iota() {
   Lane<V> lanes[kWidth<V>];
@@ -151,7 +152,7 @@ CONVKIT_INLINE V abs(V v) {
   return bit_cast<V>(bit_cast<Bits<V>>(v) & ~bit_cast<Bits<V>>(splat<V>(-0.0)));
 }
 
-/// A mask, as a comparison gives.
+/// Returns a mask, as a comparison does.
 template <class V>
 CONVKIT_INLINE auto is_nan(V v) {
   return v != v;  // NOLINT(misc-redundant-expression)

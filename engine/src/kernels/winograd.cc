@@ -5,7 +5,7 @@
 namespace convkit::detail {
 namespace {
 
-/// The coefficients of `Π (z - p²)` over the pairs, less pair `skip`, lowest first.
+/// The coefficients of `Π (z - p²)` over all the pairs except pair `skip`, lowest power first.
 struct Polynomial {
   double of[4] = {1};
 };
@@ -68,7 +68,7 @@ CONVKIT_INLINE void emit_outputs(const V* m, Offset count, Emit emit) {
   constexpr double kPowers[3] = {raised(kWinogradPairs[kPairs - 1][0], J),
                                  raised(kWinogradPairs[kPairs - 1][1], J),
                                  raised(kWinogradPairs[kPairs - 1][2], J)};
-  // `m` holds each pair's sum and difference.
+  // The caller has replaced the two values of each pair in `m` with their sum and difference.
   V y = J == 0 ? m[0] + m[1] : m[1 + J % 2];
   if constexpr (kPowers[0] != 1) y *= all<V>(kPowers[0]);
   CONVKIT_UNROLL
@@ -83,9 +83,9 @@ CONVKIT_INLINE void emit_outputs(const V* m, Offset count, Emit emit) {
   emit(J, y + m[A - 1]);
 }
 
-/// Calls `visit(from, to, c)` for each vector of each transform, where `c` counts its first
-/// element. The last vector of a width overlaps the one before. It is one flat loop, since
-/// compilers give nested ones a set-up that costs more than a transform of one vector.
+/// Calls `visit(from, to, c)` for each vector of each transform, where `c` is the index of its
+/// first element. The last vector of a width overlaps the one before it. This is one flat loop,
+/// because compilers give nested loops a set-up that costs more than transforming one vector.
 template <class T, class Visit>
 CONVKIT_INLINE void for_each_vector(const Transforms& job, Visit visit) {
   const T* const from = reinterpret_cast<const T*>(job.from);
@@ -113,7 +113,8 @@ CONVKIT_INLINE void for_each_vector(const Transforms& job, Visit visit) {
   }
 }
 
-/// Runs `kernel` on a job narrower than a vector, one transform at a time, through whole vectors.
+/// Runs `kernel` on a job that is narrower than a vector, by copying one transform at a time
+/// through buffers of whole vectors.
 template <class T>
 [[gnu::noinline]] void widen(const Transforms& job, Offset inputs, Offset outputs,
                              void (*kernel)(const Transforms&)) {
@@ -169,7 +170,7 @@ void to_points(const Transforms& job) {
   }
 }
 
-/// Point `p` is the polynomial with the gradients as coefficients, at `p`.
+/// Point `p` is the value at `p` of the polynomial whose coefficients are the gradients.
 template <class T, int A>
 [[gnu::noinline]] void run_gradient_to_points(const Transforms& given) {
   using V = Vec<T>;
@@ -207,7 +208,7 @@ void gradient_to_points(const Transforms& job) {
   }
 }
 
-/// A `Plain` transform has all its outputs and no bias.
+/// `Plain` selects the faster code for a transform that stores all its outputs and has no bias.
 template <class T, int A, bool Plain>
 [[gnu::noinline]] void run_from_points(const Transforms& given) {
   using V = Vec<T>;
@@ -254,7 +255,7 @@ void from_points(const Transforms& job) {
 
 template <>
 const WinogradTable& kernel_table<WinogradTable, CONVKIT_ISA_VARIANT>() {
-  // float64 has 6 points alone, for the size of the code.
+  // To keep the code small, float64 has only the 6-point transforms.
   static constexpr WinogradTable kTable = {{
       {{to_points<float, 1>, nullptr, to_points<float, 4>, to_points<float, 6>,
         to_points<float, 8>},

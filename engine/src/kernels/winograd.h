@@ -11,26 +11,28 @@
 
 namespace convkit::detail {
 
-/// The positive points for 4, 6 and 8. Reciprocal pairs near 1 keep the rounding error least.
+/// The positive points of the 4-, 6- and 8-point transforms. Reciprocal pairs near 1 give the
+/// smallest rounding error.
 inline constexpr double kWinogradPairs[3][3] = {{1}, {0.625, 1.6}, {1, 0.5, 2}};
 
-/// `outer.count` × `inner.count` transforms, each on `width` adjacent elements. The two sides do
-/// not overlap, and nothing else of either is touched. Strides count elements.
+/// `outer.count` × `inner.count` transforms, each on `width` adjacent elements. Source and
+/// destination must not overlap, and no other element of either is touched. Strides count elements.
 struct Transforms {
   const std::byte* from = nullptr;
   std::byte* to = nullptr;
-  /// Between the values of one transform.
+  /// The distance between the values of one transform.
   Offset from_step = 0;
   Offset to_step = 0;
-  /// Of the `pixels` on the image's side only `[begin, end)` exist, and its pointer is at `begin`.
-  /// The others read as 0, and are not written.
+  /// The transform covers `pixels` pixels, but only `[begin, end)` are inside the image, and the
+  /// image's pointer points at `begin`. The other pixels are read as 0 and are not written.
   Offset pixels = 0;
   Offset begin = 0;
   Offset end = 0;
   Line outer = {1, 0, 0};
   Line inner = {1, 0, 0};
   Offset width = 0;
-  /// If set, outputs get these `width` elements added, and are held to `[low, high]`.
+  /// If this is set, its `width` elements are added to the outputs, which are then clamped to
+  /// `[low, high]`.
   const std::byte* bias = nullptr;
   double low = 0;
   double high = 0;
@@ -40,7 +42,7 @@ struct WinogradKernels {
   /// Indexed by `points / 2`.
   void (*to_points[5])(const Transforms& job);
   void (*from_points[5])(const Transforms& job);
-  /// The adjoint of `from_points`, which takes a gradient to the points; float32 alone.
+  /// The adjoint of `from_points`, which transforms a gradient to the points. Only float32 has it.
   void (*gradient_to_points[5])(const Transforms& job);
 };
 

@@ -8,8 +8,9 @@
 
 namespace convkit::detail {
 
-/// Its images are dense, and `kCacheLine` bytes past the end of an input may be read. Whether it
-/// serves a call depends on sizes and options alone. Its convolvers are given no `Epilogue`.
+/// A back end is given dense images, and may read `kCacheLine` bytes past the end of an input.
+/// Whether it accepts a call depends only on the sizes and options. Its convolvers are never given
+/// an `Epilogue`; the caller applies that afterwards.
 class Backend {
  public:
   Backend() = default;
@@ -17,13 +18,13 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
-  /// Null if it serves the call, else the reason why not, for a message.
+  /// Returns null if the back end can run the call, and otherwise the reason, for an error message.
   [[nodiscard]] virtual const char* declines(const Filter& filter, const Window& window) const = 0;
   [[nodiscard]] virtual const char* declines(const Pooling& pooling,
                                              const Window& window) const = 0;
 
-  /// Packs a filter that it does not decline. The result may be run at other sizes and paddings,
-  /// and on other engines, whose `backend()` then supplies the threads.
+  /// Packs a filter that the back end has accepted. The result may be run at other sizes and
+  /// paddings. It may also be run on another engine, whose `backend()` then supplies the threads.
   [[nodiscard]] virtual std::unique_ptr<Convolver> pack(const Filter& filter) = 0;
   virtual void pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,
                     const View& y) = 0;

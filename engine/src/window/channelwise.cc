@@ -8,11 +8,13 @@
 namespace convkit::detail {
 namespace {
 
-/// Channels are shared out in whole cache lines, which are also whole vectors.
+/// Threads divide the channels at multiples of a cache line, which is also a whole number of
+/// vectors.
 constexpr Index kChannelUnit = 16;
 
-/// Pools few channels along the width: a row of adjacent pixels is one pixel with many channels.
-/// With a stride, it pools at every pixel and keeps some. Returns false where that would not pay.
+/// Pools an image with few channels by vectorising along the width: a row of adjacent pixels is
+/// treated as one pixel with many channels. With a stride, it pools at every pixel and copies out
+/// the wanted ones. Returns false, having done nothing, if the ordinary path is faster.
 bool depthwise_flat(const Engine& engine, DType dtype, Depthwise depthwise, KernelOffsets grids,
                     Range channels, Lists& lists) {
   const Offset pixels = grids.in_rows.count[3];
@@ -48,7 +50,8 @@ bool depthwise_flat(const Engine& engine, DType dtype, Depthwise depthwise, Kern
   return true;
 }
 
-/// The same with weights, for `repeats` pixels at a time.
+/// Vectorises a weighted kernel along the width, by treating `repeats` adjacent pixels as one.
+/// Returns false, having done nothing, if the pixels are not adjacent in both images.
 bool depthwise_repeated(const Engine& engine, DType dtype, const Depthwise& depthwise,
                         KernelOffsets grids, Range channels, Offset repeats, Lists& lists) {
   const Offset pixels = grids.in_rows.count[3];
@@ -82,7 +85,8 @@ void run_depthwise(const Engine& engine, DType dtype, Depthwise depthwise, Kerne
   depthwise.y_rows = lists.out_rows.data();
   depthwise.x_taps = lists.in_taps.data();
   depthwise.w_taps = lists.weight_taps.data();
-  // Neighbouring rows read the same lines, so take as many channels as keep those in the L1 cache.
+  // Neighbouring rows read the same cache lines, so the channels are taken in blocks that are small
+  // enough for those lines to stay in the L1 cache.
   const Index blocks = depthwise.w == nullptr || rows < 8
                            ? 1
                            : std::clamp<Index>(channels.count * taps * size / 8192, 1,
@@ -106,7 +110,7 @@ void run_depthwise(const Engine& engine, DType dtype, Depthwise depthwise, Kerne
         if (part.w != nullptr) part.w += skip;
         part.bias = depthwise.bias == nullptr || tap > 0 ? nullptr : depthwise.bias + skip;
         part.accumulate = depthwise.accumulate || tap > 0;
-        part.conclude = depthwise.conclude && tap + depthwise.taps == taps;
+        part.finalize = depthwise.finalize && tap + depthwise.taps == taps;
         engine.kernels<DepthwiseTable>().of[dtype == DType::float64 ? 1 : 0](part);
       }
     }
@@ -148,7 +152,8 @@ void Channelwise::run(Engine& engine, const Window& window, const View& x, const
   const Index channels = y.shape[4];
   const double taps = std::max(mean_taps(window), 1.0);
   const int threads = engine.threads_for(static_cast<double>(y.size()) * (taps + 2) / 10);
-  // Tiles do not depend on the threads, since the length of a row chooses the vector's width.
+  // The length of a tile's rows chooses the vector width. The tiles therefore must not depend on
+  // the thread count, or the results would too.
   const Tiling tiles =
       Tiling::of_about(std::clamp<Index>(32768 / channels, 256, 8192), size, phase_unit(window));
   const Index parts = threads == 1

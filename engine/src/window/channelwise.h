@@ -1,5 +1,5 @@
-// Runs a `Depthwise` kernel over a window: the forward pass of every operator that keeps channels
-// apart.
+// Runs the depthwise kernel over a window. This is the forward pass of every operator that treats
+// each channel separately: depthwise convolution, the pools and morphological dilation.
 #pragma once
 
 #include "core/engine.h"
@@ -8,11 +8,11 @@
 
 namespace convkit::detail {
 
-/// Lists of offsets hold at most this many. A longer sum is taken in parts, which also bounds its
-/// rounding error.
+/// The most offsets that one kernel call is given. A longer sum is split over several calls, which
+/// also limits its rounding error.
 inline constexpr Offset kListLength = 1024;
 
-/// A task's lists, at the start of its scratch.
+/// The offset lists of one task. They lie at the start of its scratch memory.
 struct Lists {
   std::array<Offset, kListLength> in_rows;
   std::array<Offset, kListLength> out_rows;
@@ -22,7 +22,7 @@ struct Lists {
 inline constexpr Index kListsBytes = sizeof(Lists);
 inline Lists& lists_in(std::byte* scratch) { return *reinterpret_cast<Lists*>(scratch); }
 
-/// The four grids of a `Depthwise` or a `Gemm`.
+/// The offsets of the rows and taps for a call of `Depthwise` or `Gemm`.
 struct KernelOffsets {
   OffsetGrid in_rows;
   OffsetGrid out_rows;
@@ -30,7 +30,8 @@ struct KernelOffsets {
   OffsetGrid weight_taps;
 };
 
-/// Runs `depthwise`, whose pointers are at channel 0, on `channels` of all the rows and taps.
+/// Runs `depthwise` on all the rows and taps of `grids`, for the given range of channels. Its
+/// pointers must point at channel 0.
 void run_depthwise(const Engine& engine, DType dtype, Depthwise depthwise, KernelOffsets grids,
                    Range channels, Lists& lists);
 
@@ -39,19 +40,20 @@ struct Channelwise {
 
   /// The reduction and its parameters, with `w` and `bias` in the compute type.
   Depthwise depthwise = {};
-  /// The strides of the kernel's axes in `w`, and, for columns that hold each tap apart, in `x`.
+  /// The strides of the kernel's spatial axes in `w`. `column_strides` are the same for `x`, and
+  /// are set only if `x` holds a separate column for each tap, as the input of `fold` does.
   std::array<Index, kAxes> weight_strides = {};
   std::array<Index, kAxes> column_strides = {};
   Divisor divisor = Divisor::none;
-  /// Each tap's weights, and the bias, stand this many times in a row, so that as many adjacent
-  /// pixels can be swept as one.
+  /// How many copies of each tap's weights, and of the bias, are stored side by side. The kernel
+  /// can then treat that many adjacent pixels as one.
   Index repeats = 1;
 
-  /// What a sum over `region` is multiplied by.
+  /// Returns the factor that turns a sum over `region` into its average, or 1 without a divisor.
   [[nodiscard]] double scale_for(const Region& region) const;
   void run_tile(const Engine& engine, const Window& window, DType dtype, const Image& x,
                 const Image& y, const Tile& tile, Range channels, Lists& lists) const;
-  /// On ready images.
+  /// Runs all the tiles on the engine's threads. Both images must satisfy `is_ready`.
   void run(Engine& engine, const Window& window, const View& x, const View& y,
            Epilogue epilogue) const;
 };

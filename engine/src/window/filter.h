@@ -1,4 +1,5 @@
-// A convolution as its algorithms see it: the sizes, the weights, and what follows the sums.
+// What the convolution algorithms share: the weights, the epilogue and the interface of a packed
+// filter.
 #pragma once
 
 #include <limits>
@@ -11,7 +12,7 @@ namespace convkit::detail {
 
 class Engine;
 
-/// Bounds that results are held to while they are in registers: relu, relu6, or ONNX's Clip.
+/// Bounds that are applied while the results are still in registers: relu, relu6 or ONNX's Clip.
 struct Clamp {
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
@@ -19,11 +20,12 @@ struct Clamp {
   bool operator==(const Clamp&) const = default;
 };
 
-/// Weights in any layout and float type, seen in one order.
+/// Weights of any layout and float type, viewed with their axes in one fixed order.
 struct Filter {
-  /// [kD, kH, kW, groups, inputs of a group, outputs of a group]; never flipped.
+  /// The shape is [kD, kH, kW, groups, inputs per group, outputs per group]. The taps are not
+  /// flipped, even for a transposed convolution.
   View weight;
-  /// [groups * outputs]; its `data` is null where there is none.
+  /// The shape is [groups * outputs]. Its `data` is null if there is no bias.
   View bias = {};
   Clamp clamp = {};
 
@@ -32,11 +34,12 @@ struct Filter {
   [[nodiscard]] Index outputs() const { return weight.shape[5]; }
 };
 
-/// Finished results that are still in cache, in the compute type: `pixels` consecutive pixels of
-/// the output from `first_pixel` on (row-major over N, D, H, W), and a range of their channels.
+/// A block of results that has just been computed and is still in cache, in the compute type. It
+/// covers a range of channels of `pixels` consecutive output pixels, starting at `first_pixel`.
+/// Pixels are numbered in row-major order over N, D, H and W.
 struct Strip {
   std::byte* data;
-  /// From one pixel to the next, in elements.
+  /// The distance between pixels, in elements.
   Index stride;
   Index first_pixel;
   Index pixels;
@@ -44,11 +47,11 @@ struct Strip {
   Index channels;
 };
 
-/// Called from tasks, once for every output element, after bias and clamp. It may change the strip
-/// in place: this is how a network fuses a residual add or any other activation.
+/// Tasks call the epilogue after bias and clamp, and it sees every output element exactly once. It
+/// may change the strip in place, which is how a network fuses an activation or a residual add.
 using Epilogue = FunctionRef<void(const Strip&)>;
 
-/// One algorithm's packed weights, ready to run on inputs of any size, from any thread.
+/// Weights that are packed for one algorithm. Any thread may run them, on inputs of any size.
 class Convolver {
  public:
   Convolver() = default;
@@ -56,7 +59,7 @@ class Convolver {
   Convolver& operator=(const Convolver&) = delete;
   virtual ~Convolver() = default;
 
-  /// `x` and `y` are images of the compute type whose channels are adjacent, with a batch above 0.
+  /// `x` and `y` must be images of the compute type with adjacent channels, and must not be empty.
   virtual void run(Engine& engine, const Window& window, const View& x, const View& y,
                    Epilogue epilogue) const = 0;
 };

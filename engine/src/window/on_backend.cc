@@ -11,7 +11,7 @@ const char* backend_lacks(const Engine& engine, DType dtype) {
 
 bool prefers_backend(const Engine& engine, DType dtype) {
   // On x86-64 the engine's kernels are at least 10% faster on every kind of layer that
-  // docs/performance.md times. Elsewhere nobody has measured that.
+  // docs/performance.md times. Other processors have not been measured, so they use the back end.
   const Simd simd = engine.info().simd;
   return (simd == Simd::neon || simd == Simd::portable) && backend_lacks(engine, dtype) == nullptr;
 }

@@ -9,7 +9,7 @@ namespace {
 
 Channelwise channelwise_for(const Pooling& pooling) {
   Channelwise job;
-  job.depthwise.conclude = pooling.kind != Pooling::Kind::sum;
+  job.depthwise.finalize = pooling.kind != Pooling::Kind::sum;
   job.depthwise.p = pooling.p;
   if (pooling.kind == Pooling::Kind::max) job.depthwise.rule = TapOp::max;
   if (pooling.kind == Pooling::Kind::lp)

@@ -9,8 +9,8 @@ namespace {
 
 using VisitRun = FunctionRef<void(const Run&)>;
 
-/// How many of `all`'s taps lie below `limit` when the first is at `start`. Shortens `pixels` to
-/// those for which that number stays the same.
+/// Returns how many taps of `all` lie below `limit` when the first tap is at `start`. It also
+/// lowers `pixels` to the number of pixels for which that count is the same.
 Index taps_below(const Run& all, Index start, Index limit, Index& pixels) {
   if (start >= limit) return 0;
   const Index last = start + (all.taps - 1) * all.reach;
@@ -20,7 +20,8 @@ Index taps_below(const Run& all, Index start, Index limit, Index& pixels) {
   return taps;
 }
 
-/// Splits `all`, which ignores the input's ends, wherever a tap enters or leaves the input.
+/// Splits the run `all`, which assumes an endless input, at each pixel where a tap enters or leaves
+/// the real input.
 void split_at_ends(const Run& all, const Axis& axis, bool count_padding, VisitRun visit) {
   for (Index done = 0; done < all.pixels;) {
     Run run = all;
@@ -34,7 +35,7 @@ void split_at_ends(const Run& all, const Axis& axis, bool count_padding, VisitRu
       run.in.first = start + skipped * all.reach;
       run.kernel.first += skipped * all.kernel.step;
     }
-    // Steps that are never taken may be huge; this keeps them out of the offsets.
+    // A step that is never taken may be too large for an `Offset`, so it is set to 0.
     if (run.taps == 0) run.in = run.kernel = {0, 0};
     if (run.taps <= 1) run.reach = run.kernel.step = 0;
     if (run.pixels == 1) run.in.step = run.out.step = 0;
@@ -55,8 +56,8 @@ void for_each_run(const Axis& axis, bool transposed, Range outputs, VisitRun vis
                   axis, true, visit);
     return;
   }
-  // Outputs a stride apart share their taps, which lie `period` apart in the kernel. Taken from the
-  // last to the first, they are an ordinary window of stride 1.
+  // In a transposed window, outputs that are one stride apart use the same taps, and those taps are
+  // `period` apart in the kernel. In reverse order they form an ordinary window of stride 1.
   const Index shared = std::gcd(axis.stride, axis.dilation);
   const Index period = axis.stride / shared;
   for (Index phase = 0; phase < std::min(axis.stride, outputs.count); ++phase) {

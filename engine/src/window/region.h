@@ -1,7 +1,8 @@
 // Splits a tile of outputs into regions whose pixels all have the same taps on the input.
 //
-// Within a region no tap needs a test: padding is never read, and a transposed window, split by
-// stride phase, multiplies no zeros. Kernels get a region as two lists of offsets, pixels and taps.
+// Inside a region no tap needs a bounds check. Padding is never read, and a transposed window is
+// split by stride phase, so it never multiplies by inserted zeros. A kernel receives a region as
+// two lists of offsets, one for the pixels and one for the taps.
 #pragma once
 
 #include <array>
@@ -12,7 +13,7 @@
 
 namespace convkit::detail {
 
-/// `first + i * step`.
+/// The sequence `first + i * step`.
 struct Steps {
   Index first;
   Index step;
@@ -27,7 +28,7 @@ struct Run {
   /// The taps' indices in the kernel.
   Steps kernel;
   Index reach;
-  /// The taps on the input or on its padding.
+  /// The number of taps that lie on the input or on its padding.
   Index padded_taps;
 };
 
@@ -42,19 +43,21 @@ struct OffsetGrid {
   }
 
   [[nodiscard]] Offset size() const { return count[0] * count[1] * count[2] * count[3]; }
-  /// Writes `length` offsets, from number `begin` on.
+  /// Writes `length` of the grid's offsets, starting with the one at position `begin`.
   void list(Offset begin, Offset length, Offset* offsets) const;
-  /// The same without `axis`.
+  /// Returns the grid with `axis` removed.
   [[nodiscard]] OffsetGrid without(std::size_t axis) const;
 };
 
-/// Rewrites two grids of one shape with as few and as long axes as possible, at the back.
+/// Merges the axes of two grids of equal shape wherever both allow it. The axes that remain are
+/// moved to the back, so that the inner loop is as long as possible.
 void coalesce(OffsetGrid& a, OffsetGrid& b);
 
-/// Where an image's pixels lie: at `data`, `origin + Σ index * strides` elements on.
+/// The addresses of an image's pixels. A pixel lies `origin + Σ index * strides` elements after
+/// `data`.
 struct Image {
   Image(const View& view);
-  /// For a view that holds only `tile`, addressed as the whole image is.
+  /// Wraps a view that holds only `tile`, so that it takes the coordinates of the whole image.
   Image(const View& part, const Tile& tile);
 
   std::byte* data;
@@ -67,25 +70,27 @@ struct Region {
   std::array<Run, kAxes> runs;
 
   [[nodiscard]] Index taps() const { return runs[0].taps * runs[1].taps * runs[2].taps; }
-  /// Each pixel's place in the output, and that of its first tap in the input.
+  /// Return the offset of each pixel in the output, and of its first tap in the input.
   [[nodiscard]] OffsetGrid outputs(const Image& y) const;
   [[nodiscard]] OffsetGrid inputs(const Image& x) const;
-  /// Each tap's distance from the first, in the input. The last axis is left for channels.
+  /// Returns each tap's distance from the first tap, in the input. The grid's last axis is left
+  /// free for the channels.
   [[nodiscard]] OffsetGrid input_taps(const Image& x) const;
-  /// Each tap's place in a kernel whose three spatial axes have these strides.
+  /// Returns each tap's offset in a kernel whose three spatial axes have these strides.
   [[nodiscard]] OffsetGrid kernel_taps(const std::array<Index, kAxes>& strides) const;
 };
 
-/// The strides of a row-major kernel with `inner` elements a tap.
+/// Returns the strides of a row-major kernel that has `inner` elements per tap.
 std::array<Index, kAxes> kernel_strides(const Window& window, Index inner);
 
-/// Visits regions that hold each pixel of `tile` once; some may have no tap.
+/// Visits the regions of `tile`. Each pixel is in exactly one, and a region may have no taps.
 void for_each_region(const Window& window, const Tile& tile,
                      FunctionRef<void(const Region&)> visit);
 
-/// Sides that give a tile the same number of pixels in each stride phase.
+/// Returns the stride of a transposed window on each axis, and 1 for other windows. A tile whose
+/// sides are multiples of it has equally many pixels in each stride phase.
 Extent phase_unit(const Window& window);
-/// The mean number of taps of an output that lie on the input.
+/// Returns how many of an output's taps lie on the input, on average.
 double mean_taps(const Window& window);
 
 }  // namespace convkit::detail

@@ -10,7 +10,8 @@
 namespace convkit::detail {
 namespace {
 
-/// Whether each input lies under exactly one tap, so that its gradient is written and not summed.
+/// Whether each input lies under exactly one tap. Its gradient can then be stored, with no need to
+/// clear and accumulate.
 bool tiles_input(const Window& window) {
   return std::ranges::all_of(window.axes, [](const Axis& axis) {
     return axis.kernel == axis.stride && axis.span() == axis.stride &&
@@ -18,7 +19,7 @@ bool tiles_input(const Window& window) {
   });
 }
 
-/// One slab's gradient, on ready images.
+/// The backward pass of one slab. Its images satisfy `is_ready`.
 struct Backward {
   Engine& engine;
   const Channelwise& forward;
@@ -26,7 +27,8 @@ struct Backward {
   const View& dy;
   const View& x;
 
-  /// A maximum must see all its taps at once, so these lists are as long as the window.
+  /// A maximum must see all its taps in one call, so the offset lists are as long as the window and
+  /// not limited to `kListLength`.
   [[nodiscard]] Index most_taps() const {
     Index taps = 1;
     for (const Axis& axis : window.axes) taps *= std::min(axis.kernel, axis.in);
@@ -42,7 +44,7 @@ struct Backward {
     return static_cast<double>(dy.size()) * (mean_taps(window) + 1) / 2;
   }
 
-  /// Adds to the image `dx` or, if that is null, to the kernel at `target`.
+  /// Adds the tile's gradient to the image `dx`, or to the kernel at `target` if `dx` is null.
   void scatter(const Tile& tile, const Image* dx, std::byte* target, bool add,
                std::byte* scratch) const {
     for_each_region(window, tile, [&](const Region& region) {
@@ -72,7 +74,8 @@ struct Backward {
     });
   }
 
-  /// Tiles whose windows overlap get different colours, and the colours take turns.
+  /// Tiles whose windows overlap get different colours, and only one colour runs at a time. No two
+  /// tasks then write the same input, so no atomics are needed.
   void add_to_input(const Image& dx, bool add) const {
     const Tiling tiling = tiles();
     Extent colours = {1, 1, 1, 1};
@@ -82,10 +85,10 @@ struct Backward {
       colours[i] =
           std::min(tiling.counts()[i], 1 + ceil_div(overhang, tiling.tile()[i] * axis.stride));
     }
-    const Tiling turns(colours, {1, 1, 1, 1});
-    const int threads = engine.threads_for(cycles() / static_cast<double>(turns.count()));
-    for (Index turn = 0; turn < turns.count(); ++turn) {
-      const Extent colour = turns[turn].first;
+    const Tiling passes(colours, {1, 1, 1, 1});
+    const int threads = engine.threads_for(cycles() / static_cast<double>(passes.count()));
+    for (Index pass = 0; pass < passes.count(); ++pass) {
+      const Extent colour = passes[pass].first;
       engine.parallel(tiling.count(), threads, lists_bytes(), [&](Index task, std::byte* scratch) {
         const Tile tile = tiling[task];
         for (std::size_t i = 1; i < 4; ++i) {
@@ -134,7 +137,7 @@ void scatter_to_input(Engine& engine, const Channelwise& forward, const Window& 
                     [&](const Backward& backward, const Slab& slab) {
                       const View dx_part = crop(dx, slab.in);
                       const Staged target(engine, dx_part);
-                      // Slabs overlap, so each goes on from what the earlier ones left.
+                      // Slabs overlap in the input, so each adds to what the earlier ones stored.
                       if (target.is_copy() && slab.whole && !tiles_input(window))
                         fill(engine, target.view(), 0);
                       backward.add_to_input(slab.whole ? target.view() : target.load(),

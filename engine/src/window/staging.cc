@@ -9,13 +9,14 @@ namespace {
 
 constexpr Index kSlabBytes = Index{6} << 20;
 
-/// At most how many inputs `outputs` neighbouring outputs read.
+/// Returns the most inputs that `outputs` neighbouring outputs can read.
 Index inputs_for(const Axis& axis, bool transposed, Index outputs) {
   return std::min(axis.in, transposed ? (outputs + axis.span() - 2) / axis.stride + 1
                                       : (outputs - 1) * axis.stride + axis.span());
 }
 
-/// Halves a tile until it fits, along the axis where the halo costs least.
+/// Halves a tile until it fits `kSlabBytes`. Each cut is along the axis where it adds the least
+/// overlap between the slabs' inputs.
 Extent slab_size(const Window& window, Extent tile, Index in_bytes, Index out_bytes) {
   while (true) {
     Extent in = tile;
@@ -37,7 +38,8 @@ Extent slab_size(const Window& window, Extent tile, Index in_bytes, Index out_by
         best_score = score;
       }
     }
-    // Past this point a smaller tile reads hardly less, and there would be many more of them.
+    // Once a tile is much smaller than the window, halving it saves almost no input and only adds
+    // slabs.
     if (best == 0 || best_score < 1.0 / 16) return tile;
     const Index half = ceil_div(tile[best], 2);
     const Index unit = 4 * window.axes[best - 1].dilation;

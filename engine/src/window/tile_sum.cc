@@ -10,7 +10,8 @@ void sum_tiles(Engine& engine, const TileSum& job, AddTile add) {
   constexpr Index kPartialBytes = Index{4} << 20;
   const View total = View::dense(job.total.data, job.total.dtype, {job.total.size()});
   const Index bytes = round_up(total.size() * element_size(total.dtype), kCacheLine);
-  // A power of two shares out evenly. Very many tiles get more sums, which keeps each one short.
+  // The number of partial sums is a power of two, which divides evenly among most thread counts.
+  // With very many tiles there are more sums, so that each stays short and accurate.
   const Index most = std::min({job.tiles.count(), kPartialBytes / bytes + 1,
                                static_cast<Index>(job.cycles / 1e5) + 1,
                                std::max<Index>(32, job.tiles.count() / 64)});

@@ -1,5 +1,5 @@
-// A sum over all of an image's tiles, as the gradients of weights are, with the same bits at any
-// thread count.
+// Sums a contribution from each tile of an image, as weight gradients do. The result has the same
+// bits at any thread count.
 #pragma once
 
 #include "core/engine.h"
@@ -8,20 +8,22 @@
 namespace convkit::detail {
 
 struct TileSum {
-  /// Dense and of the compute type. The sum is added to it.
+  /// The sum is added to this view, which must be dense and of the compute type.
   View total;
   Tiling tiles;
   double cycles;
-  /// Into how many independent slices the total can be cut.
+  /// The most slices into which `total` can be split for different threads.
   Index most_slices;
   Index scratch_bytes;
 };
 
-/// Adds slice `slice` of `slices` of the tile's terms to `sum`, which is laid out as the total.
+/// Adds one tile's contribution to `sum`, which is laid out like `TileSum::total`. It writes only
+/// slice number `slice` out of `slices`.
 using AddTile = FunctionRef<void(const Tile& tile, Index slice, Index slices, std::byte* sum,
                                  std::byte* scratch)>;
 
-/// The tiles are dealt to a number of partial sums that depends on the sizes alone.
+/// Divides the tiles among partial sums, and then adds those in order. The number of partial sums
+/// depends only on the sizes.
 void sum_tiles(Engine& engine, const TileSum& job, AddTile add);
 
 }  // namespace convkit::detail

@@ -70,7 +70,7 @@ Range piece_of(Index size, Index unit, Index pieces, Index index) {
 
 void apply_epilogue_to_tile(Epilogue epilogue, const View& part, const Tile& tile,
                             const Extent& size, Range channels) {
-  // Whole rows that follow each other evenly make one strip.
+  // Whole rows that are evenly spaced in memory are merged into one strip.
   Extent strips = tile.count;
   Index pixels = 1;
   Index stride = channels.count;

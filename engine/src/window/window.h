@@ -12,7 +12,8 @@
 namespace convkit::detail {
 
 inline constexpr std::size_t kAxes = 3;
-/// The largest stride, dilation, padding, window or spatial size, which keeps products in 63 bits.
+/// The limit on a stride, dilation, padding, window or spatial size. It ensures that the product of
+/// any two fits an `Index`.
 inline constexpr Index kMaxExtent = (Index{1} << 31) - 1;
 
 /// Tap `t` of output `o` reads input `o * stride + t * dilation - before`. In a transposed window,
@@ -26,7 +27,7 @@ struct Axis {
   Index before = 0;
   Index after = 0;
 
-  /// From the first tap to the last.
+  /// The number of pixels from the first tap to the last, both included.
   [[nodiscard]] Index span() const { return dilation * (kernel - 1) + 1; }
   bool operator==(const Axis&) const = default;
 };
@@ -38,7 +39,7 @@ struct Window {
   [[nodiscard]] Index taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
   [[nodiscard]] Index in_pixels() const { return axes[0].in * axes[1].in * axes[2].in; }
   [[nodiscard]] Index out_pixels() const { return axes[0].out * axes[1].out * axes[2].out; }
-  /// The window that carries a gradient back: input and output change places.
+  /// Returns the window of the input gradient, in which input and output change places.
   [[nodiscard]] Window adjoint() const;
   bool operator==(const Window&) const = default;
 };

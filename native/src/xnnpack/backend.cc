@@ -17,12 +17,15 @@ namespace {
 
 // XNNPACK keeps a pointer for each tap of each output pixel, which counts as scratch memory.
 constexpr double kMostPointers = 12e6 / sizeof(void*);
-// Its averages are running sums in float32, which pass the documented error on longer windows.
+// XNNPACK's averages are running sums in float32, which exceed the documented error on larger
+// windows.
 constexpr Index kMostAveragedTaps = 4096;
-// Each operator holds packed weights: one for each padding in use, and each thread that runs it.
+// A layer needs one operator for each padding and each concurrent thread. Each holds its own packed
+// weights, so only a few are kept.
 constexpr std::size_t kMostIdleOperators = 4;
 
-/// How far the last window's last tap lies past the image, or if negative, before its end.
+/// Returns how far the last tap of the last window lies beyond the image. It is negative if that
+/// tap lies before the image's last pixel.
 Index overhang(const Axis& axis, bool transposed) {
   const Index windows = transposed ? axis.in : axis.out;
   const Index image = transposed ? axis.out : axis.in;
@@ -105,7 +108,8 @@ class Xnnpack final : public Backend {
 
  private:
   SharedPool* pool_;
-  /// Setting up for an input size takes longer than pooling it, so the last operator stays.
+  /// Setting up for an input size takes longer than the pooling itself, so the last operator is
+  /// kept.
   std::optional<Operator> last_pool_;
   Shape last_pooled_;
 };
@@ -114,7 +118,8 @@ const Xnnpack& backend_of(const Engine& engine) {
   return *static_cast<const Xnnpack*>(engine.backend());
 }
 
-/// An operator serves one padding and one thread, so each run takes a fitting one out of a list.
+/// An operator has one padding and runs on one thread at a time, so each run takes a matching one
+/// from a list of idle operators.
 class XnnpackConvolver final : public Convolver {
  public:
   explicit XnnpackConvolver(const Filter& filter) : filter_(filter) {}
@@ -130,7 +135,7 @@ class XnnpackConvolver final : public Convolver {
       if (found != idle_.end()) mine.splice(mine.end(), idle_, found);
     }
     if (mine.empty()) mine.push_back(make(engine, geometry));
-    // About 16 multiplications a cycle, and a cycle for each result.
+    // The estimate assumes 16 multiplications per cycle, and one more cycle per result.
     const Index windows = window.transposed ? window.in_pixels() : window.out_pixels();
     const double products =
         static_cast<double>(x.shape[0] * windows) * static_cast<double>(filter_.weight.size());
@@ -163,7 +168,7 @@ class XnnpackConvolver final : public Convolver {
 const char* Xnnpack::declines(const Filter& filter, const Window& window) const {
   if (!(static_cast<float>(filter.clamp.low) < static_cast<float>(filter.clamp.high)))
     return "the bounds of the result leave no range";
-  // It fills other depthwise windows up to these sizes with zero weights on neighbouring inputs.
+  // XNNPACK pads other depthwise windows to these sizes with zero weights, and 0 × NaN is NaN.
   const Index taps = window.taps();
   const bool depthwise = !window.transposed && filter.inputs() == 1 && filter.outputs() == 1;
   if (CONVKIT_XNNPACK_RESHAPES && depthwise && taps != 3 && taps != 4 && taps != 9 && taps != 25) {
@@ -173,7 +178,8 @@ const char* Xnnpack::declines(const Filter& filter, const Window& window) const 
   for (const Axis& axis : window.axes) {
     pointwise = pointwise && axis.kernel == 1 && axis.stride == 1 && axis.in == axis.out;
     if (!window.transposed) {
-      // As in the gradient of a transposed convolution whose outputPadding reaches its stride.
+      // This happens in the gradient of a transposed convolution whose outputPadding reaches its
+      // stride.
       if (axis.after - overhang(axis, false) >= axis.stride)
         return "it would compute more windows than the output holds";
       continue;

@@ -1,5 +1,6 @@
-// CONVKIT_XNNPACK_RESHAPES tells the API of November 2024 (Debian 13), which gives sizes in a step
-// of their own and asks for a workspace, from that of February 2022 (Debian 12).
+// CONVKIT_XNNPACK_RESHAPES is 1 for XNNPACK's API of November 2024 (Debian 13), which takes sizes
+// in a separate reshape step and asks for a workspace. It is 0 for the API of February 2022 (Debian
+// 12).
 #include "xnnpack/operator.h"
 
 #include <limits>
@@ -142,7 +143,8 @@ xnn_status set_up(xnn_operator_t op, const Geometry& geometry, const Images& ima
 
 }  // namespace
 
-// The default allocator stays, because the choice holds for the whole process, the host included.
+// XNNPACK keeps its default allocator, because the choice applies to the whole process, and the
+// host may use XNNPACK too.
 bool start() { return xnn_initialize(nullptr) == xnn_status_success; }
 
 Operator::Operator(const Geometry& geometry, const Filter& filter, std::uint32_t flags)

@@ -1,4 +1,4 @@
-// An XNNPACK operator of 2 spatial axes, behind one face for both generations of its API.
+// An XNNPACK operator of 2 spatial axes, with one interface for both generations of XNNPACK's API.
 #pragma once
 
 #include <xnnpack.h>
@@ -16,7 +16,8 @@ bool start();
 
 enum class Kind { convolution, transposed, max_pool, average_pool };
 
-/// What an operator is made for, apart from its weights. It then takes any input size.
+/// The parameters that are fixed when an operator is created, apart from its weights. The input
+/// size is not among them.
 struct Geometry {
   struct Side {
     std::uint32_t kernel;
@@ -24,8 +25,8 @@ struct Geometry {
     std::uint32_t dilation;
     std::uint32_t before;
     std::uint32_t after;
-    /// What a transposed output has past its last tap. XNNPACK takes it anew with each input, but
-    /// then gives wrong results.
+    /// The outputs of a transposed convolution that lie beyond its last tap. XNNPACK accepts a new
+    /// value with each input, but gives wrong results if it changes, so it is fixed here.
     std::uint32_t adjustment;
 
     bool operator==(const Side&) const = default;
@@ -38,7 +39,7 @@ struct Geometry {
   bool operator==(const Geometry&) const = default;
 };
 
-/// For one thread at a time. After an error it may only be destroyed.
+/// Only one thread may use an operator at a time. After an error it may only be destroyed.
 class Operator {
  public:
   /// `filter` is dense float32, and its weight `[groups, outputs, kH, kW, inputs]`.
@@ -46,7 +47,7 @@ class Operator {
   Operator(const Geometry& geometry, Index channels, std::uint32_t flags);
 
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
-  /// On dense images; without a pool, on the calling thread.
+  /// The images must be dense. Without a pool, the operator runs on the calling thread.
   void run(Engine& engine, SharedPool* pool, const View& x, const View& y);
 
  private:

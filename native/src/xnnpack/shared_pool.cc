@@ -95,7 +95,7 @@ void SharedPool::keep() {
   }
 }
 
-// Each thread starts on the place of its own number, and the keeper is number 0.
+// pthreadpool gives each thread the item of its own number first, and the keeper is thread 0.
 void SharedPool::take_part(std::size_t place) {
   if (place > 0) {
     serve();

@@ -1,9 +1,9 @@
 // One pthreadpool, whose threads run XNNPACK's operators and the engine's kernels.
 //
 // pthreadpool's own loop suits the engine badly. After a call its threads either spin for 30 ms or
-// sleep at once, and each call waits for every one of them, which on a busy machine takes a time
-// slice. So between XNNPACK's calls they are kept inside one long pthreadpool job, in which they
-// serve a `WorkerPool`. A further thread, the keeper, starts that job and sleeps through it.
+// sleep at once. Each call also waits for every thread, which on a busy machine takes a time slice.
+// So between XNNPACK's calls the threads stay inside one long pthreadpool job, where they serve a
+// `WorkerPool`. One more thread, the keeper, starts that job and sleeps until it ends.
 #pragma once
 
 #include <pthreadpool.h>
@@ -25,10 +25,10 @@ class SharedPool final : public WorkerPool {
 
   [[nodiscard]] int threads() const override { return threads_; }
   void run(int count, Task task, void* argument) override;
-  /// Calls `use` with the pthreadpool free. Its threads rejoin the pool at the next `run`, or when
-  /// they have been left alone for a millisecond. `use` does not throw.
+  /// Ends the long job and calls `use` with the idle pthreadpool. Its threads rejoin the worker
+  /// pool at the next `run`, or after a millisecond without use. `use` must not throw.
   void borrow(FunctionRef<void(pthreadpool_t)> use);
-  /// For planning work, not for running it.
+  /// XNNPACK may use this handle to plan an operator. Running one needs `borrow`.
   [[nodiscard]] pthreadpool_t handle() const { return handle_.get(); }
 
  private:
