@@ -6,7 +6,7 @@ const emscriptenGlobals =
   'addToLibrary createEngine Emval HEAPF64 HEAPU8 json Module nameLists namesAt UTF8ToString';
 
 export default ts.config(
-  { ignores: ['**/build', '**/dist', '**/node_modules', '**/out', '**/.cache'] },
+  { ignores: ['**/build', '**/dist', '**/generated', '**/node_modules', '**/out', '**/.cache'] },
   js.configs.recommended,
   {
     languageOptions: { globals: { ...globals.nodeBuiltin, ...globals.browser } },

@@ -1,6 +1,7 @@
 // `npm run lint [-- files]`: the formatters' checks, the linters and the type check.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { generateTypes } from './lib/declarations/generate.js';
 import { NATIVE_PACKAGES } from './lib/native.js';
 import { installDebianPackages, installNpmPackages } from './lib/packages.js';
 import { main, output, root, run, say } from './lib/shell.js';
@@ -19,6 +20,7 @@ await main(async () => {
     'clang-tidy-19',
     'libclang-common-19-dev',
   ]);
+  generateTypes();
   const listing = ['ls-files', '--cached', '--others', '--exclude-standard', '--'];
   const files = output('git', [...listing, ...process.argv.slice(2)])
     .split('\n')

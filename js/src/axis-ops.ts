@@ -1,18 +1,7 @@
 // Operators along axes: reductions, softmax and joining.
+import type { AxisOptions, ReduceOptions } from './generated/types.js';
 import { call } from './runtime/engine.js';
 import type { Tensor } from './tensor.js';
-
-export interface ReduceOptions {
-  /** One axis or several; negative ones count from the end. Default: all. */
-  axes?: number | readonly number[];
-  /** Keeps each reduced axis, with size 1. Default `false`. */
-  keepDims?: boolean;
-}
-
-export interface AxisOptions {
-  /** A negative axis counts from the end. Default: the last. */
-  axis?: number;
-}
 
 /** The sum along `axes`. */
 export function sum(x: Tensor, options?: ReduceOptions): Tensor {

@@ -1,62 +1,18 @@
 // Convolutions over 1, 2 or 3 spatial axes, and their gradients.
 import type {
-  Activation,
-  AlgorithmOption,
-  Backward,
-  OutOption,
-  PerAxis,
-  WeightLayout,
-  WindowOptions,
-  WrtOption,
-} from './options.js';
+  ConvBackwardOptions,
+  ConvGradients,
+  ConvOptions,
+  ConvTransposeBackwardOptions,
+  ConvTransposeOptions,
+  DepthwiseConvBackwardOptions,
+  DepthwiseConvOptions,
+  SeparableConvBackwardOptions,
+  SeparableConvGradients,
+  SeparableConvOptions,
+} from './generated/types.js';
 import { call } from './runtime/engine.js';
 import type { Tensor } from './tensor.js';
-
-export interface DepthwiseConvOptions extends WindowOptions, AlgorithmOption, OutOption {
-  /** Added to each output channel: `[outputs]`, `[1, outputs]` or `[outputs, 1]`. */
-  bias?: Tensor | null;
-  /** The order of the weight's axes. Default: TensorFlow's, or PyTorch's when channels come first. */
-  weightLayout?: WeightLayout;
-  /** Applied last, in the same pass. Default: none. */
-  activation?: Activation;
-}
-
-export type SeparableConvOptions = DepthwiseConvOptions;
-
-export interface ConvOptions extends DepthwiseConvOptions {
-  /** Splits the input and output channels into this many separate convolutions. Default 1. */
-  groups?: number;
-}
-
-export interface ConvTransposeOptions extends ConvOptions {
-  /** Extends the end of each axis, by less than its stride or its dilation. Default 0. */
-  outputPadding?: PerAxis;
-  /** The result's spatial size, in place of `outputPadding`. */
-  outputSize?: readonly number[];
-}
-
-/** Each gradient has its tensor's shape. One that was not computed is absent. */
-export interface ConvGradients {
-  input?: Tensor;
-  weight?: Tensor;
-  bias?: Tensor;
-}
-
-/** Each gradient has its tensor's shape. One that was not computed is absent. */
-export interface SeparableConvGradients {
-  input?: Tensor;
-  depthwise?: Tensor;
-  pointwise?: Tensor;
-  bias?: Tensor;
-}
-
-export type ConvBackwardOptions = Backward<ConvOptions> & WrtOption<ConvGradients>;
-export type ConvTransposeBackwardOptions = Backward<ConvTransposeOptions> &
-  WrtOption<ConvGradients>;
-export type DepthwiseConvBackwardOptions = Backward<DepthwiseConvOptions> &
-  WrtOption<ConvGradients>;
-export type SeparableConvBackwardOptions = Backward<SeparableConvOptions> &
-  WrtOption<SeparableConvGradients>;
 
 /**
  * Cross-correlation. The weight is `[k…, inputs / groups, outputs]`, or

@@ -1,34 +1,13 @@
 // Arithmetic and activations on each element of float tensors, with PyTorch's meanings.
 /* eslint-disable prefer-rest-params -- a rest parameter would show in the types. */
 import { ConvkitError } from './error.js';
+import type { ClampOptions, EluOptions, GeluOptions, LeakyReluOptions } from './generated/types.js';
 import { call } from './runtime/engine.js';
 import { describe } from './runtime/messages.js';
 import type { Tensor } from './tensor.js';
 
 /** One side of an arithmetic operator. Two tensors have one type, and broadcast as in NumPy. */
 export type Operand = Tensor | number;
-
-export interface ClampOptions {
-  /** The lower bound. Default `-Infinity`. */
-  min?: number;
-  /** The upper bound. Default `Infinity`. */
-  max?: number;
-}
-
-export interface LeakyReluOptions {
-  /** The slope below 0. Default 0.01. */
-  negativeSlope?: number;
-}
-
-export interface EluOptions {
-  /** Far below 0, the result tends to `-alpha`. Default 1. */
-  alpha?: number;
-}
-
-export interface GeluOptions {
-  /** `'none'` (default) is the exact form, and `'tanh'` the usual approximation. */
-  approximate?: 'none' | 'tanh';
-}
 
 /**
  * Calls an operator that has no options. Surplus arguments that ask for something are an error, but

@@ -4,9 +4,9 @@ import { WorkerSet } from './runtime/worker-set.js';
 import { call, engine, setEngine } from './runtime/engine.js';
 import { hasRelaxedSimd, load } from './runtime/loader.js';
 import { describe, mismatch, readOptions } from './runtime/messages.js';
+import type { Simd } from './simd.js';
 
-/** The two binaries. Relaxed SIMD adds the fused multiply-add. */
-export type Simd = 'simd128' | 'relaxed';
+export type { Simd };
 
 export interface InitOptions {
   /** 1 to 1024, the caller's included. Default: the cores that the process may use, at most 8. */

@@ -1,22 +1,7 @@
 // Losses, with PyTorch's meanings. Each result has the type of the first argument.
-import type { Layout } from './options.js';
+import type { CrossEntropyOptions, LossOptions } from './generated/types.js';
 import { call } from './runtime/engine.js';
 import type { Tensor } from './tensor.js';
-
-/** How the elements' losses are combined. */
-export type LossReduction = 'mean' | 'sum' | 'none';
-
-export interface LossOptions {
-  /** `'mean'` (default) and `'sum'` give a scalar; `'none'` keeps a loss for each label or target. */
-  reduction?: LossReduction;
-}
-
-export interface CrossEntropyOptions extends LossOptions {
-  /** Where the class axis is: `[N, spatial…, C]` by default, or `[N, C, spatial…]`. */
-  layout?: Layout;
-  /** A label that has no loss and no gradient, and does not count towards the mean. Default -100. */
-  ignoreIndex?: number;
-}
 
 /**
  * `-log(softmax(logits))` at each label. `labels` is either class numbers, of an integer type and

@@ -1,5 +1,6 @@
 // A loaded network, and its runs.
 import type { DType } from './dtype.js';
+import type { Progress, RunOptions } from './generated/types.js';
 import { call } from './runtime/engine.js';
 import { Handle } from './runtime/handle.js';
 import { describe, mismatch, readOptions, tagOf } from './runtime/messages.js';
@@ -12,28 +13,6 @@ export interface TensorInfo {
   readonly dtype: DType;
   /** A dynamic axis is its name, or `'?'` if it has none. Null where the file gives no rank. */
   readonly shape: readonly (number | string)[] | null;
-}
-
-/** A layer is one step of a model's plan: a node of the file and those that were fused into it. */
-export interface Progress {
-  /** The layers that have finished. */
-  done: number;
-  /** All the layers. */
-  total: number;
-  /** The name of the one that has just finished. */
-  layer: string;
-}
-
-export interface RunOptions {
-  /** Called after each layer. What it throws ends the run. */
-  onProgress?: (progress: Progress) => void;
-  /**
-   * For a trainable model: batch normalisation uses the batch's statistics and updates the running
-   * ones, and dropout drops. Default `false`.
-   */
-  training?: boolean;
-  /** Dropout's seed. The default is the number of training runs so far. */
-  seed?: number;
 }
 
 /** @internal */

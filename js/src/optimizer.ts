@@ -1,34 +1,11 @@
 // Optimizers, which update parameters in place from their gradients.
+import type { AdamOptions, SgdOptions } from './generated/types.js';
 import { call } from './runtime/engine.js';
 import { Handle } from './runtime/handle.js';
 import { keep } from './scope.js';
 import type { Tensor } from './tensor.js';
 
 type Named<Name extends string = string> = Readonly<Record<Name, Tensor>>;
-
-export interface SgdOptions {
-  /** Default 0.001. */
-  learningRate?: number;
-  /** How much of its old value the velocity keeps. Default 0. */
-  momentum?: number;
-  /** Adds this multiple of each parameter to its gradient. Default 0. */
-  weightDecay?: number;
-  /** Nesterov's form of momentum. Default `false`. */
-  nesterov?: boolean;
-}
-
-export interface AdamOptions {
-  /** Default 0.001. */
-  learningRate?: number;
-  /** How much of its old value the average of the gradient keeps. Default 0.9. */
-  beta1?: number;
-  /** The same for the average of its square. Default 0.999. */
-  beta2?: number;
-  /** Added to the divisor. Default 1e-8. */
-  epsilon?: number;
-  /** Each step first multiplies a parameter by `1 - learningRate * weightDecay`. Default 0. */
-  weightDecay?: number;
-}
 
 /** No `scope` frees it or its parameters. A call that throws changes nothing. */
 export class Optimizer extends Handle {

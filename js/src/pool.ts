@@ -1,28 +1,14 @@
 // Pooling over 1, 2 or 3 spatial axes, and its gradients.
-import type { AlgorithmOption, Backward, OutOption, WindowOptions } from './options.js';
+import type {
+  AvgPoolBackwardOptions,
+  AvgPoolOptions,
+  LpPoolBackwardOptions,
+  LpPoolOptions,
+  MaxPoolBackwardOptions,
+  MaxPoolOptions,
+} from './generated/types.js';
 import { call } from './runtime/engine.js';
 import type { Tensor } from './tensor.js';
-
-export interface MaxPoolOptions extends WindowOptions, AlgorithmOption, OutOption {
-  /** The window's size on each spatial axis. Its length is the number of those axes. */
-  window: readonly number[];
-  /** Rounds the output size up, unless the added window would start past the input. */
-  ceilMode?: boolean;
-}
-
-export interface AvgPoolOptions extends MaxPoolOptions {
-  /** Counts the taps on the padding in the divisor. Default `false`. */
-  countPadding?: boolean;
-}
-
-export interface LpPoolOptions extends MaxPoolOptions {
-  /** The norm's order, above 0. Default 2. */
-  p?: number;
-}
-
-export type MaxPoolBackwardOptions = Backward<MaxPoolOptions>;
-export type AvgPoolBackwardOptions = Backward<AvgPoolOptions>;
-export type LpPoolBackwardOptions = Backward<LpPoolOptions>;
 
 /** The largest element of each window, or NaN where the window holds one. Padding is ignored. */
 export function maxPool(x: Tensor, options: MaxPoolOptions): Tensor {

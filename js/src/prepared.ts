@@ -1,11 +1,11 @@
 // Convolutions whose weights are packed once, for many runs.
 import type {
+  Algorithm,
   ConvOptions,
   ConvTransposeOptions,
   DepthwiseConvOptions,
   SeparableConvOptions,
-} from './conv.js';
-import type { Algorithm } from './options.js';
+} from './generated/types.js';
 import { call, checked, engine } from './runtime/engine.js';
 import { Handle, pointerOf } from './runtime/handle.js';
 import { Tensor } from './tensor.js';

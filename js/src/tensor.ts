@@ -79,8 +79,8 @@ export class Tensor extends Handle {
     return call('Tensor.permute', this, axes);
   }
 
-  /** A view, as NumPy's `start:stop:step` on `axis`, with a positive step. */
-  slice(axis: number, start: number, stop: number, step?: number): Tensor {
+  /** A view, as NumPy's `start:stop:step` on `axis`, with a positive step. `stop` defaults to the end. */
+  slice(axis: number, start: number, stop?: number, step?: number): Tensor {
     return call('Tensor.slice', this, axis, start, stop, step);
   }
 
@@ -163,7 +163,7 @@ function stage(binding: string, { values, holder }: Elements, shape: readonly nu
 
 /**
  * Copies a row-major array. Without `dtype`, a typed array gives its own type and a plain array
- * `float32`; a typed array with no tensor type, such as `Int16Array`, needs one.
+ * `float32`; a typed array with no tensor type, such as `Uint32Array`, needs one.
  */
 export function tensor(data: ElementArray, shape: readonly number[], dtype?: DType): Tensor {
   if (dtype !== undefined && !Object.hasOwn(DATA_CLASSES, dtype)) {

@@ -1,33 +1,15 @@
 // The other operators that slide a window over 1, 2 or 3 spatial axes, and their gradients.
-import type { Backward, LayoutOption, OutOption, WindowOptions, WrtOption } from './options.js';
+import type {
+  DilateBackwardOptions,
+  DilateGradients,
+  DilateOptions,
+  FoldOptions,
+  UnfoldOptions,
+  UpsampleBackwardOptions,
+  UpsampleOptions,
+} from './generated/types.js';
 import { call } from './runtime/engine.js';
 import type { Tensor } from './tensor.js';
-
-export interface UpsampleOptions extends LayoutOption, OutOption {
-  /** A whole factor for each spatial axis. Its length is the number of those axes. */
-  scale: readonly number[];
-}
-
-export interface DilateOptions extends WindowOptions, OutOption {}
-
-export interface UnfoldOptions extends WindowOptions, OutOption {
-  /** The window's size on each spatial axis. Its length is the number of those axes. */
-  window: readonly number[];
-}
-
-export interface FoldOptions extends WindowOptions, OutOption {
-  /** The result's spatial size. Its length is the number of spatial axes. */
-  size: readonly number[];
-}
-
-/** Each gradient has its tensor's shape. One that was not computed is absent. */
-export interface DilateGradients {
-  input?: Tensor;
-  kernel?: Tensor;
-}
-
-export type UpsampleBackwardOptions = Backward<UpsampleOptions>;
-export type DilateBackwardOptions = Backward<DilateOptions> & WrtOption<DilateGradients>;
 
 /** Repeats each element `scale[i]` times along spatial axis `i`. */
 export function upsample(x: Tensor, options: UpsampleOptions): Tensor {

@@ -2,6 +2,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
+import { generateTypes } from './declarations/generate.js';
 import { root, run, which } from './shell.js';
 import { wasmEnvironment } from './toolchain.js';
 
@@ -19,6 +20,7 @@ export const parallel = [
  */
 export function buildWasm(targets, definitions = []) {
   const env = wasmEnvironment();
+  generateTypes(env);
   const stamp = join(wasmFolder, 'toolchain.txt');
   const toolchain = `${root}\n${which('emcc', env)}\n${which('ninja', env)}\n`;
   const configured = existsSync(stamp) && readFileSync(stamp, 'utf8') === toolchain;

@@ -1,114 +1,48 @@
-// Holds the public C++ headers, the bindings and the TypeScript types against each other.
+// Holds what is written by hand in both languages against the public C++ headers. The options and
+// most enums need no such test, since they are generated.
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import * as ck from 'convkit';
 import ts from 'typescript';
+import { readDeclarations } from '../../scripts/lib/declarations/generate.js';
+import { camelCase, choiceName, isShared } from '../../scripts/lib/declarations/names.js';
 import { root } from './support/process.js';
 
-/** What has no meaning in the other language. */
+/** These functions have no meaning in the other language. */
 const ONLY_CPP = ['defaultContext', 'toString'];
 const ONLY_JS = ['init', 'keep', 'scope'];
-const ONLY_CPP_OPTIONS = ['ContextOptions'];
-/** No other JavaScript runs during a call, so nothing could set this flag. */
-const ONLY_CPP_FIELDS = ['RunOptions.cancel'];
 
-const camel = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
-const matches = (text, pattern) => [...text.matchAll(pattern)];
+const declarations = readDeclarations();
+const functions = declarations.filter(({ kind }) => kind === 'function');
+const valuesOf = (name) =>
+  declarations.find((each) => each.name === name).values.map((value) => value.name);
 
-function readCpp(folder) {
-  const texts = readdirSync(join(root, folder)).map((file) =>
-    readFileSync(join(root, folder, file), 'utf8'),
-  );
-  return texts.join('\n').replace(/\/\/.*/g, '');
-}
-
-const headers = readCpp('engine/include/convkit').replace(
-  /^namespace detail \{[^]*?^\}(?= *$)/gm,
-  '',
-);
-const bindings = readCpp('wasm/bindings');
-
-/** The names of each C++ struct's fields, in order; also under each of its aliases. */
-const structs = new Map(
-  matches(headers, /^struct (\w+) \{([^]*?)^\};/gm).map(([, name, body]) => [
-    name,
-    matches(body, /(\w+)(?: = [^;]*)?;/g).map(([, field]) => field),
-  ]),
-);
-for (const [, alias, name] of matches(headers, /^using (\w+) = (\w+);/gm)) {
-  if (structs.has(name)) structs.set(alias, structs.get(name));
-}
-
-const entry = join(root, 'js/src/index.ts');
-const program = ts.createProgram([entry], {
-  strict: true,
-  module: ts.ModuleKind.NodeNext,
-  types: [],
-  lib: ['lib.es2022.d.ts'],
-});
-const checker = program.getTypeChecker();
-const exported = checker.getExportsOfModule(
-  checker.getSymbolAtLocation(program.getSourceFile(entry)),
-);
-
-function declaredType(name) {
-  const symbol = exported.find((each) => each.name === name);
-  assert.ok(symbol, `TypeScript has no ${name}`);
-  return checker.getDeclaredTypeOfSymbol(symbol);
+/** The strings of the union type `name`, which `file` of js/src declares. */
+function unionIn(file, name) {
+  const text = readFileSync(join(root, 'js/src', file), 'utf8');
+  const { statements } = ts.createSourceFile(file, text, ts.ScriptTarget.Latest);
+  const alias = statements.find((statement) => statement.name?.text === name);
+  return alias.type.types.map(({ literal }) => literal.text).sort();
 }
 
 test('both languages have the same functions', () => {
-  const declared = matches(headers, /^(?:CONVKIT_API|inline) [^(;{]*?(\w+)\(/gm);
-  const cpp = new Set(
-    declared.map(([, name]) => camel(name)).filter((name) => !ONLY_CPP.includes(name)),
-  );
-  const js = Object.keys(ck).filter((name) => /^[a-z]/.test(name) && !ONLY_JS.includes(name));
-  assert.ok(cpp.has('convTransposeBackward'));
+  const cpp = new Set(functions.filter(isShared).map(({ name }) => camelCase(name)));
+  for (const name of ONLY_CPP) assert.ok(cpp.delete(name), name);
+  const isFunction = (name) => name[0] === name[0].toLowerCase();
+  const js = Object.keys(ck).filter((name) => isFunction(name) && !ONLY_JS.includes(name));
   assert.deepEqual(js.sort(), [...cpp].sort());
 });
 
-test('the bindings list the fields of each struct by name and in order', () => {
-  const bound = matches(bindings, /^CONVKIT_STRUCT\(\s*(\w+),([^)]*)\)/gm).filter(([, name]) =>
-    structs.has(name),
-  );
-  assert.ok(bound.length >= 20);
-  for (const [, name, fields] of bound)
-    assert.deepEqual(fields.match(/\w+/g), structs.get(name), name);
+test('both languages have the same element types and error codes', () => {
+  assert.deepEqual(unionIn('dtype.ts', 'DType'), valuesOf('DType').map(choiceName).sort());
+  const codes = valuesOf('ErrorCode').map((name) => name.replaceAll('_', '-'));
+  assert.deepEqual(unionIn('error.ts', 'ErrorCode'), codes.sort());
 });
 
-test('TypeScript has each option of C++, no other, and documents it', () => {
-  const names = [...structs.keys()].filter(
-    (name) => /Options$/.test(name) && !ONLY_CPP_OPTIONS.includes(name),
-  );
-  assert.ok(names.length >= 20);
-  for (const name of names) {
-    const fields = structs
-      .get(name)
-      .filter((field) => !ONLY_CPP_FIELDS.includes(`${name}.${field}`));
-    const properties = declaredType(name).getProperties();
-    assert.deepEqual(properties.map((each) => each.name).sort(), fields.map(camel).sort(), name);
-    const bare = properties.filter((each) => each.getDocumentationComment(checker).length === 0);
-    assert.deepEqual(
-      bare.map((each) => `${name}.${each.name}`),
-      [],
-    );
-  }
-});
-
-test('named choices are spelled alike, and bound in order', () => {
-  const RESPELLED = { automatic: 'auto', boolean: 'bool' };
-  const bound = matches(bindings, /^CONVKIT_ENUM\(\s*(\w+),\s*"([^"]*)"/gm);
-  assert.ok(bound.length >= 8);
-  for (const [, name, list] of bound) {
-    const choices = list.split(/,\s*/).map(camel);
-    const [, body] = headers.match(RegExp(`enum class ${name}\\b[^{]*\\{([^}]*)`));
-    const cpp = body.match(/\w+/g).map((each, i) => choices[i] && (RESPELLED[each] ?? camel(each)));
-    assert.deepEqual(choices, cpp, name);
-    // JavaScript runs only two of the instruction sets, and types `wrt` for each operator.
-    if (name === 'Simd' || !exported.some((each) => each.name === name)) continue;
-    const typed = declaredType(name).types.filter((each) => each.isStringLiteral());
-    assert.deepEqual(typed.map((each) => each.value).sort(), choices.filter(Boolean).sort(), name);
-  }
+test('convkit.h includes every header that declares a function', () => {
+  const text = readFileSync(join(root, 'engine/include/convkit/convkit.h'), 'utf8');
+  const missing = functions.filter(({ header }) => !text.includes(`"convkit/${header}"`));
+  assert.deepEqual([...new Set(missing.map(({ header }) => header))], []);
 });

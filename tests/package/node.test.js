@@ -96,6 +96,9 @@ test('strict TypeScript accepts right calls and refuses wrong ones, and `using` 
   writeFileSync(join(folder, 'typed.ts'), source);
   await tool('tsc', ['--strict', '--module', 'nodenext', '--target', 'es2022', 'typed.ts']);
   assert.equal(await succeed(process.execPath, ['typed.js'], folder), '2,2\n0\n');
-  const types = readFileSync(join(folder, 'node_modules/convkit/dist/types/pool.d.ts'), 'utf8');
+  const types = readFileSync(
+    join(folder, 'node_modules/convkit/dist/types/generated/types.d.ts'),
+    'utf8',
+  );
   assert.match(types, /\/\*\* Rounds the output size up.*\n *ceilMode/);
 });

@@ -5,8 +5,6 @@
 
 namespace convkit::wasm {
 
-CONVKIT_STRUCT(ValueAndGrad, value, grads);
-
 EMSCRIPTEN_BINDINGS(autodiff) { define("valueAndGrad", &value_and_grad, "fn, parameters"); }
 
 }  // namespace convkit::wasm

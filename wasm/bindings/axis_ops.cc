@@ -2,12 +2,8 @@
 #include "convkit/axis_ops.h"
 
 #include "function.h"
-#include "options.h"
 
 namespace convkit::wasm {
-
-CONVKIT_STRUCT(ReduceOptions, axes, keep_dims);
-CONVKIT_STRUCT(AxisOptions, axis);
 
 EMSCRIPTEN_BINDINGS(axis_ops) {
   define("sum", &sum, "x, options");

@@ -5,10 +5,6 @@
 
 namespace convkit::wasm {
 
-CONVKIT_ENUM(Simd, ", sse2, avx2, avx512, neon, simd128, relaxed, portable");
-CONVKIT_STRUCT(Info, simd, threads);
-CONVKIT_STRUCT(Memory, tensors, bytes);
-
 EMSCRIPTEN_BINDINGS(context) {
   define("init", [](int threads) { default_context() = Context({.threads = threads}); }, "threads");
   define("info", &info, "");

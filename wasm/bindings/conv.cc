@@ -2,24 +2,9 @@
 #include "convkit/conv.h"
 
 #include "function.h"
-#include "options.h"
 
 namespace convkit::wasm {
 
-CONVKIT_STRUCT(ConvOptions, layout, bias, stride, padding, dilation, groups, weight_layout,
-               activation, algorithm, out);
-CONVKIT_STRUCT(ConvTransposeOptions, layout, bias, stride, padding, dilation, groups, weight_layout,
-               activation, algorithm, output_padding, output_size, out);
-CONVKIT_STRUCT(DepthwiseConvOptions, layout, bias, stride, padding, dilation, weight_layout,
-               activation, algorithm, out);
-CONVKIT_STRUCT(ConvBackwardOptions, layout, bias, stride, padding, dilation, groups, weight_layout,
-               algorithm, wrt);
-CONVKIT_STRUCT(ConvTransposeBackwardOptions, layout, bias, stride, padding, dilation, groups,
-               weight_layout, algorithm, output_padding, output_size, wrt);
-CONVKIT_STRUCT(DepthwiseConvBackwardOptions, layout, bias, stride, padding, dilation, weight_layout,
-               algorithm, wrt);
-CONVKIT_STRUCT(ConvGradients, input, weight, bias);
-CONVKIT_STRUCT(SeparableConvGradients, input, depthwise, pointwise, bias);
 CONVKIT_HANDLE(Operator, "an Operator");
 
 namespace {

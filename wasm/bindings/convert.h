@@ -1,5 +1,5 @@
 // How each C++ type crosses to and from JavaScript: `Convert<T>` has `read`, `write`, or both.
-// The macros at the end declare a project's own enums, structs and handle classes.
+// The conversions of public enums and structs are generated from their headers.
 #pragma once
 
 #include <algorithm>
@@ -53,6 +53,7 @@ struct Convert<Value> {
 template <>
 struct Convert<bool> {
   static void read(const Value& value, Name name, bool& into) { into = read_boolean(value, name); }
+  static Value write(bool flag) { return Value(flag); }
 };
 
 /// Numbers of every C++ type are JavaScript numbers, never bigints.
@@ -74,6 +75,9 @@ struct Convert<T> {
 
 template <>
 struct Convert<std::string> {
+  static void read(const Value& value, Name name, std::string& into) {
+    into = read_text(value, name);
+  }
   static Value write(const std::string& text) { return new_text(text); }
 };
 
@@ -168,6 +172,8 @@ struct ConvertEnum {
   }
 };
 
+/// `Convert<Struct>` has the fields' names in `kFields`, and `visit` passes the fields in that
+/// order.
 template <class Struct>
 struct ConvertStruct {
   static void read(const Value& value, Name name, Struct& into) {
@@ -204,26 +210,11 @@ struct ConvertHandle {
     static constexpr const char* kChoices = (choices); \
   }
 
-/// Lists all of a struct's fields in order, for options or a result. A field that is left out does
-/// not compile, and tests/js/parity.test.js holds the names against the public headers.
-#define CONVKIT_STRUCT(Struct, ...)                        \
-  template <>                                              \
-  struct Convert<Struct> : ConvertStruct<Struct> {         \
-    static constexpr const char* kFields = #__VA_ARGS__;   \
-    static auto visit(auto& object, const auto& visitor) { \
-      auto& [__VA_ARGS__] = object;                        \
-      return visitor(__VA_ARGS__);                         \
-    }                                                      \
-  }
-
 /// A copyable class that JavaScript holds in a `Handle`: `CONVKIT_HANDLE(Model, "a Model")`.
 #define CONVKIT_HANDLE(Class, expected)                  \
   template <>                                            \
   struct Convert<Class> : ConvertHandle<Class> {         \
     static constexpr const char* kExpected = (expected); \
   }
-
-CONVKIT_ENUM(DType,
-             "float32, float64, float16, bfloat16, uint8, int32, int64, bool, int8, int16, uint16");
 
 }  // namespace convkit::wasm

@@ -19,12 +19,6 @@ struct Convert<Operand> {
   }
 };
 
-CONVKIT_ENUM(GeluApproximation, "none, tanh");
-CONVKIT_STRUCT(ClampOptions, min, max);
-CONVKIT_STRUCT(LeakyReluOptions, negative_slope);
-CONVKIT_STRUCT(EluOptions, alpha);
-CONVKIT_STRUCT(GeluOptions, approximate);
-
 EMSCRIPTEN_BINDINGS(elementwise) {
   define("add", &add, "a, b");
   define("sub", &sub, "a, b");

@@ -12,7 +12,7 @@
 namespace convkit::wasm {
 namespace {
 
-/// "reshape" of "Tensor.reshape".
+/// The part after the dot: "reshape" for "Tensor.reshape".
 const char* short_name(const char* name) {
   const char* dot = std::strchr(name, '.');
   return dot != nullptr ? dot + 1 : name;
@@ -37,7 +37,7 @@ void guard(const char* name, detail::FunctionRef<void()> body) {
     } catch (const Error&) {
       throw;
     } catch (const std::exception&) {
-      // `run_named` words a failed allocation.
+      // `run_named` turns a failed allocation into an `Error` with a message.
       detail::run_named(name, [] { throw; });
     }
   } catch (const Error& error) {

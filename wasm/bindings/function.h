@@ -14,10 +14,12 @@
 #include "convert.h"
 #include "convkit/context.h"
 #include "core/function_ref.h"
+#include "options.h"
 
 namespace convkit::wasm {
 
-/// Runs `body`, and hands what it throws to JavaScript. `name` starts a message that has no other.
+/// Runs `body`, and hands what it throws to JavaScript. A message that does not yet name a call
+/// starts with `name`.
 void guard(const char* name, detail::FunctionRef<void()> body);
 
 struct Call {
@@ -78,14 +80,14 @@ void define(const char* name, Result (*function)(Parameters...), const char* par
                  reinterpret_cast<const void*>(function), parameters);
 }
 
-/// The same for a lambda that captures nothing.
+/// Defines a lambda that captures nothing.
 template <class Lambda>
   requires std::is_class_v<Lambda>
 void define(const char* name, Lambda lambda, const char* parameters) {
   define(name, +lambda, parameters);
 }
 
-/// What JavaScript holds as a number.
+/// The pointer that JavaScript holds as the number `address`.
 template <class T>
 T* pointer_from(std::uint32_t address) {
   return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)

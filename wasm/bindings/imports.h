@@ -11,7 +11,7 @@ namespace convkit::wasm {
 /// js/src/runtime/bridge.ts has the same order.
 enum class Kind { absent, boolean, number, string, array, bytes, object, function, other };
 
-/// What a JavaScript handle owns. Its address tells the types apart.
+/// The type of the object that a JavaScript handle owns. Its address identifies the type.
 struct HandleType {
   void (*release)(void* pointer) noexcept;
 };
@@ -32,18 +32,18 @@ EM_VAL convkit_item(EM_VAL array, int index);
 
 EM_VAL convkit_names(const char* list);
 EM_VAL convkit_name(const char* list, int index);
-/// -1 where `value` is not in `list`.
+/// Returns -1 if `value` is not in `list`.
 int convkit_index_of(EM_VAL value, const char* list);
 /// Calls the function of js/src/runtime/bridge.ts that `list` names at `index`.
 EM_VAL convkit_bridge(const char* list, int index, EM_VAL first, EM_VAL second);
 
-/// Null if `value` is no handle of that type, and `type` itself if it was disposed.
+/// Returns null if `value` is not a handle of that type, and `type` itself if it has been disposed.
 void* convkit_pointer(EM_VAL value, const HandleType* type);
 EM_VAL convkit_new_resource(const HandleType* type, void* pointer);
 EM_VAL convkit_new_tensor(const HandleType* type, void* pointer, int dtype, const double* shape,
                           int rank);
 
-/// A `Uint8Array` with a copy of the bytes, and the reverse.
+/// These copy bytes into a new `Uint8Array`, and out of one.
 EM_VAL convkit_new_bytes(const void* data, std::size_t size);
 void convkit_copy_bytes(EM_VAL bytes, void* into);
 }

@@ -6,7 +6,7 @@
 namespace convkit::wasm {
 namespace {
 
-/// In C++ an empty list asks for the default; from JavaScript it is more likely a slip.
+/// In C++ an empty list asks for the default. From JavaScript it is more likely a mistake.
 Dims read_axes(const Value& value, Name name, const char* expected) {
   if (kind_of(value) != Kind::array) mismatch(value, name, expected);
   const auto values = from_js<Dims>(value, name);

@@ -1,17 +1,12 @@
-// The option values of convkit/options.h, as JavaScript spells them.
+// Conversions for the classes of convkit/options.h, and the generated ones for all public enums
+// and structs.
 #pragma once
 
 #include "convert.h"
 #include "convkit/options.h"
+#include "generated/types.h"
 
 namespace convkit::wasm {
-
-CONVKIT_ENUM(Layout, "channelsLast, channelsFirst");
-CONVKIT_ENUM(WeightLayout, ", hwio, oihw, ohwi, hwoi, iohw, ihwo");
-CONVKIT_ENUM(Activation, ", relu, relu6");
-CONVKIT_ENUM(Algorithm, "auto, direct, winograd, xnnpack");
-CONVKIT_ENUM(Padding, "valid, same, sameLower, causal");
-CONVKIT_ENUM(Wrt, "input, weight, bias, depthwise, pointwise, kernel");
 
 template <>
 struct Convert<PerAxis> {

@@ -4,19 +4,9 @@
 #include "convkit/random.h"
 #include "convkit/safetensors.h"
 #include "function.h"
-#include "options.h"
 
 namespace convkit::wasm {
 
-CONVKIT_ENUM(LossReduction, "mean, sum, none");
-CONVKIT_STRUCT(CrossEntropyOptions, layout, ignore_index, reduction);
-CONVKIT_STRUCT(LossOptions, reduction);
-CONVKIT_STRUCT(RandomNormalOptions, seed, mean, std, dtype);
-CONVKIT_STRUCT(RandomUniformOptions, seed, low, high, dtype);
-CONVKIT_STRUCT(HeNormalOptions, layout, seed, fan_in, dtype);
-CONVKIT_STRUCT(DropoutOptions, seed, p, training);
-CONVKIT_STRUCT(SgdOptions, learning_rate, momentum, weight_decay, nesterov);
-CONVKIT_STRUCT(AdamOptions, learning_rate, beta1, beta2, epsilon, weight_decay);
 CONVKIT_HANDLE(Optimizer, "an Optimizer");
 
 EMSCRIPTEN_BINDINGS(training) {

@@ -86,6 +86,11 @@ std::int64_t read_integer(const Value& value, Name name, double least, double mo
   return static_cast<std::int64_t>(number);
 }
 
+std::string read_text(const Value& value, Name name) {
+  if (kind_of(value) != Kind::string) mismatch(value, name, "a string");
+  return text_of(value);
+}
+
 int read_choice(const Value& value, Name name, const char* choices) {
   const int index = convkit_index_of(value.as_handle(), choices);
   if (index < 0) mismatch(value, name, text_of(bridge(Bridge::quote, names_in(choices))));
@@ -135,7 +140,7 @@ void read_fields(const Value& options, Name name, const char* names,
   if (kind == Kind::absent) return;
   if (kind != Kind::object) mismatch(options, name, "a plain object");
   const Value known = names_in(names);
-  // Alternately a field's index and its value, or else the first unknown key.
+  // `given` is the first unknown key, or else alternates between a field's index and its value.
   const Value given = bridge(Bridge::fields, options, known);
   if (kind_of(given) == Kind::string) {
     fail("{}", {text_of(bridge(Bridge::unknown_option, given, known))});

@@ -17,13 +17,13 @@ namespace convkit::wasm {
 
 using Value = emscripten::val;
 
-/// An argument's or option's name, as a place in a list; spelled out only for a message.
+/// An argument's or option's name, as an index into a list. It is spelled out only for a message.
 struct Name {
   const char* list;
   int index = 0;
 };
 
-/// Thrown where JavaScript already holds the error that the running call is to end with.
+/// Unwinds the running call when JavaScript already holds the error that it will throw.
 struct Pending {};
 
 Kind kind_of(const Value& value);
@@ -33,7 +33,8 @@ Kind kind_of(const Value& value);
 bool read_boolean(const Value& value, Name name);
 double read_number(const Value& value, Name name);
 std::int64_t read_integer(const Value& value, Name name, double least, double most);
-/// The place of a string in `choices`.
+std::string read_text(const Value& value, Name name);
+/// Returns the index of a string in `choices`.
 int read_choice(const Value& value, Name name, const char* choices);
 /// Copies a `Uint8Array` or an `ArrayBuffer` to where `reserve(size)` says.
 void read_bytes(const Value& value, Name name, detail::FunctionRef<void*(std::size_t)> reserve);
@@ -41,7 +42,7 @@ void read_items(const Value& array, Name name, detail::FunctionRef<void(const Va
 /// Visits a plain object; `each` gets a key and the value.
 void read_entries(const Value& object, Name name,
                   detail::FunctionRef<void(std::string&, const Value&, Name)> each);
-/// What a handle of `type` owns. `expected` is such as "a Tensor".
+/// Returns the object that a handle of `type` owns. `expected` goes into the message: "a Tensor".
 void* read_handle(const Value& value, Name name, const HandleType& type, const char* expected);
 /// Checks that `value` is a function.
 Value read_function(const Value& value, Name name);
@@ -63,10 +64,10 @@ Value new_array(std::initializer_list<Value> items);
 void append(const Value& array, const Value& item);
 /// A plain object of these `names`, less those whose value is undefined.
 Value new_object(const char* names, std::initializer_list<Value> values);
-/// The same from an array of keys and one of values.
+/// A plain object, from an array of keys and an array of values.
 Value new_object(const Value& keys, const Value& values);
 
-/// Calls a user's function. What it throws comes out of the running call, by way of `Pending`.
+/// Calls a user's function. If that throws, `Pending` ends the running call with the same error.
 Value call_back(const Value& function, std::initializer_list<Value> arguments);
 
 }  // namespace convkit::wasm

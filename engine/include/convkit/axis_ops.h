@@ -11,13 +11,14 @@
 namespace convkit {
 
 struct ReduceOptions {
-  /// One axis or several. The default is all of them.
+  /// One axis or several. Negative axes count from the end. The default is all of them.
   PerAxis axes = {};
   /// Keeps each reduced axis, with size 1.
   bool keep_dims = false;
 };
 
 struct AxisOptions {
+  /// A negative axis counts from the end.
   std::int64_t axis = -1;
 };
 

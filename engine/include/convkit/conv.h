@@ -1,8 +1,7 @@
 // Convolutions over 1, 2 or 3 spatial axes, their gradients, and their prepared forms.
 //
 // The weight's rank gives the number of spatial axes; an input with one axis fewer has no batch
-// axis. `stride` and `dilation` default to 1. `bias` is `[outputs]`, `[1, outputs]` or
-// `[outputs, 1]`. `out` receives the result, and may not overlap an input.
+// axis. A gradient call takes its forward call's options, less `activation` and `out`.
 #pragma once
 
 #include <cstdint>
@@ -16,14 +15,24 @@ namespace convkit {
 
 struct ConvOptions {
   Layout layout = Layout::channels_last;
+  /// Added to each output channel: `[outputs]`, `[1, outputs]` or `[outputs, 1]`.
   Tensor bias = {};
+  /// The step between windows: one number, or one for each spatial axis. Default 1.
   PerAxis stride = {};
+  /// A rule, one number, a number for each spatial axis, or a pair of before and after for each.
+  /// The default, `valid`, is no padding. `same` and `same_lower` give `ceil(size / stride)`
+  /// outputs, and put the odd element after and before the input. `causal` puts all the padding
+  /// before it.
   PaddingSpec padding = {};
+  /// The step between a window's taps: one number, or one for each spatial axis. Default 1.
   PerAxis dilation = {};
+  /// Splits the input and output channels into this many separate convolutions.
   std::int64_t groups = 1;
   WeightLayout weight_layout = WeightLayout::automatic;
   Activation activation = Activation::none;
   Algorithm algorithm = Algorithm::automatic;
+  /// A tensor or view of the result's shape and type, which the call writes into and returns. It
+  /// may not overlap an input.
   Tensor out = {};
 };
 
@@ -37,7 +46,9 @@ struct ConvTransposeOptions {
   WeightLayout weight_layout = WeightLayout::automatic;
   Activation activation = Activation::none;
   Algorithm algorithm = Algorithm::automatic;
+  /// Extends the end of each axis, by less than its stride or its dilation. Default 0.
   PerAxis output_padding = {};
+  /// The result's spatial size, in place of `output_padding`.
   Dims output_size = {};
   Tensor out = {};
 };
@@ -89,6 +100,7 @@ struct ConvBackwardOptions {
   std::int64_t groups = 1;
   WeightLayout weight_layout = WeightLayout::automatic;
   Algorithm algorithm = Algorithm::automatic;
+  /// The gradients to compute. The default is one for each tensor that is given.
   WrtSet wrt = {};
 };
 
@@ -119,16 +131,22 @@ struct DepthwiseConvBackwardOptions {
 
 using SeparableConvBackwardOptions = DepthwiseConvBackwardOptions;
 
-/// Each gradient has its tensor's shape. One that was not computed is `Tensor{}`.
+/// Each gradient has the shape of its tensor. One that was not computed is absent.
 struct ConvGradients {
+  /// Optional. The gradient of `x`.
   Tensor input;
+  /// Optional. The gradient of the weight.
   Tensor weight;
+  /// Optional. The gradient of the bias.
   Tensor bias;
 };
 
+/// Each gradient has the shape of its tensor. One that was not computed is absent.
 struct SeparableConvGradients {
   Tensor input;
+  /// Optional. The gradient of the depthwise weight.
   Tensor depthwise;
+  /// Optional. The gradient of the pointwise weight.
   Tensor pointwise;
   Tensor bias;
 };

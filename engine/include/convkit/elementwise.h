@@ -43,18 +43,23 @@ CONVKIT_API Tensor maximum(const Operand& a, const Operand& b,
 CONVKIT_API Tensor matmul(const Tensor& a, const Tensor& b, Context& context = default_context());
 
 struct ClampOptions {
+  /// The lower bound. The default is none.
   double min = -std::numeric_limits<double>::infinity();
+  /// The upper bound. The default is none.
   double max = std::numeric_limits<double>::infinity();
 };
 
 struct LeakyReluOptions {
+  /// The slope below 0.
   double negative_slope = 0.01;
 };
 
 struct EluOptions {
+  /// Far below 0, the result tends to `-alpha`.
   double alpha = 1;
 };
 
+/// `none` is the exact form, and `tanh` the usual approximation.
 enum class GeluApproximation { none, tanh };
 
 struct GeluOptions {

@@ -9,11 +9,12 @@
 
 namespace convkit {
 
-/// `none` keeps a loss for each label or target; the others give a scalar.
+/// `mean` and `sum` give a scalar, and `none` keeps a loss for each label or target.
 enum class LossReduction { mean, sum, none };
 
 struct CrossEntropyOptions {
-  /// Where the class axis is: `[N, spatial…, C]` or `[N, C, spatial…]`.
+  /// Where the class axis is: `channels_last` is `[N, spatial…, C]`, and `channels_first` is `[N,
+  /// C, spatial…]`.
   Layout layout = Layout::channels_last;
   /// A label that has no loss and no gradient, and does not count towards the mean.
   std::int64_t ignore_index = -100;

@@ -36,8 +36,8 @@ struct TensorInfo {
 };
 
 struct LoadOptions {
-  /// The contents of external data files, under the names that the model uses for them. They are
-  /// copied, and take the place of files beside the model.
+  /// External data files, under the names that the model uses for them. They are copied. Those that
+  /// are not given here are read from beside the model, if it comes from a path or a URL.
   std::map<std::string, std::span<const std::uint8_t>> external_data = {};
   /// Gives the model `parameters`, `buffers` and `save`, and runs that `value_and_grad` can record.
   /// Such a model is not planned, and so is slower.
@@ -46,17 +46,18 @@ struct LoadOptions {
 
 /// A layer is one step of a model's plan: a node of the file and those that were fused into it.
 struct Progress {
-  /// The layers that have finished, and all of them.
+  /// The number of layers that have finished.
   std::size_t done = 0;
+  /// The number of all the layers.
   std::size_t total = 0;
-  /// The name of the one that has just finished, valid during the callback.
+  /// The name of the layer that has just finished. In C++ it is valid during the callback only.
   std::string_view layer = {};
 };
 
 struct RunOptions {
   /// Called on the caller's thread after each layer. What it throws ends the run.
   std::function<void(const Progress&)> on_progress = {};
-  /// Read before each layer. Once any thread has set it, the run ends with `aborted`.
+  /// C++ only. Read before each layer. Once any thread has set it, the run ends with `aborted`.
   const std::atomic<bool>* cancel = nullptr;
   /// For a trainable model: batch normalisation uses the batch's statistics and updates the running
   /// ones, and dropout drops.

@@ -12,21 +12,26 @@ namespace convkit {
 
 struct BatchNormOptions {
   Layout layout = Layout::channels_last;
+  /// Scales the result: `[C]`.
   Tensor weight = {};
+  /// Added last, and shaped as `weight` is.
   Tensor bias = {};
-  /// The running statistics: required unless `training`, and updated in place when it is.
+  /// The running mean, `[C]`. With `training` it is optional and updated in place; without, it is
+  /// needed.
   Tensor mean = {};
+  /// The running variance, which goes with `mean`.
   Tensor variance = {};
   /// Normalises with the batch's own statistics.
   bool training = false;
   /// The batch's share in the updated running statistics.
   double momentum = 0.1;
+  /// Added to the variance.
   double epsilon = 1e-5;
 };
 
 struct GroupNormOptions {
   Layout layout = Layout::channels_last;
-  /// Required. As many groups as channels is instance normalisation.
+  /// Required. How many groups the channels form. One for each channel is instance normalisation.
   std::int64_t groups = 0;
   Tensor weight = {};
   Tensor bias = {};
@@ -34,9 +39,10 @@ struct GroupNormOptions {
 };
 
 struct LayerNormOptions {
-  /// The default is the last axes, as many as `weight` or `bias` has, or else the last one.
+  /// The axes to normalise over. The default is the last axes, as many as `weight` or `bias` has,
+  /// or else the last one.
   PerAxis axes = {};
-  /// `weight` and `bias` have the sizes of `axes`.
+  /// Scales the result, and has the sizes of `axes`.
   Tensor weight = {};
   Tensor bias = {};
   double epsilon = 1e-5;

@@ -9,7 +9,9 @@
 namespace convkit {
 
 struct SgdOptions {
+  /// The size of a step.
   double learning_rate = 1e-3;
+  /// How much of its old value the velocity keeps.
   double momentum = 0;
   /// Adds this multiple of each parameter to its gradient.
   double weight_decay = 0;
@@ -19,9 +21,11 @@ struct SgdOptions {
 
 struct AdamOptions {
   double learning_rate = 1e-3;
-  /// How much of their old values the averages of the gradient and of its square keep.
+  /// How much of its old value the average of the gradient keeps.
   double beta1 = 0.9;
+  /// How much of its old value the average of the gradient's square keeps.
   double beta2 = 0.999;
+  /// Added to the divisor.
   double epsilon = 1e-8;
   /// Decoupled: each step first multiplies a parameter by `1 - learning_rate * weight_decay`.
   double weight_decay = 0;

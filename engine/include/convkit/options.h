@@ -1,4 +1,7 @@
 // The values that the operators' options take.
+//
+// In the options structs of all headers, a field without a comment means the same as the field of
+// that name above it, or else what its enum's comment says.
 #pragma once
 
 #include <concepts>
@@ -11,16 +14,33 @@
 
 namespace convkit {
 
-/// `[N, spatial…, C]` or `[N, C, spatial…]`.
+/// `channels_last` is `[N, spatial…, C]`, and `channels_first` is `[N, C, spatial…]`.
 enum class Layout { channels_last, channels_first };
 
-/// `hw` stands for all the spatial axes, `i` and `o` for the operator's own input and output
-/// channels. `automatic` is TensorFlow's order when channels come last, else PyTorch's.
-enum class WeightLayout { automatic, hwio, oihw, ohwi, hwoi, iohw, ihwo };
+/// The order of the weight's axes. `hw` stands for all the spatial axes, and `i` and `o` for the
+/// operator's own input and output channels. The default is TensorFlow's order when channels come
+/// last, and PyTorch's when they come first.
+enum class WeightLayout {
+  /// C++ only.
+  automatic,
+  hwio,
+  oihw,
+  ohwi,
+  hwoi,
+  iohw,
+  ihwo
+};
 
-enum class Activation { none, relu, relu6 };
+/// A function that is applied last, in the same pass. The default is none.
+enum class Activation {
+  /// C++ only.
+  none,
+  relu,
+  relu6
+};
 
-/// A named algorithm that cannot serve a call is `unsupported`. `direct` serves every call.
+/// How a convolution or pool is computed. `direct` serves every call. A named algorithm that cannot
+/// serve the call is `unsupported`, as `xnnpack` always is in WebAssembly.
 enum class Algorithm { automatic, direct, winograd, xnnpack };
 
 /// `same` and `same_lower` give `ceil(size / stride)` outputs, with the odd element of padding

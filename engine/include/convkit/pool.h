@@ -1,8 +1,7 @@
 // Pooling over 1, 2 or 3 spatial axes, and its gradients.
 //
-// `window` is required, and its length is the number of spatial axes. `stride` defaults to
-// `window`. `ceil_mode` rounds the output size up, unless the added window would start past the
-// input. Padding is ignored; a window with no tap on the input gives -infinity (maximum) or 0.
+// Padding is ignored. A window with no tap on the input gives -infinity in `max_pool`, and 0 in the
+// others.
 #pragma once
 
 #include "convkit/context.h"
@@ -13,12 +12,22 @@ namespace convkit {
 
 struct MaxPoolOptions {
   Layout layout = Layout::channels_last;
+  /// Required. The window's size on each spatial axis. Its length is the number of those axes.
   Dims window = {};
+  /// The step between windows: one number, or one for each spatial axis. The default is `window`.
   PerAxis stride = {};
+  /// A rule, one number, a number for each spatial axis, or a pair of before and after for each.
+  /// The default, `valid`, is no padding. `same` and `same_lower` give `ceil(size / stride)`
+  /// outputs, and put the odd element after and before the input. `causal` puts all the padding
+  /// before it.
   PaddingSpec padding = {};
+  /// The step between a window's taps: one number, or one for each spatial axis. Default 1.
   PerAxis dilation = {};
+  /// Rounds the output size up, unless the added window would start past the input.
   bool ceil_mode = false;
   Algorithm algorithm = Algorithm::automatic;
+  /// A tensor or view of the result's shape and type, which the call writes into and returns. It
+  /// may not overlap an input.
   Tensor out = {};
 };
 
@@ -30,6 +39,7 @@ struct AvgPoolOptions {
   PerAxis dilation = {};
   bool ceil_mode = false;
   Algorithm algorithm = Algorithm::automatic;
+  /// Counts the taps on the padding in the divisor.
   bool count_padding = false;
   Tensor out = {};
 };
@@ -42,6 +52,7 @@ struct LpPoolOptions {
   PerAxis dilation = {};
   bool ceil_mode = false;
   Algorithm algorithm = Algorithm::automatic;
+  /// The norm's order, above 0.
   double p = 2;
   Tensor out = {};
 };
@@ -50,7 +61,7 @@ struct LpPoolOptions {
 CONVKIT_API Tensor max_pool(const Tensor& x, const MaxPoolOptions& options,
                             Context& context = default_context());
 
-/// The mean of each window. `count_padding` counts the taps on the padding in the divisor.
+/// The mean of each window.
 CONVKIT_API Tensor avg_pool(const Tensor& x, const AvgPoolOptions& options,
                             Context& context = default_context());
 

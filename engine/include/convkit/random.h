@@ -14,24 +14,29 @@
 namespace convkit {
 
 struct RandomNormalOptions {
+  /// Required. A whole number, 0 or more. One seed gives the same elements on every machine and in
+  /// every language.
   std::optional<std::uint64_t> seed = {};
+  /// The distribution's mean.
   double mean = 0;
   /// The standard deviation.
   double std = 1;
+  /// The result's type, which is a float type.
   DType dtype = DType::float32;
 };
 
 struct RandomUniformOptions {
   std::optional<std::uint64_t> seed = {};
-  /// Every element is at least `low` and below `high`, also after rounding to `dtype`.
+  /// Every element is at least this.
   double low = 0;
+  /// Every element is below this, also after rounding to `dtype`.
   double high = 1;
   DType dtype = DType::float32;
 };
 
 struct HeNormalOptions {
-  /// Where the weight has its outputs: on the last axis (`hwio`, or the right side of `matmul`) or
-  /// on the first (`oihw`).
+  /// Where the weight has its outputs. `channels_last` is the last axis (hwio, or the right side of
+  /// `matmul`), and `channels_first` the first (oihw).
   Layout layout = Layout::channels_last;
   std::optional<std::uint64_t> seed = {};
   /// The inputs to one output. The default is the product of the other axes.
@@ -40,7 +45,8 @@ struct HeNormalOptions {
 };
 
 struct DropoutOptions {
-  /// Pass another on each step, or the same elements are dropped.
+  /// Required. A whole number, 0 or more. Pass another on each step, or the same elements are
+  /// dropped.
   std::optional<std::uint64_t> seed = {};
   /// The chance that an element becomes 0.
   double p = 0.5;

@@ -7,27 +7,32 @@
 
 namespace convkit {
 
-/// Padding `1 2 3` by two in front gives `v v`, `3 2`, `1 1` and `2 3`.
+/// Padding `1 2 3` by two in front gives `value` twice with `constant`, `3 2` with `reflect`, `1 1`
+/// with `replicate` and `2 3` with `circular`.
 enum class PadMode { constant, reflect, replicate, circular };
 
 struct PadOptions {
   Layout layout = Layout::channels_last;
-  /// `{before, after}` for each spatial axis, first axis first. A negative amount crops.
+  /// Required. A pair of before and after for each spatial axis, first axis first, or for each one
+  /// number that pads both ends. A negative amount crops.
   PaddingSpec padding = {};
   PadMode mode = PadMode::constant;
+  /// What the constant mode pads with.
   double value = 0;
 };
 
-/// `linear` is bilinear on two axes and trilinear on three. `nearest` reads element
-/// `floor(i * input / output)`, and `nearest_exact` the one under the centre of output `i`.
+/// `nearest` reads element `floor(i * input / output)`, and `nearest_exact` the one under the
+/// centre of output `i`. `linear` is bilinear on two axes and trilinear on three, and `cubic` is
+/// bicubic on two.
 enum class ResizeMode { nearest, nearest_exact, linear, cubic };
 
 struct ResizeOptions {
   Layout layout = Layout::channels_last;
-  /// The result's size on each spatial axis.
+  /// Required. The result's spatial size. Its length is the number of spatial axes.
   Dims size = {};
   ResizeMode mode = ResizeMode::nearest;
-  /// Lines up the centres of the corner elements, not their edges. For `linear` and `cubic`.
+  /// Lines up the centres of the corner elements, not their edges. It applies to the linear and
+  /// cubic modes.
   bool align_corners = false;
 };
 
@@ -37,7 +42,7 @@ enum class DepthToSpaceMode { crd, dcr };
 
 struct DepthToSpaceOptions {
   Layout layout = Layout::channels_last;
-  /// One number for two spatial axes, or one for each spatial axis.
+  /// Required. The block's side on two spatial axes, or its size on each of 1, 2 or 3.
   PerAxis block_size = {};
   DepthToSpaceMode mode = DepthToSpaceMode::crd;
 };

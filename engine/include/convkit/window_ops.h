@@ -9,20 +9,30 @@ namespace convkit {
 
 struct UpsampleOptions {
   Layout layout = Layout::channels_last;
+  /// Required. A whole factor for each spatial axis. Its length is the number of those axes.
   Dims scale = {};
+  /// A tensor or view of the result's shape and type, which the call writes into and returns. It
+  /// may not overlap an input.
   Tensor out = {};
 };
 
 struct DilateOptions {
   Layout layout = Layout::channels_last;
+  /// The step between windows: one number, or one for each spatial axis. Default 1.
   PerAxis stride = {};
+  /// A rule, one number, a number for each spatial axis, or a pair of before and after for each.
+  /// The default, `valid`, is no padding. `same` and `same_lower` give `ceil(size / stride)`
+  /// outputs, and put the odd element after and before the input. `causal` puts all the padding
+  /// before it.
   PaddingSpec padding = {};
+  /// The step between a window's taps: one number, or one for each spatial axis. Default 1.
   PerAxis dilation = {};
   Tensor out = {};
 };
 
 struct UnfoldOptions {
   Layout layout = Layout::channels_last;
+  /// Required. The window's size on each spatial axis. Its length is the number of those axes.
   Dims window = {};
   PerAxis stride = {};
   PaddingSpec padding = {};
@@ -32,6 +42,7 @@ struct UnfoldOptions {
 
 struct FoldOptions {
   Layout layout = Layout::channels_last;
+  /// Required. The result's spatial size. Its length is the number of spatial axes.
   Dims size = {};
   PerAxis stride = {};
   PaddingSpec padding = {};
@@ -67,11 +78,15 @@ struct DilateBackwardOptions {
   PerAxis stride = {};
   PaddingSpec padding = {};
   PerAxis dilation = {};
+  /// The gradients to compute. The default is one for each tensor that is given.
   WrtSet wrt = {};
 };
 
+/// Each gradient has the shape of its tensor. One that was not computed is absent.
 struct DilateGradients {
+  /// Optional. The gradient of `x`.
   Tensor input;
+  /// Optional. The gradient of the kernel.
   Tensor kernel;
 };
 

@@ -3,10 +3,11 @@
 import { host } from '#host';
 import type { DType, ElementArray } from '../dtype.js';
 import { ConvkitError } from '../error.js';
+import type { Progress } from '../generated/types.js';
 import type { Spawned } from '../host/host.js';
 import { checkInitOptions, type Info, INIT_OPTIONS, type InitOptions } from '../init.js';
 import { LOAD_OPTIONS, type LoadOptions, type ModelSource } from '../load-model.js';
-import type { Progress, TensorInfo } from '../model.js';
+import type { TensorInfo } from '../model.js';
 import { fetchOk, loading } from '../runtime/files.js';
 import { describe, messageOf, mismatch, readOptions, tagOf } from '../runtime/messages.js';
 import { mapValues, type PlainTensor, type Reply, type Request } from './protocol.js';

@@ -1,9 +1,10 @@
 // The messages between `spawnModel` and its worker.
 import type { DType, TensorData } from '../dtype.js';
 import type { ErrorCode } from '../error.js';
+import type { Progress } from '../generated/types.js';
 import type { Info, InitOptions } from '../init.js';
 import type { LoadOptions, ModelSource } from '../load-model.js';
-import type { Progress, TensorInfo } from '../model.js';
+import type { TensorInfo } from '../model.js';
 
 /** A tensor outside the WebAssembly heap. */
 export interface PlainTensor {
