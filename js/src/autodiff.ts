@@ -25,7 +25,7 @@ export function valueAndGrad<Name extends string>(
 ): ValueAndGrad<Name> {
   if (tagOf(fn) !== 'Function') throw mismatch('valueAndGrad', 'fn', 'a synchronous function', fn);
   const recorded = (): Tensor => {
-    // This scope ends before the tape goes back, which can then free each tensor as it passes.
+    // This scope ends before the backward pass, which can then free each tensor after its last use.
     const value = scope(fn);
     if (value instanceof Tensor) return value;
     throw mismatch('valueAndGrad', "fn's result", 'a Tensor', value);

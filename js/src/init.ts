@@ -42,9 +42,9 @@ export interface Memory {
 export const INIT_OPTIONS = ['threads', 'simd', 'wasmUrl'] as const;
 
 interface Started {
-  /** The options that it began with, defaults filled in. */
+  /** The options that the engine was started with, including the defaults. */
   options: InitOptions;
-  /** Why the host can run no threads. */
+  /** Why the host cannot run threads, if it cannot. */
   obstacle?: string;
   workerSet: WorkerSet;
 }

@@ -19,7 +19,7 @@ export class Operator extends Handle {
   /** Runs on an input of any size. On a repeated size with `out`, it allocates nothing. */
   run(x: Tensor, out?: Tensor): Tensor {
     const [prepared, from, to] = [pointerOf(this), livePointer(x), livePointer(out)];
-    // The general path words the error.
+    // The general path checks the arguments, and so gives the right error message.
     if (!prepared || !from || (!to && out !== undefined && out !== null)) {
       return call('Operator.run', this, x, out);
     }

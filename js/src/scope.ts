@@ -17,7 +17,7 @@ function isPlainObject(value: object): boolean {
 /** The handles in a value, however deep in arrays and plain objects. */
 function handlesIn(root: unknown): Handle[] {
   const handles: Handle[] = [];
-  // A set visits what is added while it is iterated, and each thing once.
+  // Iterating over a set also visits what is added meanwhile, and visits each value once.
   const found = new Set([root]);
   for (const value of found) {
     if (value instanceof Handle) {
@@ -53,7 +53,7 @@ export function scope<Result>(fn: () => Result): Result {
   try {
     const result = fn();
     if (tagOf(result) === 'Promise') {
-      // What is left of it would fail on freed tensors, and hide this error.
+      // The rest of the function would fail on freed tensors, and that would hide this error.
       (result as Promise<unknown>).catch(() => undefined);
       refuseAsync();
     }

@@ -14,7 +14,7 @@ export class Tensor extends Handle {
   readonly dtype: DType;
   /** The number of elements. */
   readonly size: number;
-  /** The elements where they lie, once asked for. A shared memory's views outlast its growth. */
+  /** A cached view of the elements in the heap. It stays valid when the shared memory grows. */
   #elements?: TensorData;
 
   /** @internal */
@@ -103,7 +103,7 @@ export class Tensor extends Handle {
     return 'Tensor';
   }
 
-  /** The elements in the heap, if they are row-major without gaps. C++ takes note of a write. */
+  /** The elements in the heap, if they are contiguous. For a write, C++ also records the change. */
   #inHeap(name: 'data' | 'write'): TensorData | undefined {
     const { bindings, memory } = engine(name);
     const address =
@@ -113,7 +113,7 @@ export class Tensor extends Handle {
   }
 }
 
-// Outside the class, since the bundler renames a class that names itself.
+// This is outside the class, because the bundler renames a class that refers to itself.
 function isTensor(value: unknown): value is Tensor {
   return value instanceof Tensor;
 }
@@ -154,7 +154,7 @@ function copyOut(
   }
 }
 
-/** A new tensor with the elements, in the type that holds them. */
+/** Copies the elements into a new tensor of the type `holder`. */
 function stage(binding: string, { values, holder }: Elements, shape: readonly number[]): Tensor {
   const staged = call<Tensor>(binding, values.length, shape, holder);
   staged.write(values as ElementArray);

@@ -43,7 +43,7 @@ function kindOf(value: unknown): Kind {
   return tag === 'Object' ? Kind.Object : Kind.Other;
 }
 
-/** Alternately the index and the value of each option given, or else the first unknown key. */
+/** Returns the first unknown key, or else a flat list of each given option's index and value. */
 function fields(options: Record<string, unknown>, known: string[]): unknown[] | string {
   const given: unknown[] = [];
   for (const key in options) {
@@ -60,7 +60,7 @@ function bytes(source: string | Uint8Array | ArrayBuffer): Uint8Array {
   return ArrayBuffer.isView(source) ? source : new Uint8Array(source);
 }
 
-/** The result in an array, or undefined if the function threw. */
+/** Returns the function's result in an array, or undefined if the function threw. */
 function callBack(fn: (...args: unknown[]) => unknown, args: unknown[]): [unknown] | undefined {
   try {
     return [fn(...args)];
@@ -84,7 +84,7 @@ export const bridge = {
   values: Object.values,
   text: (utf8: Uint8Array) => new TextDecoder('utf-8', { ignoreBOM: true }).decode(utf8),
   append: (array: unknown[], item: unknown) => void array.push(item),
-  // `fromEntries` keeps a key such as "__proto__" from a user's file an ordinary one.
+  // `fromEntries` treats a key such as "__proto__", which a user's file may hold, as an ordinary one.
   zip: (keys: string[], values: unknown[]) =>
     Object.fromEntries(
       keys.flatMap((key, i) => (values[i] === undefined ? [] : [[key, values[i]]])),

@@ -5,7 +5,7 @@ import { ConvkitError, type ErrorCode } from '../error.js';
 export interface Bindings {
   call(name: number, invoker: number, target: number, names: number, args: unknown[]): unknown;
   runPrepared(operator: number, x: number, out: number): unknown;
-  // Plain exports, for the calls that are too frequent for Embind's half a microsecond.
+  // These are plain exports, because they are called too often to spend Embind's half a microsecond.
   _release(type: number, pointer: number): void;
   _dense_address(tensor: number, writing: boolean): number;
   /** Resolves once every worker has the module. */
@@ -29,7 +29,7 @@ export function setEngine(engine: Engine | undefined): void {
   running = engine;
 }
 
-/** `name` is that of the call that needs it. */
+/** The running engine. `name` names the call that needs it, for the error message. */
 export function engine(name: string): Engine {
   if (running) return running;
   const call = name.slice(name.indexOf('.') + 1);
@@ -40,7 +40,8 @@ export function define(name: string, ...addresses: Addresses): void {
   definitions.set(name, addresses);
 }
 
-// An exception that crossed the module would leak its stack, so errors wait here instead.
+// An exception that crossed the module would leak its stack, so an error is stored here, and
+// `checked` throws it after the call has returned.
 export function fail(code: ErrorCode, message: string): void {
   pending = () => new ConvkitError(code, message);
 }
@@ -68,7 +69,7 @@ export function call<Result = void>(name: string, ...args: unknown[]): Result {
   try {
     result = bindings.call(addresses[0], addresses[1], addresses[2], addresses[3], args);
   } catch (cause) {
-    // A trap, or a getter among the arguments that threw.
+    // Either the module trapped, or a getter among the arguments threw.
     bindings.stackRestore(top);
     if (!(cause instanceof WebAssembly.RuntimeError)) throw cause;
     throw new ConvkitError('internal', `${name}: ${cause.message}`, { cause });

@@ -3,7 +3,7 @@ import { host } from '#host';
 import { ConvkitError } from '../error.js';
 import { messageOf } from './messages.js';
 
-/** A `data:` URL, or a file's text that was taken for its path, would fill the screen. */
+/** Shortens text for a message, since a `data:` URL or a file's contents would fill the screen. */
 export function shortened(text: string): string {
   return (text.length > 500 ? `${text.slice(0, 500)}…` : text).replace(/\p{Cc}/gu, '?');
 }
@@ -24,7 +24,7 @@ export async function fetchOk(url: URL, signal?: AbortSignal): Promise<Response>
   return response;
 }
 
-/** The bytes at `source`, or `load-failed` in the name of `call`. */
+/** Reads the bytes at `source`. A failure is `load-failed`, and its message starts with `call`. */
 export function readBytes(call: string, source: string | URL): Promise<Uint8Array<ArrayBuffer>> {
   return loading(`${call}: cannot read ${shortened(String(source))}`, async () => {
     const url = host.locate(source);

@@ -26,7 +26,7 @@ export type Owner = Set<Handle> | undefined;
 /** Owns memory in the WebAssembly heap. One that is dropped is freed after garbage collection. */
 export abstract class Handle implements Disposable {
   readonly #resource: Resource;
-  /** The scope that will free it, or else the garbage collector will. */
+  /** The scope that will free the resource. Without one, garbage collection frees it. */
   #owner: Owner;
 
   /** Only convkit can call this. Use `tensor`, `loadModel`, `prepareConv`, `adam` and their like. */
@@ -61,7 +61,7 @@ export abstract class Handle implements Disposable {
     else collector.unregister(this.#resource);
   }
 
-  /** @internal Its resource, or undefined for any other value. */
+  /** @internal A handle's resource, or undefined for any other value. */
   static resourceOf(value: unknown): Resource | undefined {
     return typeof value === 'object' && value && #resource in value ? value.#resource : undefined;
   }

@@ -1,4 +1,4 @@
-// Words for the mistakes that only JavaScript allows: a wrong type and an unknown option.
+// Error messages for the mistakes that only JavaScript allows: a wrong type and an unknown option.
 import { ConvkitError } from '../error.js';
 
 /** A built-in class's name, such as "Float32Array", also for a value from another realm. */
@@ -20,7 +20,7 @@ export function describe(value: unknown, depth = 0): string {
   return `${/^[AEIO]/.test(tag) ? 'an' : 'a'} ${tag}`;
 }
 
-/** "'a', 'b' or 'c'", less empty names. */
+/** Lists the names that are not empty, as "'a', 'b' or 'c'". */
 export function quote(names: readonly string[]): string {
   const quoted = names.filter(Boolean).map((name) => `'${name}'`);
   const last = quoted.pop() ?? '';
@@ -50,7 +50,7 @@ function distance(a: string, b: string): number {
   return above[b.length];
 }
 
-/** What other libraries call our options, where the spelling is no guide. */
+/** Other libraries' names for our options, where they are too different to be found by spelling. */
 const SYNONYMS = new Map([
   ['lr', 'learningrate'],
   ['kernel', 'window'],
@@ -76,7 +76,7 @@ export function unknownOption(key: string, known: readonly string[]): string {
   return `unknown option ${describe(key)}; did you mean '${nearest}'? (It takes ${quote(known)}.)`;
 }
 
-/** The options of a call that reads them in JavaScript, with undefined for null. */
+/** Checks the options of a call that reads them in JavaScript, and turns null into undefined. */
 export function readOptions<Options extends object>(
   call: string,
   options: Options | null | undefined,

@@ -56,7 +56,7 @@ export class WorkerModel implements Disposable {
   readonly #timer: ReturnType<typeof setTimeout>;
   #loaded!: Loaded;
   #lastId = 0;
-  /** Why it takes no more runs. */
+  /** Why the model accepts no more runs, once it has ended. */
   #ended?: ConvkitError;
 
   /** @internal */
@@ -215,7 +215,7 @@ function isDetached(data: PlainTensor['data']): boolean {
   }
 }
 
-/** Node's `Buffer` has a `slice` that shares, so this takes that of all typed arrays. */
+/** Node's `Buffer` has a `slice` that shares, so this uses the typed arrays' own `slice`. */
 function copyOf<Data extends PlainTensor['data']>(data: Data): Data {
   return Uint8Array.prototype.slice.call(data) as Data;
 }

@@ -21,7 +21,7 @@ export type Request =
   | { kind: 'run'; id: number; inputs: Record<string, Partial<PlainTensor>>; progress: boolean }
   | { kind: 'abort'; id: number };
 
-/** An error without an `id` is that of the load. */
+/** An error without an `id` means that loading failed. */
 export type Reply =
   | { kind: 'started' }
   | { kind: 'loaded'; inputs: readonly TensorInfo[]; outputs: readonly TensorInfo[]; info: Info }

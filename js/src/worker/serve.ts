@@ -1,4 +1,4 @@
-// The worker's side of `spawnModel`: one model, and its runs in the order of their coming.
+// The worker's side of `spawnModel`: one model, and its runs in the order that they arrive.
 import { host } from '#host';
 import { ConvkitError } from '../error.js';
 import { info, init } from '../init.js';
@@ -9,7 +9,7 @@ import { scope } from '../scope.js';
 import { tensor, type Tensor } from '../tensor.js';
 import { mapValues, type PlainTensor, type Reply, type Request } from './protocol.js';
 
-/** How long a run goes on before it looks for messages. Each look costs some tens of µs. */
+/** How long a run goes on before it checks for messages. Each check costs some tens of µs. */
 const TURN_MS = 2;
 
 const live = new Set<number>();
@@ -56,7 +56,7 @@ function toTensor({ data, shape, dtype }: Partial<PlainTensor>, name: string): T
 }
 
 async function run({ id, inputs, progress }: Request & { kind: 'run' }): Promise<void> {
-  // Aborts that came during the last layer of the run before are heard first.
+  // This handles any abort that arrived during the last layer of the previous run.
   await host.nextTurn();
   if (!live.has(id)) return;
   let steps;
