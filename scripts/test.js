@@ -1,27 +1,15 @@
 // `npm test [-- suite…]`: sets up what the suites need, and runs them.
-import { readdirSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
+// `npm test -- FILE [PATTERN]`: builds and runs one test file, or its tests that match the pattern.
 import { exportAll } from '../tests/onnx/exports.js';
 import { buildPackage, checkSize } from './lib/dist.js';
 import { buildPreset, NATIVE_PACKAGES, testPreset } from './lib/native.js';
 import { PLATFORM_SUITES } from '../tests/platforms/suites.js';
 import { buildTestProgram, fuzz } from './lib/onnx.js';
 import { installDebianPackages, installNpmPackages } from './lib/packages.js';
-import { main, root, run, say, Stop } from './lib/shell.js';
+import { isTestFile, runFile, runFolder, runNodeTests } from './lib/runners.js';
+import { main, run, say, Stop } from './lib/shell.js';
 import { recentNode } from './lib/toolchain.js';
 import { buildWasm, parallel, wasmFolder } from './lib/wasm.js';
-
-function runTests(folder, { node = process.execPath, ...variables } = {}) {
-  const files = readdirSync(join(root, folder)).filter((file) => file.endsWith('.test.js'));
-  const args = [
-    '--test',
-    '--test-reporter=spec',
-    `--test-concurrency=${availableParallelism()}`,
-    ...files.map((file) => join(folder, file)),
-  ];
-  run(node, args, { stdio: 'inherit', env: { ...process.env, ...variables } });
-}
 
 /** `usesDist` suites test the built package. `extra` ones run only when they are named. */
 const SUITES = {
@@ -37,25 +25,25 @@ const SUITES = {
   js: {
     usesDist: true,
     run() {
-      runTests('tests/js', { CONVKIT_SIMD: 'simd128', CONVKIT_THREADS: '1' });
-      runTests('tests/js', { node: recentNode(), CONVKIT_SIMD: 'relaxed', CONVKIT_THREADS: '3' });
+      runFolder('tests/js', { CONVKIT_SIMD: 'simd128', CONVKIT_THREADS: '1' });
+      runFolder('tests/js', { node: recentNode(), CONVKIT_SIMD: 'relaxed', CONVKIT_THREADS: '3' });
     },
   },
-  browser: { usesDist: true, packages: ['chromium'], run: () => runTests('tests/browser') },
-  package: { usesDist: true, packages: ['chromium'], run: () => runTests('tests/package') },
+  browser: { usesDist: true, packages: ['chromium'], run: () => runFolder('tests/browser') },
+  package: { usesDist: true, packages: ['chromium'], run: () => runFolder('tests/package') },
   docs: {
     usesDist: true,
     packages: NATIVE_PACKAGES,
     run() {
       buildPreset('release', ['--target', 'convkit']);
-      runTests('tests/docs');
+      runFolder('tests/docs');
     },
   },
   'package-slow': {
     extra: true,
     usesDist: true,
     packages: ['firefox-esr', 'git'],
-    run: () => runTests('tests/package/slow'),
+    run: () => runFolder('tests/package/slow'),
   },
   onnx: {
     extra: true,
@@ -66,11 +54,10 @@ const SUITES = {
       for (const folder of exportAll()) {
         const env = { ...process.env, CONVKIT_NETWORKS: folder };
         run(program, ['--gtest_filter=Networks.*'], { env });
-        for (const test of ['tests/js/networks.test.js', 'tests/browser/model.test.js']) {
-          run(process.execPath, ['--test', '--test-reporter=dot', test], { env });
-        }
+        const tests = ['tests/js/networks.test.js', 'tests/browser/model.test.js'];
+        runNodeTests(tests, { CONVKIT_NETWORKS: folder, reporter: 'dot', isSlow: true });
       }
-      runTests('tests/onnx', { node: recentNode() });
+      runFolder('tests/onnx', { node: recentNode() });
     },
   },
   fuzz: {
@@ -82,9 +69,14 @@ const SUITES = {
     extra: true,
     usesDist: true,
     packages: [...NATIVE_PACKAGES, 'dataset-fashion-mnist'],
-    run: () => runTests('tests/training'),
+    run: () => runFolder('tests/training'),
   },
   asan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('asan') },
+  'tsan-pool': {
+    extra: true,
+    packages: NATIVE_PACKAGES,
+    run: () => run(buildTestProgram('test_threads_tsan'), ['--gtest_brief=1']),
+  },
   tsan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('tsan') },
   ...PLATFORM_SUITES,
 };
@@ -92,8 +84,9 @@ const SUITES = {
 await main(async () => {
   const all = Object.keys(SUITES);
   const asked = process.argv.slice(2);
+  if (asked.length <= 2 && isTestFile(asked[0] ?? '')) return runFile(...asked);
   if (!asked.every((name) => all.includes(name)))
-    throw new Stop(`the suites are ${all.join(', ')}`);
+    throw new Stop(`name one test file, or some of the suites ${all.join(', ')}`);
   const names = asked.length > 0 ? asked : all.filter((name) => !SUITES[name].extra);
 
   installNpmPackages();

@@ -46,4 +46,8 @@ bool catches_errors() {
 
 }  // namespace
 
-int main() { std::puts(convolves_in_place() && catches_errors() ? "ok" : "wrong"); }
+int main() {
+  const bool passed = convolves_in_place() && catches_errors();
+  std::puts(passed ? "ok" : "wrong");
+  return passed ? 0 : 1;
+}
