@@ -34,6 +34,24 @@ CONVKIT_INLINE V polynomial([[maybe_unused]] V x, double first, Rest... rest) {
 [[gnu::noinline]] inline Vec<double> exp_double(Vec<double> x) { return exp(x); }
 [[gnu::noinline]] inline Vec<double> log_double(Vec<double> x) { return log(x); }
 
+template <class V>
+CONVKIT_INLINE V precise_exp(V x) {
+  if constexpr (kIsDouble<V>) {
+    return exp_double(x);
+  } else {
+    return exp(x);
+  }
+}
+
+template <class V>
+CONVKIT_INLINE V precise_log(V x) {
+  if constexpr (kIsDouble<V>) {
+    return log_double(x);
+  } else {
+    return log(x);
+  }
+}
+
 /// `exp(factor * x)` for activations. In float32 it is good to `2e-7 + 1e-7 |factor x|`, 0 below
 /// 2^-126.5 and infinite above 2^127.5.
 template <class V>
@@ -171,14 +189,37 @@ CONVKIT_INLINE V mish(V x) {
   return x * (n / (n + all<V>(2)));
 }
 
+/// Rounds to the nearest whole number, and a half to the even one.
+template <class V>
+CONVKIT_INLINE V round(V x) {
+  const V whole = all<V>(kIsDouble<V> ? 0x1p52 : 0x1p23);
+  return abs(x) < whole ? with_sign((abs(x) + whole) - whole, x) : x;
+}
+
 template <class V>
 CONVKIT_INLINE V floor(V x) {
-  const V whole = all<V>(kIsDouble<V> ? 0x1p52 : 0x1p23);
-  const V nearest = abs(x) < whole ? with_sign((abs(x) + whole) - whole, x) : x;
+  const V nearest = round(x);
   return nearest - where_else_zero(nearest > x, all<V>(1));
 }
 
-/// As C's `pow`. Whole exponents below 64 multiply, so that whole results are exact.
+/// The bounds are whole, so clamping before the rounding gives the same as after it, and keeps the
+/// value small enough for the shorter way to round. The division must not become a multiplication
+/// by the reciprocal, which would move some values across a half.
+template <class V>
+CONVKIT_INLINE V fake_quantize(V x, V scale, V lowest) {
+  const V rounder = all<V>(FloatFormat<Lane<V>>::kRounder);
+  return ((min(max(lowest, x / scale), lowest + all<V>(255)) + rounder) - rounder) * scale;
+}
+
+/// Starts from the nearer end, as PyTorch does, so that both ends are exact.
+template <class V>
+CONVKIT_INLINE V lerp(V start, V end, V weight) {
+  const auto early = abs(weight) < all<V>(0.5);
+  return mul_add(early ? weight : weight - all<V>(1), end - start, early ? start : end);
+}
+
+/// Has the special cases of C's `pow`. Whole exponents below 64 multiply, so that whole results are
+/// exact.
 [[gnu::noinline]] inline Vec<double> power(Vec<double> a, Vec<double> b) {
   using V = Vec<double>;
   V product = all<V>(1);

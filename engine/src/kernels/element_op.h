@@ -5,57 +5,104 @@
 
 namespace convkit::detail {
 
-/// Those marked * also take integers and bools. A truth value is 1 or 0.
+/// Those marked * take integers and bools as well as floats. True is 1, and false is 0.
 enum class ElementOp : std::uint8_t {
   identity,  // *
   neg,       // *
   abs,       // *
+  sign,      // * NaN gives 0.
   relu,      // *
   floor,     // *
   ceil,      // *
+  round,     // * A half goes to the even neighbour.
+  is_nan,    // *
+  is_inf,    // *
   reciprocal,
   sqrt,
   exp,
   log,
   erf,
+  sin,
+  cos,
+  tan,
+  asin,
+  acos,
+  atan,
+  sinh,
+  cosh,
   tanh,
+  asinh,
+  acosh,
+  atanh,
   sigmoid,
   silu,
   gelu,
   gelu_tanh,
   hard_swish,
   softplus,
+  softsign,
   mish,
 
-  add,         // *
-  sub,         // *
-  mul,         // *
-  div,         // * Integers truncate, and give 0 for a divisor of 0.
-  pow,         // *
-  min,         // * NaN if either is.
-  max,         // *
-  mod,         // * Has the sign of b, as in Python.
-  fmod,        // * Has the sign of a, as in C.
-  equal,       // * With b = 0, this is "not".
-  greater,     // *
-  less,        // *
-  leaky_relu,  // * a > 0 ? a : a * b; also PRelu.
+  add,            // *
+  sub,            // *
+  mul,            // *
+  div,            // * Integers truncate, and give 0 for a divisor of 0.
+  pow,            // *
+  min,            // * The result is NaN if either argument is, here and in max.
+  max,            // *
+  mod,            // * The result has the sign of b, as in Python.
+  fmod,           // * The result has the sign of a, as in C.
+  equal,          // * With b = 0, this is the logical "not".
+  not_equal,      // *
+  greater,        // *
+  greater_equal,  // *
+  less_equal,     // *
+  less,           // *
+  leaky_relu,     // * a > 0 ? a : a * b, which is also PRelu.
 
   mul_add,       // * a * b + c
   clamp,         // * min(max(a, b), c)
   where,         // * a != 0 ? b : c
+  lerp,          // a + c * (b - a), which is exactly a at c = 0 and b at c = 1.
   hard_sigmoid,  // clamp(a * b + c, 0, 1)
-  elu,           // c * (a > 0 ? a : b * (exp(a) - 1)); also Selu.
+  elu,           // c * (a > 0 ? a : b * (exp(a) - 1)), which is also Selu.
+  shrink,        // * a < -b ? a + c : a > b ? a - c : 0
+  /// `round(a / b) + c`, for a scale and a zero point. Writing the result to an integer type
+  /// saturates it, which completes ONNX's QuantizeLinear.
+  quantize,
+  /// `clamp(round(a / b), c, c + 255) * b`: QuantizeLinear to 8 bits and then DequantizeLinear, bit
+  /// for bit. `c` is the type's lowest value minus the zero point, and NaN counts as that lowest
+  /// value. For other widths, chain `quantize`, `clamp` and `mul`.
+  fake_quantize,
 
-  // For gradients.
+  // These take only integers and bools. On bools, the three binary ones are the logical operators.
+  bit_not,
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,   // A count that is negative or too large shifts every bit out.
+  shift_right,  // The sign bit is repeated.
+
+  // These serve gradients.
   add_product,  // a + b * c
   gate_above,   // b > c ? a : 0
   gate_below,   // b < c ? a : 0
-  sign,         // The derivative of abs at a, and below, those of the other functions.
   silu_derivative,
   gelu_derivative,
   gelu_tanh_derivative,
   hard_swish_derivative,
 };
+
+/// Whether the function is a comparison or a test, whose result is true or false.
+constexpr bool gives_bool(ElementOp op) {
+  return (op >= ElementOp::equal && op <= ElementOp::less) || op == ElementOp::is_nan ||
+         op == ElementOp::is_inf;
+}
+
+/// Whether the function takes several times as long as an addition.
+constexpr bool is_transcendental(ElementOp op) {
+  return (op >= ElementOp::exp && op <= ElementOp::mish) || op == ElementOp::pow ||
+         op == ElementOp::elu || op >= ElementOp::silu_derivative;
+}
 
 }  // namespace convkit::detail

@@ -27,6 +27,8 @@ struct MapKernels {
   using Apply = void (*)(ElementOp op, const MapBlock& block);
   Apply float32;
   Apply float64;
+  Apply int32;
+  Apply int64;
 };
 
 }  // namespace convkit::detail

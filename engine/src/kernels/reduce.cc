@@ -7,7 +7,7 @@
 namespace convkit::detail {
 namespace {
 
-/// Additions in the elements' type before a sum moves to float64.
+/// The number of additions in the elements' type before a sum moves to float64.
 constexpr Offset kRun = 32;
 
 template <class V>
@@ -96,7 +96,7 @@ void reduce_rows(const ReduceBlock& block) {
   }
 }
 
-/// A few rows of at least a vector's width, and an array of that width for each centre and total.
+/// A few rows of at least a vector's width, and an array of that width for each centre and result.
 template <class T>
 struct Run {
   const T* a;
@@ -224,6 +224,29 @@ void find_in_columns(void* index, const void* x, const void* peaks, Offset rows,
   }
 }
 
+/// Scans the columns from `first` on, `N` at a time, and leaves the rest to single lanes.
+template <class T, int N>
+CONVKIT_INLINE void scan_from(Offset first, T* block, T* totals, Offset rows, Offset columns,
+                              bool exclusive) {
+  using V = Vec<T, N>;
+  for (; first + N <= columns; first += N) {
+    V total = load<V>(totals + first);
+    for (Offset at = first; at < rows * columns; at += columns) {
+      const V next = total + load<V>(block + at);
+      store(block + at, exclusive ? total : next);
+      total = next;
+    }
+    store(totals + first, total);
+  }
+  if constexpr (N > 1) scan_from<T, 1>(first, block, totals, rows, columns, exclusive);
+}
+
+template <class T>
+void scan(void* block, void* totals, Offset rows, Offset columns, bool exclusive) {
+  scan_from<T, kLanes<T>>(0, static_cast<T*>(block), static_cast<T*>(totals), rows, columns,
+                          exclusive);
+}
+
 template <class T>
 constexpr ReduceKernels::ForType kForType = {each_row<T>, each_column<T>, find_in_columns<T>};
 
@@ -231,7 +254,8 @@ constexpr ReduceKernels::ForType kForType = {each_row<T>, each_column<T>, find_i
 
 template <>
 const ReduceKernels& kernel_table<ReduceKernels, CONVKIT_ISA_VARIANT>() {
-  static constexpr ReduceKernels kTable = {kForType<float>, kForType<double>};
+  static constexpr ReduceKernels kTable = {kForType<float>, kForType<double>, scan<double>,
+                                           scan<std::uint64_t>};
   return kTable;
 }
 

@@ -8,7 +8,7 @@
 namespace convkit::detail {
 
 /// `products` gives two results: the sums of `a - p` and of `(a - p) * (b - q)`, for the centres
-/// `p` and `q`. `max` and `min` give NaN where an element is.
+/// `p` and `q`. `max` and `min` give NaN if any element is NaN.
 enum class ReduceOp : std::uint8_t { sum, max, min, products };
 
 struct ReduceBlock {
@@ -20,10 +20,10 @@ struct ReduceBlock {
   Offset b_stride;
   Offset rows;
   Offset columns;
-  /// `p` and `q` for each total, in the elements' type; null for 0.
+  /// These hold `p` and `q` for each result, in the elements' type. Null stands for zeros.
   const void* a_centres;
   const void* b_centres;
-  /// Overwritten. Only `products` writes the second.
+  /// These are overwritten. Only `products` writes the second.
   double* results[2];
 };
 
@@ -41,6 +41,12 @@ struct ReduceKernels {
   };
   ForType float32;
   ForType float64;
+
+  /// Replaces each element of a row-major block with the sum of its column so far, which starts
+  /// from `totals[c]` and is left there. With `exclusive`, an element is not part of its own sum.
+  using Scan = void (*)(void* block, void* totals, Offset rows, Offset columns, bool exclusive);
+  Scan scan_float64;
+  Scan scan_int64;
 };
 
 }  // namespace convkit::detail

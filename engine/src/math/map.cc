@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "core/copy.h"
 #include "core/engine.h"
 #include "kernels/map.h"
-#include "math/map_integers.h"
 
 namespace convkit::detail {
 namespace {
@@ -22,6 +22,7 @@ constexpr std::size_t kColumn = kAxes - 1;
 union Number {
   float float32;
   double float64;
+  std::int32_t int32;
   Index int64;
 
   MapSource hold(double value, DType dtype) {
@@ -29,6 +30,8 @@ union Number {
       float32 = static_cast<float>(value);
     } else if (dtype == DType::float64) {
       float64 = value;
+    } else if (dtype == DType::int32) {
+      int32 = static_cast<std::int32_t>(value);
     } else if (value >= 0x1p63) {
       int64 = std::numeric_limits<Index>::max();
     } else {
@@ -38,9 +41,9 @@ union Number {
   }
 };
 
-/// The result, or an argument.
+/// One of the arrays or numbers that a chain reads or writes.
 struct Port {
-  /// Null for a number.
+  /// This is null for a number.
   const View* view;
   Number number;
   std::array<Index, kAxes> strides;
@@ -50,7 +53,7 @@ struct Port {
 
 MapKernels::Apply kernel_for(const Engine& engine, DType dtype) {
   const auto& kernels = engine.kernels<MapKernels>();
-  if (dtype == DType::int64) return map_integers;
+  if (!is_float(dtype)) return dtype == DType::int64 ? kernels.int64 : kernels.int32;
   return dtype == DType::float64 ? kernels.float64 : kernels.float32;
 }
 
@@ -71,6 +74,7 @@ class MapLoop {
     ports_[0].view = &y;
     for (std::size_t p = 1; p < port_count_; ++p) {
       ports_[p].view = term(p).is_view ? &term(p).view : nullptr;
+      ports_[p].number.float64 = term(p).number;
     }
     choose_type();
     for (std::size_t p = 1; p < port_count_; ++p) ports_[p].number.hold(term(p).number, dtype_);
@@ -82,8 +86,7 @@ class MapLoop {
     const Index tiles = product_of_outer_axes() * row_tiles_ * column_tiles_;
     double cycles_each = 0;
     for (const Step& step : steps_) {
-      const bool slow = step.op >= ElementOp::exp && step.op <= ElementOp::mish;
-      cycles_each += slow || dtype_ == DType::int64 ? 1.5 : 0.3;
+      cycles_each += is_transcendental(step.op) || dtype_ == DType::int64 ? 1.5 : 0.3;
     }
     const double cycles = cycles_each * static_cast<double>(ports_[0].view->size());
     engine_.parallel(tiles, engine_.threads_for(cycles), scratch_bytes_,
@@ -95,14 +98,23 @@ class MapLoop {
 
   void choose_type() {
     bool floats = false;
-    bool wide = false;
+    bool needs_float64 = false;
+    bool needs_int64 = false;
     for (const Port& port : ports()) {
       if (port.view == nullptr) continue;
       const DType dtype = port.view->dtype;
       floats = floats || is_float(dtype);
-      wide = wide || dtype == DType::float64 || dtype == DType::int32 || dtype == DType::int64;
+      needs_float64 = needs_float64 || holding_float_type(dtype) == DType::float64;
+      needs_int64 = needs_int64 || dtype == DType::int64;
     }
-    dtype_ = !floats ? DType::int64 : wide ? DType::float64 : DType::float32;
+    dtype_ = needs_float64 ? DType::float64 : DType::float32;
+    if (floats) return;
+    for (const Port& port : ports().subspan(1)) {
+      const double number = port.number.float64;
+      if (number != std::floor(number)) return;
+      needs_int64 = needs_int64 || std::abs(number) >= 0x1p31;
+    }
+    dtype_ = needs_int64 ? DType::int64 : DType::int32;
   }
 
   /// Fills `sizes_` and the ports' strides from the back, in the order of the result's memory.
@@ -174,7 +186,7 @@ class MapLoop {
     return port.view->at(offset);
   }
 
-  /// A port's part of a tile, less its repeats.
+  /// Returns a port's part of a tile, with size 1 along an axis that is broadcast.
   static View part(const Port& port, const Tile& tile) {
     const Index down = port.strides[kRow];
     const Index across = port.strides[kColumn];

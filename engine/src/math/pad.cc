@@ -34,12 +34,17 @@ Index source_of(Index index, Index size, PadMode mode) {
   return index < size ? index : period - index;
 }
 
+void fill_with(Engine& engine, const View& y, const Term& value) {
+  if (!value.is_view) return fill(engine, y, value.number);
+  copy(engine, y, value.view.permuted({}).broadcast(y.shape));
+}
+
 /// Fills `border` from `inside`, which it adjoins along `axis`. It starts `first` elements from
 /// the start of `inside`.
 void extend(Engine& engine, const View& border, const View& inside, std::size_t axis, Index first,
-            PadMode mode, double value) {
+            PadMode mode, const Term& value) {
   if (border.size() == 0) return;
-  if (mode == PadMode::constant) return fill(engine, border, value);
+  if (mode == PadMode::constant) return fill_with(engine, border, value);
   const auto taps = [&](std::size_t, Index index, EmitTap emit) {
     emit(source_of(first + index, inside.shape[axis], mode), 1);
   };
@@ -49,9 +54,9 @@ void extend(Engine& engine, const View& border, const View& inside, std::size_t 
 }  // namespace
 
 void pad_into(Engine& engine, const View& y, const View& x, const Dims& before, PadMode mode,
-              double value) {
+              const Term& value) {
   const Shared part = shared_part(y, x, before);
-  if (part.plain.size() == 0) return fill(engine, y, value);
+  if (part.plain.size() == 0) return fill_with(engine, y, value);
   copy(engine, part.padded, part.plain);
   // The finished part grows to the whole length of one axis after another.
   View done = part.padded;

@@ -3,6 +3,7 @@
 
 #include "convkit/spatial.h"
 #include "core/view.h"
+#include "math/map.h"
 
 namespace convkit::detail {
 
@@ -10,11 +11,12 @@ class Engine;
 
 /// Puts `x` into `y`, which has its type and rank, `before[i]` elements in along axis `i`, and
 /// fills the rest by `mode`; padding may be longer than the axis. A negative amount at either end
-/// crops first. Unless the mode is constant, what is left of `x` is empty only if `y` is.
+/// crops first. Unless the mode is constant, what is left of `x` is empty only if `y` is. `value`
+/// is a number, or a view of one element, which keeps all the digits of an int64.
 void pad_into(Engine& engine, const View& y, const View& x, const Dims& before, PadMode mode,
-              double value);
+              const Term& value);
 
-/// The adjoint: overwrites `dx` with the sums of `dy`, for float types.
+/// Applies the adjoint. It overwrites `dx` with the sums of `dy`, for float types.
 void pad_adjoint(Engine& engine, const View& dx, const View& dy, const Dims& before, PadMode mode);
 
 }  // namespace convkit::detail

@@ -8,16 +8,53 @@
 #include "math/staging_buffer.h"
 
 namespace convkit::detail {
+namespace {
+
+/// Combines one half of an axis with the other, element-wise, until one element is left. This
+/// serves what the reduce kernels lack: products, and exact results for integers.
+void reduce_by_halves(Engine& engine, Reduction reduction, const View& y, const View& x) {
+  constexpr ElementOp kOps[] = {ElementOp::add, ElementOp::add,      ElementOp::max,
+                                ElementOp::min, ElementOp::identity, ElementOp::mul};
+  const ElementOp op = kOps[static_cast<int>(reduction)];
+  const DType dtype = is_float(x.dtype) || is_float(y.dtype) ? DType::float64 : DType::int64;
+  const Dims order = memory_order(x);
+  const View result = y.permuted(order);
+  View rest = x.permuted(order);
+  std::optional<Scratch> halves;
+  for (std::size_t axis = 0; axis < rest.rank(); ++axis) {
+    while (rest.shape[axis] > result.shape[axis]) {
+      const Index half = rest.shape[axis] / 2;
+      const View low = rest.sliced(axis, 0, half);
+      const View next = halves ? low : halves.emplace(engine, dtype, low.shape).view();
+      map(engine, next, op, low, rest.sliced(axis, half, half));
+      if (rest.shape[axis] % 2 != 0) {
+        const View first = next.sliced(axis, 0, 1);
+        map(engine, first, op, first, rest.sliced(axis, 2 * half, 1));
+      }
+      rest = next;
+    }
+  }
+  const Index length = x.size() / y.size();
+  map(engine, result, reduction == Reduction::mean ? ElementOp::div : ElementOp::identity, rest,
+      static_cast<double>(length));
+}
+
+}  // namespace
 
 void reduce(Engine& engine, Reduction reduction, const View& y, const View& x) {
   if (y.size() == 0) return;
   const Index length = x.size() / y.size();
   if (length == 0) {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    constexpr double kOfNothing[] = {0, std::numeric_limits<double>::quiet_NaN(), -kInfinity,
-                                     kInfinity, 0};
+    constexpr double kOfNothing[] = {
+        0, std::numeric_limits<double>::quiet_NaN(), -kInfinity, kInfinity, 0, 1};
     const bool is_false = y.dtype == DType::boolean && reduction == Reduction::max;
     return fill(engine, y, is_false ? 0 : kOfNothing[static_cast<int>(reduction)]);
+  }
+
+  const bool integers = !is_float(x.dtype) && !is_float(y.dtype);
+  if (reduction == Reduction::product || (integers && reduction != Reduction::l2)) {
+    return reduce_by_halves(engine, reduction, y, x);
   }
 
   // In memory order, the reduced axes gather where the last of them stands.

@@ -9,15 +9,19 @@ namespace convkit::detail {
 
 class Engine;
 
-enum class Reduction : std::uint8_t { sum, mean, max, min, l2 };
+enum class Reduction : std::uint8_t { sum, mean, max, min, l2, product };
 
-/// `y` has the shape of `x`, with size 1 on the axes to reduce; any types. Over no elements it
-/// gives 0, NaN, the type's lowest value or -infinity, its highest or infinity, and 0.
+/// `y` has the shape of `x`, with size 1 on the axes to reduce, and both may have any type. Where
+/// neither is a float, all but `l2` are exact in int64 and wrap around, and the mean truncates.
+/// Empty reductions: sum and L2 give 0, product 1, mean NaN, max the type's lowest value and min
+/// its highest, which are infinite for floats.
 void reduce(Engine& engine, Reduction reduction, const View& y, const View& x);
 
-/// The index of the first largest element or NaN along `axis`, or with `last`, of the last. `y` has
-/// the shape of `x` with size 1 there, and any integer type. The axis is not empty.
+/// These give the index of the first largest or smallest element along `axis`, or with `last`, of
+/// the last one. NaN wins over any number. `y` has the shape of `x` with size 1 on that axis, and
+/// any integer type. The axis is not empty.
 void arg_max(Engine& engine, const View& y, const View& x, std::size_t axis, bool last);
+void arg_min(Engine& engine, const View& y, const View& x, std::size_t axis, bool last);
 
 /// Softmax, or with `log` its logarithm, along `axis`. `y` may be the very view that `x` is.
 void softmax_along(Engine& engine, const View& y, const View& x, std::size_t axis, bool log);

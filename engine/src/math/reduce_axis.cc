@@ -25,7 +25,7 @@ void reduce_middle_axis(Engine& engine, const View& a, const View& b, const Redu
   const Index blocks = ceil_div(inner, kReduceColumns);
   const Index units = outer * blocks;
   const Index count = outer * inner;
-  // Too few results to share among threads: each gets a piece of the axis.
+  // Where the results are too few to share among threads, the axis is cut into pieces.
   const Index pieces =
       std::max<Index>(1, std::min(kMostPieces / units, length * width / kLeastElements));
   const Scratch partial(engine, DType::float64, {pieces - 1, 2, count});

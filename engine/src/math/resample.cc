@@ -1,4 +1,4 @@
-// Where each output stands in the input, and with what weights it reads around there.
+// Works out where each output stands in the input, and the weights of the inputs around that place.
 #include "math/resample.h"
 
 #include <algorithm>
@@ -20,10 +20,12 @@ class AxisSampler {
       : how_(how),
         axis_(how.axes[axis]),
         inputs_(static_cast<double>(input[axis])),
-        outputs_(static_cast<double>(output[axis])) {}
+        outputs_(static_cast<double>(output[axis])),
+        keeps_shape_(input == output),
+        in_float32_(how.filter == Filter::nearest && axis_.scale != 0) {}
 
   [[nodiscard]] bool changes() const {
-    return inputs_ != outputs_ || (axis_.scale != 0 && axis_.scale != 1) ||
+    return inputs_ != outputs_ || (!keeps_shape_ && axis_.scale != 0 && axis_.scale != 1) ||
            (crops() && (axis_.start != 0 || axis_.end != 1));
   }
 
@@ -55,14 +57,20 @@ class AxisSampler {
  private:
   [[nodiscard]] bool crops() const { return how_.transform == Transform::tf_crop_and_resize; }
 
-  /// `at`, held within `margin` of the input. NaN gives the lower bound.
+  /// Holds `at` within `margin` of the input. NaN gives the lower bound.
   [[nodiscard]] double inside(double at, double margin = 0) const {
     return std::min(std::max(-margin, at), inputs_ - 1 + margin);
   }
 
-  /// A length of the output, in inputs. Multiplying first keeps whole results exact.
+  /// Rounds a step of the calculation to float32, where that is its precision. A scale such as 0.2
+  /// is a little too large as a float32, and only this rounding brings 1 / 0.2 back up to 5.
+  [[nodiscard]] double step(double value) const {
+    return in_float32_ ? static_cast<float>(value) : value;
+  }
+
+  /// Converts a length from outputs to inputs. Multiplying first keeps whole results exact.
   [[nodiscard]] double shrunk(double length) const {
-    return axis_.scale == 0 ? length * inputs_ / outputs_ : length / axis_.scale;
+    return axis_.scale == 0 ? length * inputs_ / outputs_ : step(length / axis_.scale);
   }
 
   [[nodiscard]] double position(Index index) const {
@@ -71,7 +79,9 @@ class AxisSampler {
       case Transform::half_pixel:
         return shrunk(i + 0.5) - 0.5;
       case Transform::half_pixel_symmetric:
-        return (inputs_ - shrunk(outputs_)) / 2 + shrunk(i + 0.5) - 0.5;
+        if (axis_.scale == 0) return shrunk(i + 0.5) - 0.5;
+        return step(step(inputs_ / 2 * step(1 - step(outputs_ / step(inputs_ * axis_.scale)))) +
+                    (i + 0.5) / axis_.scale - 0.5);
       case Transform::pytorch_half_pixel:
         return outputs_ > 1 ? shrunk(i + 0.5) - 0.5 : 0;
       case Transform::align_corners:
@@ -95,13 +105,15 @@ class AxisSampler {
         return std::floor(at + 0.5);
       case Rounding::ceil:
         return std::ceil(at);
+      case Rounding::ceil_if_shrinking:
+        return shrunk(1) > 1 ? std::ceil(at) : std::floor(at);
       case Rounding::floor:
         break;
     }
     return std::floor(at);
   }
 
-  /// The triangle, or Keys's cubic.
+  /// Evaluates the filter, which is the triangle or Keys's cubic.
   [[nodiscard]] double weight(double offset) const {
     const double d = std::abs(offset);
     if (how_.filter == Filter::linear) return std::max(0.0, 1 - d);
@@ -114,6 +126,8 @@ class AxisSampler {
   const Resampling::Axis& axis_;
   double inputs_;
   double outputs_;
+  bool keeps_shape_;
+  bool in_float32_;
 };
 
 void run(Engine& engine, const Resampling& how, const View& y, const View& x, bool adjoint) {

@@ -21,9 +21,18 @@ struct Resampling {
     tf_half_pixel_for_nn,
     tf_crop_and_resize,
   };
-  enum class Rounding : std::uint8_t { round_prefer_floor, round_prefer_ceil, floor, ceil };
+  /// The last is the rule of ONNX's opset 10: `ceil` on an axis that shrinks, and `floor` on
+  /// others.
+  enum class Rounding : std::uint8_t {
+    round_prefer_floor,
+    round_prefer_ceil,
+    floor,
+    ceil,
+    ceil_if_shrinking
+  };
   struct Axis {
-    /// 0 stands for the ratio of the result's size to the input's.
+    /// 0 stands for the exact ratio of the result's size to the input's. With any other scale, the
+    /// nearest filter finds its pixels in float32, as ONNX Runtime and PyTorch do.
     double scale = 0;
     /// The region that `tf_crop_and_resize` reads.
     double start = 0;
@@ -35,17 +44,19 @@ struct Resampling {
   Rounding rounding = Rounding::round_prefer_floor;
   double cubic_a = -0.75;
   bool exclude_outside = false;
+  /// PyTorch's antialiasing also sets `exclude_outside`, and a `cubic_a` of -0.5.
   bool antialias = false;
   double extrapolation = 0;
   /// In the order of the views' axes.
   std::array<Axis, Dims::kCapacity> axes = {};
 };
 
-/// Resizes `x` to the shape of `y`, which has its type and rank. `x` is empty only if `y` is. It is
-/// fastest where both are row-major, in either layout.
+/// Resizes `x` to the shape of `y`, which has its type and rank. `x` is empty only if `y` is.
+/// Integer results round to nearest and saturate. A resize that keeps the shape is a copy whatever
+/// its scales, unless it crops. It is fastest where both views are row-major, in either layout.
 void resample(Engine& engine, const Resampling& how, const View& y, const View& x);
 
-/// The adjoint, for float types.
+/// Applies the adjoint, for float types.
 void resample_adjoint(Engine& engine, const Resampling& how, const View& dx, const View& dy);
 
 }  // namespace convkit::detail

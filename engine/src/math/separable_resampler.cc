@@ -10,6 +10,7 @@
 #include "core/copy.h"
 #include "core/engine.h"
 #include "kernels/resample.h"
+#include "math/map.h"
 #include "math/staging_buffer.h"
 
 namespace convkit::detail {
@@ -38,7 +39,7 @@ void for_each_run(Engine& engine, Index lines, Index pieces, double cycles_each,
   });
 }
 
-/// One pass between two `[outer, size, inner]` views, along the rule's `axis`.
+/// Runs one pass between two `[outer, size, inner]` views, along the rule's `axis`.
 void blend_axis(Engine& engine, const ResamplingRule& rule, std::size_t axis, const View& y,
                 const View& x, bool adjoint) {
   const Index pieces = y.shape[1];
@@ -88,7 +89,8 @@ void blend_axis(Engine& engine, const ResamplingRule& rule, std::size_t axis, co
 
 void resample_nearest(Engine& engine, const ResamplingRule& rule, const View& y, const View& x) {
   if (y.size() == 0) return;
-  // From the inside out: a piece of adjacent elements, the axis of a line, and the other axes.
+  // The axes fall into three groups. From the inside out, they are a piece of adjacent elements,
+  // the axis of a line, and the rest.
   const Dims order = memory_order(y);
   const auto axis_at = [&](std::size_t i) { return static_cast<std::size_t>(order[i]); };
   std::size_t rank = order.size();
@@ -128,7 +130,7 @@ void resample_nearest(Engine& engine, const ResamplingRule& rule, const View& y,
       [&](Index line, Index first, Index count, bool follows) {
         Index to = first * y.strides[along];
         Index source = 0;
-        // From a line that repeats the one before it, back to that.
+        // If this line repeats the one before it, this is the distance back to that line.
         Index back = 0;
         for (std::size_t i = rank - 1; i-- > 0;) {
           const Index j = line % y.shape[axis_at(i)];
@@ -173,14 +175,17 @@ void resample_weighted(Engine& engine, const ResamplingRule& rule, const View& y
   }
   if (passes.empty()) return copy(engine, y, x);
 
-  const DType dtype = summing_type(y.dtype);
+  const DType dtype = holding_float_type(y.dtype);
+  // Integers take one more step after the last pass, which rounds them to nearest.
+  const bool rounds = !is_float(y.dtype);
   std::array<std::optional<Scratch>, Dims::kCapacity> between;
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {
     const auto i = static_cast<std::size_t>(passes[pass]);
     Shape shape = current.shape;
     shape[i] = target.shape[i];
-    const View next =
-        pass + 1 == passes.size() ? target : between[pass].emplace(engine, dtype, shape).view();
+    const View next = pass + 1 == passes.size() && !rounds
+                          ? target
+                          : between[pass].emplace(engine, dtype, shape).view();
     const StagingBuffer input(engine, StagingBuffer::Use::read, current, dtype,
                               around(current.shape, i), StagingBuffer::Strides::adjacent_last);
     const StagingBuffer output(engine, StagingBuffer::Use::write, next, dtype, around(shape, i),
@@ -190,6 +195,7 @@ void resample_weighted(Engine& engine, const ResamplingRule& rule, const View& y
     output.commit();
     current = next;
   }
+  if (rounds) map(engine, target, ElementOp::round, current);
 }
 
 }  // namespace convkit::detail

@@ -20,11 +20,12 @@ struct ResamplingRule {
   FunctionRef<void(std::size_t axis, Index index, EmitTap emit)> taps;
 };
 
-/// For a rule with one tap an output, whose weight is ignored: a single pass, for any type.
+/// Applies a rule with one tap for each output, and ignores the weights. It takes a single pass,
+/// for any type.
 void resample_nearest(Engine& engine, const ResamplingRule& rule, const View& y, const View& x);
 
-/// A pass for each axis, in floats. With `adjoint`, `x` has the shape of the rule's outputs, and
-/// `y` that of its inputs.
+/// Makes one pass for each axis, in floats, and rounds an integer result to nearest. With
+/// `adjoint`, `x` has the shape of the rule's outputs, and `y` that of its inputs.
 void resample_weighted(Engine& engine, const ResamplingRule& rule, const View& y, const View& x,
                        bool adjoint);
 

@@ -1,5 +1,6 @@
-// Softmax and argmax. Both copy a few whole lines into a tile, whose rows are the lines where those
-// are long and adjacent in memory. Otherwise its columns are, so that short lines fill the lanes.
+// Softmax, argmax and argmin. They copy a few whole lines into a tile, whose rows are the lines
+// where those are long and adjacent in memory. Otherwise its columns are, so that short lines fill
+// the lanes.
 #include <algorithm>
 #include <cmath>
 
@@ -7,6 +8,7 @@
 #include "core/copy.h"
 #include "core/engine.h"
 #include "kernels/map.h"
+#include "math/map.h"
 #include "math/reduce.h"
 #include "math/reduce_axis.h"
 #include "math/staging_buffer.h"
@@ -48,7 +50,8 @@ class LineBlock {
     copy_here(engine_, result, values_);
   }
 
-  void arg_max(const View& result, bool reversed) const {
+  void arg_extreme(const View& result, bool smallest, bool reversed) const {
+    if (smallest) apply(ElementOp::neg, values_.data);
     reduce_lines(ReduceOp::max, values_.data);
     auto* indices = reinterpret_cast<double*>(results_.data);
     if (by_rows_) {
@@ -78,7 +81,7 @@ class LineBlock {
                                            : find(reinterpret_cast<const float*>(values_.data));
   }
 
-  /// Leaves each line's total in `results_` and `per_line_`.
+  /// Leaves each line's result in `results_` and `per_line_`.
   void reduce_lines(ReduceOp op, const std::byte* data) const {
     const auto& kernels = reduce_kernels(engine_, values_.dtype);
     (by_rows_ ? kernels.each_row
@@ -99,8 +102,11 @@ class LineBlock {
   void apply(ElementOp op, std::byte* to) const {
     const MapSource values = {values_.data, columns_, false};
     const MapSource line = {per_line_.data, by_rows_ ? 1 : 0, by_rows_};
-    run(op,
-        {to, columns_, rows_, columns_, {values, op == ElementOp::exp ? values : line, values}});
+    run(op, {to,
+             columns_,
+             rows_,
+             columns_,
+             {values, op == ElementOp::exp || op == ElementOp::neg ? values : line, values}});
   }
 
   void run(ElementOp op, const MapBlock& block) const {
@@ -157,6 +163,25 @@ void for_each_line_block(Engine& engine, const View& y, const View& x, std::size
   output.commit();
 }
 
+void arg_extreme(Engine& engine, const View& y, const View& x, std::size_t axis, bool smallest,
+                 bool last) {
+  if (y.size() == 0) return;
+  if (x.dtype == DType::int64) {
+    // No float holds every int64, so this searches a mask of the elements that equal the extreme.
+    const Scratch extremes(engine, DType::int64, y.shape);
+    const Scratch mask(engine, DType::boolean, x.shape);
+    reduce(engine, smallest ? Reduction::min : Reduction::max, extremes.view(), x);
+    map(engine, mask.view(), ElementOp::equal, x, extremes.view());
+    return arg_extreme(engine, y, mask.view(), axis, false, last);
+  }
+  const Index length = x.shape[axis];
+  // The tile's type must hold the elements and their indices exactly.
+  const DType dtype = length > (1 << 24) ? DType::float64 : holding_float_type(x.dtype);
+  for_each_line_block(
+      engine, y, last ? x.sliced(axis, length - 1, length, -1) : x, axis, dtype,
+      [=](const LineBlock& tile, const View& result) { tile.arg_extreme(result, smallest, last); });
+}
+
 }  // namespace
 
 void softmax_along(Engine& engine, const View& y, const View& x, std::size_t axis, bool log) {
@@ -167,14 +192,11 @@ void softmax_along(Engine& engine, const View& y, const View& x, std::size_t axi
 }
 
 void arg_max(Engine& engine, const View& y, const View& x, std::size_t axis, bool last) {
-  if (y.size() == 0) return;
-  const Index length = x.shape[axis];
-  // The tile's type must hold the elements and their indices exactly.
-  const bool wide = element_size(x.dtype) == 8 || x.dtype == DType::int32 || length > (1 << 24);
-  for_each_line_block(
-      engine, y, last ? x.sliced(axis, length - 1, length, -1) : x, axis,
-      wide ? DType::float64 : DType::float32,
-      [last](const LineBlock& tile, const View& result) { tile.arg_max(result, last); });
+  arg_extreme(engine, y, x, axis, false, last);
+}
+
+void arg_min(Engine& engine, const View& y, const View& x, std::size_t axis, bool last) {
+  arg_extreme(engine, y, x, axis, true, last);
 }
 
 }  // namespace convkit::detail
