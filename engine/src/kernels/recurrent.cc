@@ -10,7 +10,7 @@ template <class T, int Vectors>
 CONVKIT_INLINE void multiply_columns(const Gemm& g, Offset column) {
   using V = Vec<T>;
   constexpr int kL = kLanes<T>;
-  constexpr int kPanel = isa::kTileVectors * kL;
+  constexpr int kPanel = isa::kMicrotileVectors * kL;
   const T* bias = g.accumulate ? nullptr : reinterpret_cast<const T*>(g.bias);
   for (; column + Vectors * kL <= g.columns; column += Vectors * kL) {
     V sums[Vectors];
