@@ -13,7 +13,7 @@ set_source_files_properties(native/peak.cc PROPERTIES COMPILE_OPTIONS "-O2;-ffp-
 add_library(bench_convkit_start OBJECT native/convkit_start.cc)
 target_link_libraries(bench_convkit_start PUBLIC bench_host convkit::convkit)
 add_custom_target(benchmarks)
-foreach(name convkit network training)
+foreach(name convkit network training fine_tuning)
   add_executable(bench_${name} native/${name}.cc)
   target_link_libraries(bench_${name} PRIVATE bench_convkit_start)
   add_dependencies(benchmarks bench_${name})

@@ -139,7 +139,7 @@ const tiny = {
   },
 };
 
-async function megabytes(pid, field) {
+export async function megabytes(pid, field) {
   const status = await readFile(`/proc/${pid}/status`, 'utf8');
   return Number(status.match(new RegExp(`${field}:\\s*(\\d+) kB`))[1]) / 1024;
 }

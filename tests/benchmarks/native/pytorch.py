@@ -6,6 +6,7 @@ import time
 import numpy as np
 import torch
 from host import serve
+from pytorch_fine_tuning import FineTuning
 from pytorch_training import Training
 
 INPUT, WEIGHT, GRADIENT = 1, 2, 4
@@ -91,6 +92,8 @@ def start(threads):
 
 
 def prepare(layer, layout):
+    if "variant" in layer:
+        return FineTuning(layer)
     return Training(layer) if "steps" in layer else Gradients(layer, layout)
 
 

@@ -1,19 +1,10 @@
 // convkit on training steps, over the digits that training.js has staged.
-#include <fstream>
-
 #include "../../../examples/cpp/digit_network.h"
 #include "contender.h"
+#include "staged.h"
 
 namespace bench {
 namespace {
-
-convkit::NamedTensors read_tensors(const std::string& path) {
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  if (!file) throw std::runtime_error("cannot read " + path);
-  std::vector<std::uint8_t> bytes(file.tellg());
-  file.seekg(0).read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));
-  return convkit::load_tensors(bytes);
-}
 
 class Training final : public Case {
  public:

@@ -1,0 +1,80 @@
+"""PyTorch on steps of MobileNetV2, in channels-last.
+
+As a program, `pytorch_fine_tuning.py FOLDER folded|batch-norm` writes the same network and batch
+for convkit.
+"""
+
+import sys
+import time
+
+import torch
+import torchvision
+from safetensors.torch import save_file
+from torch import nn
+
+SHAPE = (8, 3, 128, 128)
+CLASSES = 1000
+
+
+def network_and_batch(folded):
+    """With `folded`, batch norm is part of the convolutions, as exporters leave it by default."""
+    torch.manual_seed(0)
+    network = torchvision.models.mobilenet_v2(dropout=0)
+    images, labels = torch.randn(SHAPE), torch.randint(CLASSES, SHAPE[:1])
+    # The weights are random, so real statistics keep the layers from fading away.
+    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
+    with torch.no_grad():
+        for norm in norms:
+            norm.momentum = 1
+            norm.weight.uniform_(0.5, 1.5)
+            norm.bias.normal_(0, 0.2)
+        network.train()(images)
+    for norm in norms:
+        norm.momentum = 0.1
+    network.eval()
+    blocks = [module for module in network.modules() if isinstance(module, nn.Sequential)]
+    for block in blocks if folded else []:
+        for i in range(1, len(block)):
+            if isinstance(block[i], nn.BatchNorm2d):
+                block[i - 1] = nn.utils.fuse_conv_bn_eval(block[i - 1], block[i])
+                block[i] = nn.Identity()
+    return network, images, labels
+
+
+class FineTuning:
+    def __init__(self, layer):
+        self.network, images, self.labels = network_and_batch(layer["variant"] == "folded")
+        self.network.train().to(memory_format=torch.channels_last)
+        self.images = images.contiguous(memory_format=torch.channels_last)
+        self.names = layer["outputNames"]
+        self.optimizer = torch.optim.Adam(self.network.parameters(), lr=1e-6, fused=True)
+
+    def time(self, calls):
+        begin = time.perf_counter()
+        for _ in range(calls):
+            self.optimizer.zero_grad()
+            self.loss = nn.functional.cross_entropy(self.network(self.images), self.labels)
+            self.loss.backward()
+            self.optimizer.step()
+        return (time.perf_counter() - begin) * 1e3 / calls
+
+    def check(self, indices):
+        ms = self.time(1)
+        results = [self.loss, *(self.network.get_parameter(name).grad for name in self.names[1:])]
+        outputs = [
+            {"finite": int(result.isfinite().sum()), "samples": result.flatten()[wanted].tolist()}
+            for result, wanted in zip(results, indices)
+        ]
+        return {"ms": ms, "outputs": outputs}
+
+
+def export(folder, variant):
+    network, images, labels = network_and_batch(variant == "folded")
+    names = {"input_names": ["images"], "output_names": ["logits"]}
+    options = {"dynamo": False, "do_constant_folding": False}
+    torch.onnx.export(network, (images,), f"{folder}/model.onnx", **names, **options)
+    save_file({"images": images, "labels": labels}, f"{folder}/batch.safetensors")
+
+
+if __name__ == "__main__":
+    export(*sys.argv[1:])
