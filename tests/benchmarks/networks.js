@@ -2,8 +2,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { main, root, say, Stop } from '../../scripts/lib/shell.js';
-import { parseNpy } from '../js/support/networks.js';
-import { exported, PUBLISHED } from '../onnx/exports.js';
+import { firstRows, parseNpy } from '../js/support/networks.js';
+import { exported, exportWholeHead, PUBLISHED, ZOO } from '../onnx/exports.js';
 import { readFlags, sharedOptions, wholeNumber } from './lib/flags.js';
 import { race } from './lib/race.js';
 import { sample } from './lib/reference.js';
@@ -13,7 +13,7 @@ const USAGE = `npm run bench:networks -- [flags]
 
   --suite LIST     native, chromium, node (native,chromium)
   --filter REGEX   the networks to run (all but whole-head, MeshNet on 256³ voxels)
-  --folder FOLDER  a folder of networks with recorded results (../shared/models)
+  --folder FOLDER  a folder of networks with recorded results (../shared/models and ../shared/zoo)
   --threads N      (1)
   --ms NUMBER      time for each contender on each network (500)
   --preset NAME    the CMake preset of the native build (release)
@@ -22,43 +22,51 @@ const USAGE = `npm run bench:networks -- [flags]
 
 const PEERS = { native: 'onnxruntime', chromium: 'ort-network', node: 'ort-network' };
 
-/** The folder of each network that `filter` chooses. */
+/** The folder of each network that `filter` chooses, among those of `folder` or the usual ones. */
 function folders(folder, filter) {
-  if (!existsSync(folder)) say(`there is no folder of networks at ${folder}`);
-  const found = existsSync(folder) ? readdirSync(folder) : [];
-  const makers = found.map((name) => [name, () => folder]);
-  for (const name of ['resnet18-torchscript', 'mobilenet_v2-torchscript']) {
-    if (folder === PUBLISHED) makers.push([name, () => exported('torchvision', name)]);
+  const makers = (folder ? [folder] : [PUBLISHED, ZOO]).flatMap((set) => {
+    if (!existsSync(set)) say(`there is no folder of networks at ${set}`);
+    return existsSync(set) ? readdirSync(set).map((name) => [name, () => set]) : [];
+  });
+  for (const name of folder ? [] : ['resnet18-torchscript', 'mobilenet_v2-torchscript']) {
+    makers.push([name, () => exported('torchvision', [name])]);
   }
-  if (filter && found.includes('meshnet5')) {
-    makers.push(['whole-head', () => exported('large', 'whole-head', join(folder, 'meshnet5'))]);
-  }
+  if (filter && !folder && existsSync(PUBLISHED)) makers.push(['whole-head', exportWholeHead]);
   return makers
     .filter(([name]) => new RegExp(filter ?? '').test(name))
     .map(([name, make]) => join(make(), name))
     .filter((each) => existsSync(join(each, 'about.json')));
 }
 
-/** Puts a network of one float input where every host can read it, and describes it as a layer. */
+/** Samples of a recorded output, and how near a contender must come to them. */
+function expectation({ name, shape }, data, { rms, rows }) {
+  const all = Uint32Array.from(data.keys());
+  const compared = rows ? firstRows(all, shape, rows) : all;
+  const indices = sample(name, [compared.length], 200, (i) => compared[i]).exact;
+  const exact = indices.map((i) => Number(data[i]));
+  const largest = data.reduce((most, value) => Math.max(most, Math.abs(Number(value))), 0);
+  // An RMS bound holds for whole outputs. For single samples it is taken of the largest magnitude.
+  return { name, size: data.length, indices, exact, largest, tolerance: rms ?? 1e-3 };
+}
+
+/** Puts a network where every host can read it, and describes it as a layer. */
 function stage(source) {
   const name = basename(source);
-  const { inputs, outputs } = JSON.parse(readFileSync(join(source, 'about.json'), 'utf8'));
+  const { inputs, outputs, tolerance = {} } = JSON.parse(readFileSync(join(source, 'about.json')));
+  if (!inputs.every(({ dtype }) => dtype === 'float32' || dtype === 'int64'))
+    throw new Stop(`${name} has an input that is neither float32 nor int64`);
   const read = ({ file }) => parseNpy(readFileSync(join(source, file)));
   const folder = join(root, 'out/networks/staged', name);
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, 'model.onnx'), readFileSync(join(source, 'model.onnx')));
-  writeFileSync(join(folder, 'input.f32'), read(inputs[0]));
-  const expected = outputs.map((output) => {
-    const data = read(output);
-    const largest = data.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
-    return { ...sample(output.name, output.shape, 200, (i) => data[i]), largest, tolerance: 1e-3 };
-  });
+  inputs.forEach((input, i) => writeFileSync(join(folder, `input_${i}.bin`), read(input)));
   return {
     name,
     folder,
     path: relative(root, folder),
-    input: inputs[0].shape,
-    expected,
+    input: [],
+    inputs,
+    expected: outputs.map((output) => expectation(output, read(output), tolerance)),
     outputNames: outputs.map((output) => output.name),
   };
 }
@@ -96,7 +104,7 @@ await main(async () => {
   if (flags.help) return console.log(USAGE);
   const options = sharedOptions(flags, { suite: 'native,chromium', ms: '500' });
   const threads = wholeNumber('threads', flags.threads ?? '1');
-  const networks = folders(flags.folder ?? PUBLISHED, flags.filter).map(stage);
+  const networks = folders(flags.folder, flags.filter).map(stage);
   if (networks.length === 0) throw new Stop('no network matches');
   for (const suite of options.suites) await runSuite(suite, networks, threads, options);
 });

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { networks, networksFolder, skip } from '../js/support/network-folders.js';
+import { testNetworks } from '../js/support/network-folders.js';
 import { onnx } from '../js/support/onnx.js';
 import { root } from '../js/support/process.js';
 import { openPage } from './support/chromium.js';
@@ -30,10 +30,7 @@ test('a page loads a model and its external data from a relative URL', async (t)
   assert.deepEqual(outcomes, [[1, 2], 'bad-model', 'load-failed']);
 });
 
-test('networks match their recorded results', { skip }, async (t) => {
-  const origin = await serve(t, networksFolder, {
-    headers: { 'Access-Control-Allow-Origin': '*' },
-  });
+test('networks match their recorded results', async (t) => {
   const page = await openPage(t, `${await serve(t, root, { headers: ISOLATED })}/blank`);
   const check = async ([folder, file]) => {
     const ck = await import('/dist/index.js');
@@ -42,10 +39,8 @@ test('networks match their recorded results', { skip }, async (t) => {
     const read = async (url) => new Uint8Array(await (await fetch(url)).arrayBuffer());
     return checkNetwork(ck, read, folder, file);
   };
-  assert.ok(networks.length > 0);
-  for (const [name, file] of networks) {
-    await t.test(`${name}/${file}`, async () => {
-      assert.deepEqual(await page.evaluate(check, [`${origin}/${name}/`, file]), []);
-    });
-  }
+  await testNetworks(t, async (folder) => {
+    const origin = await serve(t, folder, { headers: { 'Access-Control-Allow-Origin': '*' } });
+    return (name, file) => page.evaluate(check, [`${origin}/${name}/`, file]);
+  });
 });

@@ -1,10 +1,16 @@
 // Makes the networks that come from Python packages, once, under out/networks.
-import { existsSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { root, run } from '../../scripts/lib/shell.js';
-import { installPython, PYTHON } from '../benchmarks/lib/setup.js';
+import { root, run, Stop } from '../../scripts/lib/shell.js';
+import { fromConda } from '../../scripts/lib/toolchain.js';
 
 export const PUBLISHED = join(root, '../shared/models');
+export const ZOO = join(root, '../shared/zoo');
+
+/** known-failures.json belongs to this release of ONNX. */
+const ONNX = 'onnx=1.22';
+/** The dynamo exporter of a later PyTorch needs a newer onnx-ir than conda-forge has. */
+const EXPORT_PACKAGES = ['pytorch-cpu=2.10', 'torchvision', 'onnx', 'onnxruntime', 'onnxscript'];
 const TORCHVISION = [
   'resnet18',
   'mobilenet_v2',
@@ -14,22 +20,68 @@ const TORCHVISION = [
   'r3d_18',
 ];
 
-/** Exports `what` into the folder `set`, unless it is there, and gives that folder. */
-export function exported(set, what, ...more) {
+/** Those of networks.py, each with the variants of variants.py that are made of it. */
+const WIDE = {
+  ssdlite: [],
+  faster_rcnn: [],
+  raft_small: [],
+  spatial_transformer: [],
+  lraspp: ['optimised', 'qdq_per_channel', 'qoperator'],
+  crnn: ['optimised', 'qdq', 'qoperator', 'dynamic', 'dynamic_optimised'],
+  vit: ['optimised', 'qdq', 'qoperator', 'dynamic', 'dynamic_optimised'],
+  small_cnn: [
+    'optimised',
+    'qdq',
+    'qdq_per_channel',
+    'qdq_16bit',
+    'qdq_4bit',
+    'qoperator',
+    'qoperator_signed',
+    'dynamic',
+  ],
+};
+const EXPORTERS = ['torchscript', 'dynamo'];
+
+function runPython(environment, packages, script, ...args) {
+  const prefix = fromConda(environment, 'python', packages);
+  if (!prefix) throw new Stop(`could not get ${packages[0]} from conda-forge; install micromamba`);
+  run(join(prefix, 'bin/python'), [join(root, 'tests/onnx', script), ...args]);
+}
+
+/** Exports those of `names` that the folder `set` lacks, and gives that folder. */
+export function exported(set, names, ...more) {
   const folder = join(root, 'out/networks', set);
-  if (!existsSync(join(folder, what, 'about.json'))) {
-    installPython();
-    run(PYTHON, [join(root, 'tests/onnx/export.py'), folder, what, ...more]);
-  }
+  const missing = names.filter((name) => !existsSync(join(folder, name, 'about.json')));
+  if (missing.length > 0)
+    runPython('exporters', EXPORT_PACKAGES, 'export.py', folder, ...missing, ...more);
   return folder;
 }
 
-/**
- * The folders of ONNX's node tests, and of torchvision's networks from both exporters. The node
- * tests are chosen by the engine's operators, and so are written anew each time.
- */
+export function exportWholeHead() {
+  return exported('large', ['whole-head'], join(PUBLISHED, 'meshnet5'));
+}
+
+/** Writes ONNX's node tests anew, which takes seconds and needs no PyTorch. Gives their folder. */
+export function exportNodeTests() {
+  const folder = join(root, 'out/networks/node-tests');
+  rmSync(folder, { recursive: true, force: true });
+  runPython('onnx', [ONNX], 'node_tests.py', folder);
+  return folder;
+}
+
+/** Gives the folders of the node tests, and of what PyTorch and ONNX Runtime's tools write. */
 export function exportAll() {
-  const names = TORCHVISION.flatMap((name) => [`${name}-torchscript`, `${name}-dynamo`]);
-  const folders = names.map((name) => exported('torchvision', name));
-  return [exported('node-tests', 'node-tests'), folders[0]];
+  const names = (network, variants = []) =>
+    [...EXPORTERS, ...variants].map((kind) => `${network}-${kind}`);
+  return [
+    exportNodeTests(),
+    exported(
+      'torchvision',
+      TORCHVISION.flatMap((network) => names(network)),
+    ),
+    exported(
+      'wide',
+      Object.entries(WIDE).flatMap((entry) => names(...entry)),
+    ),
+  ];
 }

@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import { inflateRawSync } from 'node:zlib';
 import { ck } from '../js/support/engine.js';
 import { parseNpy } from '../js/support/networks.js';
-import { exported, PUBLISHED } from './exports.js';
+import { exportWholeHead, PUBLISHED } from './exports.js';
 
 const source = join(PUBLISHED, 'meshnet5');
 const skip = !existsSync(source) && `there is no network at ${source}`;
@@ -17,7 +17,7 @@ function parseNpz(zip) {
 }
 
 test('a whole head is segmented within 1.1 GB, as ONNX Runtime labels it', { skip }, async (t) => {
-  const folder = join(exported('large', 'whole-head', source), 'whole-head');
+  const folder = join(exportWholeHead(), 'whole-head');
   const volume = parseNpy(readFileSync(join(folder, 'input_0.npy')));
   const model = await ck.loadModel(join(source, 'original.onnx'));
   const { output } = model.run({ input: ck.tensor(volume, [1, 1, 256, 256, 256]) });

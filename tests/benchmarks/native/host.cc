@@ -27,6 +27,8 @@ Layer parse_layer(const json& fields) {
   layer.input = fields.at("input").get<Sizes>();
   layer.folder = fields.value("folder", "");
   layer.output_names = fields.value("outputNames", layer.output_names);
+  for (const json& input : fields.value("inputs", json::array()))
+    layer.inputs.push_back({input.at("name"), input.at("dtype"), input.at("shape").get<Sizes>()});
   if (!layer.folder.empty()) return layer;
   layer.op = fields.at("op");
   layer.backward = fields.at("group") == "backward";

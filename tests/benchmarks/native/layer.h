@@ -14,6 +14,14 @@ namespace bench {
 
 using Sizes = std::vector<std::int64_t>;
 
+/// Input `i` of a network is in the file `input_i.bin`.
+struct NetworkInput {
+  std::string name;
+  /// "float32" or "int64".
+  std::string dtype;
+  Sizes shape;
+};
+
 /// Shapes are channels-last and the padding is `same`.
 struct Layer {
   std::string op;
@@ -30,8 +38,9 @@ struct Layer {
   std::int64_t stride = 1;
   std::int64_t dilation = 1;
   std::int64_t groups = 1;
-  /// A whole network has only these and `input`.
+  /// A whole network has only these.
   std::string folder;
+  std::vector<NetworkInput> inputs;
   std::vector<std::string> output_names;
 
   [[nodiscard]] bool pool() const { return op == "maxPool" || op == "avgPool"; }

@@ -12,12 +12,16 @@ class Network final : public Case {
  public:
   explicit Network(const Layer& layer)
       : model_(convkit::load_model(layer.folder + "/model.onnx")), names_(layer.output_names) {
-    const convkit::Tensor x = convkit::zeros(layer.input);
-    std::ifstream file(layer.folder + "/input.f32", std::ios::binary);
-    if (!file.read(static_cast<char*>(x.data<void>()), x.size() * 4)) {
-      throw std::runtime_error("cannot read the input in " + layer.folder);
+    for (const auto& [name, dtype, shape] : layer.inputs) {
+      const bool integer = dtype == "int64";
+      const convkit::Tensor x =
+          convkit::zeros(shape, integer ? convkit::DType::int64 : convkit::DType::float32);
+      const std::string path = layer.folder + "/input_" + std::to_string(inputs_.size()) + ".bin";
+      std::ifstream file(path, std::ios::binary);
+      if (!file.read(static_cast<char*>(x.data<void>()), x.size() * (integer ? 8 : 4)))
+        throw std::runtime_error("cannot read " + path);
+      inputs_[name] = x;
     }
-    inputs_[model_.inputs()[0].name] = x;
   }
 
   void run() override {
@@ -27,7 +31,8 @@ class Network final : public Case {
 
   Arrays results() override {
     Arrays arrays;
-    for (const std::string& name : names_) arrays.push_back(outputs_.at(name).to_vector<float>());
+    for (const std::string& name : names_)
+      arrays.push_back(outputs_.at(name).cast(convkit::DType::float32).to_vector<float>());
     return arrays;
   }
 

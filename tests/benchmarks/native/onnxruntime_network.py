@@ -15,9 +15,13 @@ class Network:
 
     def __init__(self, layer):
         self.session = onnxruntime.InferenceSession(f"{layer['folder']}/model.onnx", options)
-        self.input = np.fromfile(f"{layer['folder']}/input.f32", np.float32).reshape(layer["input"])
         self.binding = self.session.io_binding()
-        self.binding.bind_cpu_input(self.session.get_inputs()[0].name, self.input)
+        self.inputs = {
+            each["name"]: np.fromfile(f"{layer['folder']}/input_{i}.bin", each["dtype"]).reshape(each["shape"])
+            for i, each in enumerate(layer["inputs"])
+        }
+        for name, array in self.inputs.items():
+            self.binding.bind_cpu_input(name, array)
         for name in layer["outputNames"]:
             self.binding.bind_output(name)
 

@@ -1,5 +1,5 @@
 // convkit on a whole network, from a typed array to typed arrays, with the best binary that runs.
-import { readNetwork } from './network-files.js';
+import { numbers, readNetwork } from './network-files.js';
 
 const inNode = typeof process === 'object';
 export const ck = await import(inNode ? '../../../dist/node/index.js' : '../../../dist/index.js');
@@ -13,8 +13,14 @@ export async function prepare(layer) {
   const files = await readNetwork(layer);
   const model = await ck.loadModel(files.model);
   const run = () => {
-    const outputs = model.run({ [model.inputs[0].name]: ck.tensor(files.input, layer.input) });
+    const inputs = {};
+    for (const { name, data, shape } of files.inputs) inputs[name] = ck.tensor(data, shape);
+    const outputs = model.run(inputs);
     return layer.outputNames.map((name) => outputs[name].data());
   };
-  return { run: () => ck.scope(run), results: (last) => last, dispose: () => model.dispose() };
+  return {
+    run: () => ck.scope(run),
+    results: (last) => last.map(numbers),
+    dispose: () => model.dispose(),
+  };
 }

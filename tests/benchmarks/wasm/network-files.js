@@ -9,9 +9,15 @@ export async function readStaged({ folder, path }, file) {
   return new Uint8Array(await read(`${typeof process === 'object' ? folder : `/${path}`}/${file}`));
 }
 
+/** Gives the model's bytes, and `{ name, data, shape }` of each input. */
 export async function readNetwork(layer) {
-  const [model, input] = await Promise.all(
-    ['model.onnx', 'input.f32'].map((file) => readStaged(layer, file)),
-  );
-  return { model, input: new Float32Array(input.buffer) };
+  const inputs = layer.inputs.map(async ({ name, dtype, shape }, i) => {
+    const { buffer } = await readStaged(layer, `input_${i}.bin`);
+    return { name, shape, data: new (dtype === 'int64' ? BigInt64Array : Float32Array)(buffer) };
+  });
+  return { model: await readStaged(layer, 'model.onnx'), inputs: await Promise.all(inputs) };
 }
+
+/** An output's elements as numbers, also if they are 64-bit integers. */
+export const numbers = (data) =>
+  data instanceof BigInt64Array ? Float64Array.from(data, Number) : data;

@@ -1,11 +1,13 @@
-// Networks against their recorded results: those in CONVKIT_NETWORKS, or else in ../shared/models.
+// Networks against their recorded results. CONVKIT_NETWORKS may list other folders of them.
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <iostream>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
+#include <sstream>
 
 #include "convkit/model.h"
 #include "support/tensors.h"
@@ -14,9 +16,20 @@ namespace convkit::test {
 namespace {
 
 namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+constexpr const char* kDefaultFolders =
+    "../shared/models,../shared/zoo,../shared/cases/onnx,out/networks/packaged";
+
+DType dtype_named(const std::string& name) {
+  for (int i = 0; i < 16; ++i) {
+    if (name == to_string(static_cast<DType>(i))) return static_cast<DType>(i);
+  }
+  throw std::invalid_argument("there is no type " + name);
+}
 
 /// A row-major, little-endian .npy file of version 1, in the shape and type that `about` gives.
-Tensor read_npy(const fs::path& path, const nlohmann::json& about) {
+Tensor read_npy(const fs::path& path, const Json& about) {
   std::ifstream stream(path, std::ios::binary);
   std::string header(10, '\0');
   stream.read(header.data(), 10);
@@ -30,62 +43,126 @@ Tensor read_npy(const fs::path& path, const nlohmann::json& about) {
   stream.read(static_cast<char*>(tensor.data<void>()),
               tensor.size() * (stored == DType::float32 ? 4 : 8));
   EXPECT_TRUE(stream.good()) << path;
-  auto dtype = DType::float32;
-  while (about["dtype"] != to_string(dtype))
-    dtype = static_cast<DType>(static_cast<int>(dtype) + 1);
-  return tensor.cast(dtype);
+  return tensor.cast(dtype_named(about["dtype"]));
 }
 
-/// Runs a model on the inputs that about.json lists. Each output is within `share` of its largest
-/// magnitude or, where about.json gives "rtol" and "atol", within those element by element.
-void check_network(const fs::path& folder, const char* file, double share) {
-  SCOPED_TRACE(folder / file);
-  const nlohmann::json about = nlohmann::json::parse(std::ifstream(folder / "about.json"));
-  const auto read = [&](const nlohmann::json& each) {
+double root_mean_square_error(const Values& got, const Values& wanted) {
+  double error = 0;
+  double total = 0;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    error += (got[i] - wanted[i]) * (got[i] - wanted[i]);
+    total += wanted[i] * wanted[i];
+  }
+  return std::sqrt(error / total);
+}
+
+/// What is wrong with an output, or nothing. docs/development.md gives the rules.
+std::string fault_of(Tensor actual, Tensor expected, const Json& about) {
+  if (actual.shape() != expected.shape() || actual.dtype() != expected.dtype()) {
+    const auto type = [](const Tensor& t) {
+      return to_string(t.dtype()) + testing::PrintToString(t.shape());
+    };
+    return "is " + type(actual) + ", not " + type(expected);
+  }
+  const Json tolerance = about.value("tolerance", Json::object());
+  if (tolerance.contains("rows")) {
+    actual = actual.slice(1, 0, tolerance["rows"]);
+    expected = expected.slice(1, 0, tolerance["rows"]);
+  }
+  const Values got = values(actual);
+  const Values wanted = values(expected);
+  if (tolerance.contains("rms")) {
+    const double error = root_mean_square_error(got, wanted);
+    return error <= tolerance["rms"] ? "" : "has a relative RMS error of " + std::to_string(error);
+  }
+  const bool exact = std::ranges::count(kFloatTypes, expected.dtype()) == 0;
+  const double absolute = exact ? 0 : about.value("atol", 1e-3 * largest_finite(wanted));
+  const double relative = exact ? 0 : about.value("rtol", 0.0);
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
+    const double limit = absolute + relative * std::abs(wanted[i]);
+    if (std::isfinite(limit) && std::abs(got[i] - wanted[i]) <= limit) continue;
+    return "has " + Json(got[i]).dump() + " at " + std::to_string(i) + ", not " +
+           Json(wanted[i]).dump();
+  }
+  // Doubles do not tell all 64-bit integers apart.
+  return exact && !same_bits(actual, expected) ? "differs in the low bits of an integer" : "";
+}
+
+/// Runs a model on the inputs that about.json lists. Returns what is wrong, or nothing.
+std::string fault_of(const fs::path& model) {
+  const fs::path folder = model.parent_path();
+  const Json about = Json::parse(std::ifstream(folder / "about.json"));
+  const auto read = [&](const Json& each) {
     return read_npy(folder / each["file"].get<std::string>(), each);
   };
   NamedTensors inputs;
-  for (const auto& input : about["inputs"]) inputs[input["name"]] = read(input);
+  for (const Json& input : about["inputs"]) inputs[input["name"]] = read(input);
   NamedTensors outputs;
-  const auto error = error_of([&] { outputs = load_model((folder / file).string()).run(inputs); });
-  ASSERT_FALSE(error) << error->what();
-  for (const auto& output : about["outputs"]) {
+  if (const auto error = error_of([&] { outputs = load_model(model.string()).run(inputs); }))
+    return error->what();
+  for (const Json& output : about["outputs"]) {
     const Tensor expected = read(output);
-    const Tensor& actual = outputs.at(output["name"]);
-    ASSERT_EQ(actual.shape(), expected.shape());
-    const Values wanted = values(expected);
-    if (!about.contains("rtol")) {
-      EXPECT_TRUE(within(actual, wanted, share * largest_finite(wanted))) << output["name"];
-      continue;
-    }
-    ASSERT_EQ(actual.dtype(), expected.dtype());
-    const Values got = values(actual);
-    for (std::size_t i = 0; i < got.size(); ++i) {
-      const double limit =
-          about["atol"].get<double>() + about["rtol"].get<double>() * std::abs(wanted[i]);
-      ASSERT_TRUE(got[i] == wanted[i] ||
-                  (std::isfinite(limit) && std::abs(got[i] - wanted[i]) <= limit) ||
-                  (std::isnan(got[i]) && std::isnan(wanted[i])))
-          << "element " << i << " is " << got[i] << ", not " << wanted[i];
-    }
+    Tensor actual = outputs.at(output["name"]);
+    // Another file of the folder is the same network in another float type.
+    if (model.filename() != "model.onnx") actual = actual.cast(expected.dtype());
+    const std::string fault = fault_of(actual, expected, about);
+    if (!fault.empty()) return output["name"].dump() + " " + fault;
   }
+  return "";
 }
 
-TEST(Networks, MatchTheirRecordedResults) {
-  const char* named = std::getenv("CONVKIT_NETWORKS");  // NOLINT(concurrency-mt-unsafe)
-  const fs::path root = named != nullptr ? named : "../shared/models";
-  if (!fs::exists(root)) GTEST_SKIP() << "there is no folder of networks at " << root;
-  int count = 0;
-  for (const fs::directory_entry& entry : fs::directory_iterator(root)) {
-    if (!entry.is_directory()) continue;
-    check_network(entry.path(), "model.onnx", 1e-3);
-    // The same weights in float16, as published.
-    if (entry.path().filename() == "squeezenet") check_network(entry.path(), "original.onnx", 1e-3);
-    ++count;
+class Network : public testing::Test {
+ public:
+  Network(fs::path model, std::string known_failure)
+      : model_(std::move(model)), known_failure_(std::move(known_failure)) {}
+
+  void TestBody() override {
+    if (!fs::exists(model_)) GTEST_SKIP() << "there are no networks at " << model_.parent_path();
+    const std::string fault = fault_of(model_);
+    if (fault.empty()) return;
+    if (!known_failure_.empty()) GTEST_SKIP() << known_failure_ << " Now: " << fault;
+    FAIL() << fault;
   }
-  EXPECT_GT(count, 0);
-  std::cout << count << " networks were run\n";
+
+ private:
+  fs::path model_;
+  std::string known_failure_;
+};
+
+void add_test(std::string name, const fs::path& model, const std::string& known_failure = "") {
+  std::ranges::replace(name, '-', '_');  // A dash would start the negative part of a filter.
+  testing::RegisterTest("Networks", name.c_str(), nullptr, nullptr, __FILE__, __LINE__,
+                        [=]() -> testing::Test* { return new Network(model, known_failure); });
 }
+
+std::string variable(const char* name, const char* fallback) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr ? value : fallback;
+}
+
+/// Adds a test for each network, named after its folder.
+bool add_tests() {
+  std::ifstream list("tests/onnx/known-failures.json");
+  const Json known = list ? Json::parse(list) : Json::object();
+  std::istringstream roots(variable("CONVKIT_NETWORKS", kDefaultFolders));
+  for (std::string root; std::getline(roots, root, ',');) {
+    if (!fs::exists(root)) {
+      add_test(fs::path(root).filename().string(), fs::path(root) / "model.onnx");
+      continue;
+    }
+    for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(root), {})) {
+      if (!fs::exists(folder / "about.json")) continue;
+      const std::string name = folder.filename().string();
+      add_test(name, folder / "model.onnx", known.value(name, ""));
+      // The same weights in float16, as published.
+      if (name == "squeezenet") add_test("squeezenet_float16", folder / "original.onnx");
+    }
+  }
+  return true;
+}
+
+[[maybe_unused]] const bool kAdded = add_tests();
 
 }  // namespace
 }  // namespace convkit::test

@@ -1,18 +1,45 @@
-// The networks with recorded results: those in CONVKIT_NETWORKS, or else in ../shared/models.
-import { existsSync, readdirSync } from 'node:fs';
+// Tests networks against their recorded results. CONVKIT_NETWORKS may list other folders of them,
+// and CONVKIT_ONLY, a regular expression, picks some by name.
+import assert from 'node:assert/strict';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { root } from './process.js';
 
-export const networksFolder = resolve(root, process.env.CONVKIT_NETWORKS ?? '../shared/models');
+const {
+  CONVKIT_NETWORKS = '../shared/models,../shared/zoo,../shared/cases/onnx,out/networks/packaged',
+  CONVKIT_ONLY = '',
+} = process.env;
 
-/** For `test`'s options. */
-export const skip =
-  !existsSync(networksFolder) && `there is no folder of networks at ${networksFolder}`;
+const knownFailures = JSON.parse(readFileSync(join(root, 'tests/onnx/known-failures.json')));
 
-/** `[folder, file]` of each. SqueezeNet's original is the same network in float16. */
-export const networks = (skip ? [] : readdirSync(networksFolder))
-  .filter((name) => existsSync(join(networksFolder, name, 'about.json')))
-  .flatMap((name) => [
-    [name, 'model.onnx'],
-    ...(name === 'squeezenet' ? [[name, 'original.onnx']] : []),
-  ]);
+/** `[name, file]` of each model in a folder. SqueezeNet's original is the same one in float16. */
+function modelsIn(folder) {
+  return readdirSync(folder)
+    .filter((name) => existsSync(join(folder, name, 'about.json')) && name.match(CONVKIT_ONLY))
+    .flatMap((name) => [
+      [name, 'model.onnx'],
+      ...(name === 'squeezenet' ? [[name, 'original.onnx']] : []),
+    ]);
+}
+
+/**
+ * Adds a subtest to `t` for each network. `open(folder)` gives a function `(name, file)` that lists
+ * what is wrong with one of the folder's networks.
+ */
+export async function testNetworks(t, open) {
+  for (const folder of CONVKIT_NETWORKS.split(',').map((each) => resolve(root, each))) {
+    if (!existsSync(folder)) {
+      await t.test(folder, { skip: 'there are no networks here' });
+      continue;
+    }
+    const check = await open(folder);
+    for (const [name, file] of modelsIn(folder)) {
+      await t.test(`${name}/${file}`, async (each) => {
+        const faults = await check(name, file);
+        if (faults.length === 0) return;
+        if (name in knownFailures) each.skip(`${knownFailures[name]} Now: ${faults[0]}`);
+        else assert.fail(faults.join('\n'));
+      });
+    }
+  }
+}

@@ -10,43 +10,69 @@ export function parseNpy(bytes) {
   return new ARRAYS[type](Uint8Array.prototype.slice.call(bytes, start).buffer);
 }
 
-/** The first element that is out of bounds, or -1. */
-function firstWrong(actual, expected, { rtol = 0, atol }) {
-  const larger = (most, value) => (Number.isFinite(value) ? Math.max(most, Math.abs(value)) : most);
-  atol ??= 1e-3 * expected.reduce((most, value) => larger(most, Number(value)), 0);
-  return expected.findIndex((value, i) => {
-    const [got, wanted] = [Number(actual[i]), Number(value)];
-    if (!Number.isFinite(wanted)) return !Object.is(got, wanted);
-    return !(Math.abs(got - wanted) <= atol + rtol * Math.abs(wanted));
-  });
+/** The elements that are in the first `rows` entries of axis 1. */
+export function firstRows(data, shape, rows) {
+  const inner = shape.slice(2).reduce((product, size) => product * size, 1);
+  return data.filter((_, i) => Math.floor(i / inner) % shape[1] < rows);
 }
 
-/**
- * What is wrong with the model `file` of `folder`, a URL; `read(url)` gives bytes. An output must be
- * within 1e-3 of its largest finite magnitude, unless about.json gives `rtol` and `atol`.
- */
+function rootMeanSquareError(got, wanted) {
+  const sum = (term) => wanted.reduce((total, _, i) => total + term(i) ** 2, 0);
+  return Math.sqrt(sum((i) => Number(got[i]) - Number(wanted[i])) / sum((i) => Number(wanted[i])));
+}
+
+/** What is wrong with an output, or undefined. docs/development.md gives the rules. */
+function faultOf(actual, { data, shape, dtype }, { rtol = 0, atol, tolerance = {} }) {
+  const [gotType, wantedType] = [`${actual.dtype}[${actual.shape}]`, `${dtype}[${shape}]`];
+  if (gotType !== wantedType) return `is ${gotType}, not ${wantedType}`;
+  const [got, wanted] = [actual.data(), data].map((each) =>
+    tolerance.rows ? firstRows(each, shape, tolerance.rows) : each,
+  );
+  if (tolerance.rms) {
+    const error = rootMeanSquareError(got, wanted);
+    return error <= tolerance.rms ? undefined : `has a relative RMS error of ${error}`;
+  }
+  const larger = (most, value) => (Number.isFinite(value) ? Math.max(most, Math.abs(value)) : most);
+  atol ??= 1e-3 * wanted.reduce(larger, 0);
+  const isFloat = dtype.includes('float');
+  const at = wanted.findIndex((value, i) =>
+    isFloat && Number.isFinite(value)
+      ? !(Math.abs(got[i] - value) <= atol + rtol * Math.abs(value))
+      : `${got[i]}` !== `${value}`,
+  );
+  return at < 0 ? undefined : `has ${got[at]} at ${at}, not ${wanted[at]}`;
+}
+
+/** Lists what is wrong with the model `file` of `folder`, a URL. `read(url)` gives bytes. */
 export async function checkNetwork(ck, read, folder, file = 'model.onnx') {
   const about = JSON.parse(new TextDecoder().decode(await read(new URL('about.json', folder))));
   for (const each of [...about.inputs, ...about.outputs]) {
     each.data = parseNpy(await read(new URL(each.file, folder)));
   }
-  const model = await ck.loadModel(new URL(file, folder));
+  let model;
   try {
+    model = await ck.loadModel(new URL(file, folder));
     return ck.scope(() => {
       const inputs = about.inputs.map(({ name, data, shape, dtype }) => [
         name,
         ck.tensor(data, shape, dtype),
       ]);
       const outputs = model.run(Object.fromEntries(inputs));
-      return about.outputs.flatMap(({ name, data, shape }) => {
-        const actual = outputs[name];
-        if (`${actual.shape}` !== `${shape}`) return `${name} is [${actual.shape}], not [${shape}]`;
-        const got = actual.data();
-        const at = firstWrong(got, data, about);
-        return at < 0 ? [] : `${name}[${at}] is ${got[at]}, not ${data[at]}`;
+      return about.outputs.flatMap((expected) => {
+        // Another file of the folder is the same network in another float type.
+        const actual = outputs[expected.name];
+        const fault = faultOf(
+          file === 'model.onnx' ? actual : actual.cast(expected.dtype),
+          expected,
+          about,
+        );
+        return fault ? `'${expected.name}' ${fault}` : [];
       });
     });
+  } catch (error) {
+    if (!(error instanceof ck.ConvkitError)) throw error;
+    return [error.message];
   } finally {
-    model.dispose();
+    model?.dispose();
   }
 }
