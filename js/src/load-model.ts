@@ -1,27 +1,15 @@
 // Reads an ONNX file and its external data into a model.
 import { host } from '#host';
 import { ConvkitError } from './error.js';
+import type { LoadOptions } from './generated/types.js';
+import type { ModelSource } from './model-source.js';
 import { Model } from './model.js';
 import { call, engine } from './runtime/engine.js';
 import { loading, readBytes } from './runtime/files.js';
 import { Handle, type Resource } from './runtime/handle.js';
 import { describe, mismatch, readOptions, tagOf } from './runtime/messages.js';
 
-/** A file: its bytes, a `Blob` or `File`, its URL, or in Node its path. */
-export type ModelSource = Uint8Array | ArrayBuffer | Blob | URL | string;
-
-export interface LoadOptions {
-  /**
-   * External data files, under the names that the model uses for them. Those not given here are
-   * read from beside the model, if its source is a URL or a path.
-   */
-  externalData?: Readonly<Record<string, ModelSource>>;
-  /**
-   * Gives the model `parameters`, `buffers` and `save`, and runs that `valueAndGrad` can record.
-   * Such a model is not planned, and so is slower. Default `false`.
-   */
-  trainable?: boolean;
-}
+export type { LoadOptions, ModelSource };
 
 /** @internal */
 export const LOAD_OPTIONS = ['externalData', 'trainable'];
@@ -33,9 +21,10 @@ function isLocation(source: unknown): source is string | URL {
   return typeof source === 'string' || tagOf(source) === 'URL';
 }
 
-async function bytesOf(source: ModelSource, name: string): Promise<Uint8Array | ArrayBuffer> {
+async function bytesOf(source: ModelSource, name: string): Promise<Uint8Array | ArrayBufferLike> {
   if (isLocation(source)) return readBytes('loadModel', source);
-  if (/^(Uint8Array|ArrayBuffer)$/.test(tagOf(source))) return source as Uint8Array | ArrayBuffer;
+  if (/^(Uint8Array|(Shared)?ArrayBuffer)$/.test(tagOf(source)))
+    return source as Uint8Array | ArrayBufferLike;
   if (source instanceof Blob)
     return loading('loadModel: cannot read it', () => source.arrayBuffer());
   throw mismatch(
@@ -46,16 +35,23 @@ async function bytesOf(source: ModelSource, name: string): Promise<Uint8Array | 
   );
 }
 
-/** Where the external file `name` is, which the engine has found to be a plain relative path. */
+/**
+ * Finds the external file `name`, which the engine has checked to be a plain relative path. It must
+ * lie under the model's folder. If the model is a link, as in Hugging Face's cache, the folder of
+ * the file that it leads to counts too.
+ */
 async function beside(model: ModelSource, name: string): Promise<URL | undefined> {
   if (!isLocation(model)) return undefined;
   const base = host.locate(model);
   if (/^(data|blob):$/.test(base.protocol)) return undefined;
-  const url = new URL(name.split('/').map(encodeURIComponent).join('/'), base);
-  const [folder, file] = await loading(`loadModel: cannot read ${url.href}`, () =>
-    Promise.all([host.followLinks(new URL('.', base)), host.followLinks(url)]),
-  );
-  if (file.href.startsWith(folder.href.replace(/\/?$/, '/'))) return file;
+  const path = name.split('/').map(encodeURIComponent).join('/');
+  const url = new URL(path, base);
+  const [file, ...folders] = await loading(`loadModel: cannot read ${url.href}`, async () => {
+    const real = await host.followLinks(base);
+    const found = await host.followLinks(url).catch(() => host.followLinks(new URL(path, real)));
+    return [found, await host.followLinks(new URL('.', base)), new URL('.', real)];
+  });
+  if (folders.some(({ href }) => file.href.startsWith(href.replace(/\/?$/, '/')))) return file;
   throw new ConvkitError(
     'bad-model',
     `loadModel: external data ${describe(name)} is a link that leads out of the model's folder; ` +

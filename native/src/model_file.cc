@@ -40,15 +40,27 @@ detail::Buffer read_all(const fs::path& path, const std::string& name, std::size
   return bytes;
 }
 
-/// The file `name` in `folder`, unless a link leads out of that folder.
-fs::path inside(const fs::path& folder, const std::string& name) {
+fs::path real_path(const fs::path& path, const std::string& name) {
   std::error_code error;
-  const fs::path root = fs::canonical(folder, error);
+  fs::path real = fs::canonical(path, error);
   check(error, name);
-  fs::path path = fs::canonical(root / path_of(name), error);
-  check(error, name);
-  const fs::path relative = path.lexically_relative(root);
-  if (relative.empty() || *relative.begin() == "..") {
+  return real;
+}
+
+bool is_under(const fs::path& path, const fs::path& folder) {
+  const fs::path relative = path.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+/// Finds the external file `name`, which must lie under the model's folder. If the model is a link,
+/// as in Hugging Face's cache, the folder of the file that it leads to counts too.
+fs::path find_data(const fs::path& model, const std::string& name) {
+  const fs::path folder = real_path(model.parent_path() / ".", name);
+  const fs::path real_folder = real_path(model, name).parent_path();
+  std::error_code ignored;
+  const bool beside = fs::exists(folder / path_of(name), ignored);
+  fs::path path = real_path((beside ? folder : real_folder) / path_of(name), name);
+  if (!is_under(path, folder) && !is_under(path, real_folder)) {
     fail(ErrorCode::bad_model,
          "external data '{}' is a link that leads out of the model's folder; if you trust it, pass "
          "its bytes in externalData",
@@ -67,7 +79,7 @@ Model load_model(const std::string& path, const LoadOptions& options, Context& c
     detail::graph::File file = detail::graph::begin_loading(
         {reinterpret_cast<const std::uint8_t*>(bytes.data()), size}, options, context);
     while (const std::string* name = file.missing_data()) {
-      bytes = read_all(inside(model.parent_path() / ".", *name), *name, size);
+      bytes = read_all(find_data(model, *name), *name, size);
       file.attach_data(engine, *name, {reinterpret_cast<const char*>(bytes.data()), size});
     }
     return detail::graph::finish_loading(std::move(file), context);

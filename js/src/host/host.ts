@@ -1,5 +1,5 @@
 // What differs between Node and a browser. The build resolves `#host` to node.ts or web.ts.
-import type { Simd } from '../init.js';
+import type { Simd } from '../simd.js';
 
 /** A worker, from the side that started it. */
 export interface Spawned {

@@ -1,6 +1,6 @@
 // Pages and web workers. Bundlers find files by the exact forms `new URL('…', import.meta.url)` and
 // `new Worker(new URL(…), {…})`, which are relative to the built module.
-import type { Simd } from '../init.js';
+import type { Simd } from '../simd.js';
 import { failUnread, type Host, type Listener, type Spawned, UNREAD } from './host.js';
 
 function binaryUrl(simd: Simd): URL {

@@ -51,5 +51,27 @@ TEST_F(ModelFile, StaysInTheModelsFolder) {
       fails([&] { load_model(write("link.bin", "w.bin")); }, {"link"}, ErrorCode::bad_model));
 }
 
+TEST_F(ModelFile, ALinkedModelAlsoReadsFromTheFolderOfItsRealPath) {
+  const fs::path link = root() / "snapshot" / "net.onnx";
+  fs::create_directory(link.parent_path());
+  std::error_code error;
+  fs::create_symlink("../model/net.onnx", link, error);
+  if (error) GTEST_SKIP() << "no symbolic links here: " << error.message();
+  const auto weight = [&] { return values(load_model(link.string()).run({}).at("w")); };
+
+  // As in Hugging Face's cache, where the model and its data both lead into one folder of blobs.
+  write("w.bin", "model/blob");
+  fs::create_symlink("../model/blob", root() / "snapshot" / "w.bin");
+  EXPECT_EQ(weight(), Values({2.5}));
+  write("beside-link.bin", "snapshot/beside-link.bin");
+  EXPECT_EQ(weight(), Values({2.5}));
+  write("beside-target.bin", "model/beside-target.bin");
+  EXPECT_EQ(weight(), Values({2.5}));
+
+  write("out.bin", "model.bin");
+  fs::create_symlink("../model.bin", root() / "snapshot" / "out.bin");
+  EXPECT_TRUE(fails(weight, {"out.bin", "leads out"}, ErrorCode::bad_model));
+}
+
 }  // namespace
 }  // namespace convkit::test
