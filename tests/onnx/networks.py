@@ -73,6 +73,24 @@ def ssdlite():
     return detector(network, 320, [each[1] for each in network.head.classification_head.module_list])
 
 
+def ssdlite_one_nms():
+    """The dynamo exporter cannot trace torchvision's post-processing, so this has a simpler one."""
+
+    def detect(inner, x):
+        images, _ = inner.transform([x[0]])
+        features = list(inner.backbone(images.tensors).values())
+        head = inner.head(features)
+        scores, labels = head["cls_logits"][0].softmax(1)[:, 1:].max(1)
+        scores, best = scores.topk(20)
+        anchors = inner.anchor_generator(images, features)[0]
+        boxes = inner.box_coder.decode_single(head["bbox_regression"][0, best], anchors[best])
+        kept = torchvision.ops.nms(boxes, scores, 0.3)
+        return boxes[kept], scores[kept], labels[best][kept]
+
+    network, shapes = ssdlite()
+    return Wrapped(network.inner, detect).eval(), shapes
+
+
 def faster_rcnn():
     network = torchvision.models.detection.fasterrcnn_mobilenet_v3_large_320_fpn(
         weights_backbone=None,
@@ -115,7 +133,7 @@ def block(inputs, outputs, kernel=3, stride=1, groups=1, activation=nn.ReLU):
 
 
 class Crnn(nn.Module):
-    """Text recognition: convolutions, two bidirectional LSTM layers and a GRU."""
+    """Text recognition: convolutions, two bidirectional LSTM layers and a bidirectional GRU."""
 
     def __init__(self):
         super().__init__()
@@ -123,7 +141,7 @@ class Crnn(nn.Module):
             block(1, 16), nn.MaxPool2d(2), block(16, 32), nn.MaxPool2d(2), block(32, 32, stride=(2, 1))
         )
         self.lstm = nn.LSTM(128, 48, num_layers=2, bidirectional=True)
-        self.gru = nn.GRU(96, 64)
+        self.gru = nn.GRU(96, 32, bidirectional=True)
         self.classes = nn.Linear(64, 37)
         for name, parameter in [*self.lstm.named_parameters(), *self.gru.named_parameters()]:
             nn.init.normal_(parameter, std=0.2 if "weight_ih" in name else 0.1)
@@ -179,7 +197,6 @@ def spatial_transformer():
     return calibrated(SpatialTransformer(), (3, 32, 32))
 
 
-NETWORKS = {
-    each.__name__: each
-    for each in (ssdlite, faster_rcnn, lraspp, raft_small, vit, crnn, small_cnn, spatial_transformer)
-}
+DETECTORS = (ssdlite, ssdlite_one_nms, faster_rcnn)
+OTHERS = (lraspp, raft_small, vit, crnn, small_cnn, spatial_transformer)
+NETWORKS = {each.__name__: each for each in DETECTORS + OTHERS}
