@@ -13,7 +13,7 @@ file(GLOB hot_sources "${engine}/conv/*.cc" "${engine}/window/*.cc" "${engine}/c
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -Os)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cc)
-add_library(convkit_bindings OBJECT ${binding_sources})
+add_library(convkit_bindings OBJECT EXCLUDE_FROM_ALL ${binding_sources})
 convkit_compile_as_engine(convkit_bindings 1)
 
 # Kernels are vectorised and unrolled by hand. V8 allocates registers in the order of the code, so

@@ -4,15 +4,15 @@
 #include <memory>
 #include <system_error>
 
+#include "api/model_state.h"
 #include "core/engine.h"
-#include "graph/network.h"
 
 namespace convkit {
 namespace {
 
 namespace fs = std::filesystem;
 using detail::fail;
-using detail::graph::printable;
+using detail::onnx::printable;
 
 fs::path path_of(const std::string& utf8) { return std::u8string(utf8.begin(), utf8.end()); }
 
@@ -76,13 +76,13 @@ Model load_model(const std::string& path, const LoadOptions& options, Context& c
     const fs::path model = path_of(path);
     std::size_t size = 0;
     detail::Buffer bytes = read_all(model, path, size);
-    detail::graph::File file = detail::graph::begin_loading(
+    detail::onnx::File file = detail::begin_loading(
         {reinterpret_cast<const std::uint8_t*>(bytes.data()), size}, options, context);
     while (const std::string* name = file.missing_data()) {
       bytes = read_all(find_data(model, *name), *name, size);
       file.attach_data(engine, *name, {reinterpret_cast<const char*>(bytes.data()), size});
     }
-    return detail::graph::finish_loading(std::move(file), context);
+    return detail::finish_loading(std::move(file), context);
   });
 }
 

@@ -1,14 +1,14 @@
 // Binds convkit/model.h. JavaScript loads in steps, between which it fetches external data.
 #include "convkit/model.h"
 
+#include "api/model_state.h"
 #include "core/engine.h"
 #include "function.h"
-#include "graph/run.h"
 
 namespace convkit::wasm {
 
-using OnnxFile = std::shared_ptr<detail::graph::File>;
-using Run = std::shared_ptr<detail::graph::Run>;
+using OnnxFile = std::shared_ptr<detail::onnx::File>;
+using Run = std::shared_ptr<detail::onnx::Run>;
 
 CONVKIT_HANDLE(Run, "a run");
 CONVKIT_HANDLE(OnnxFile, "a file");
@@ -38,8 +38,7 @@ namespace {
 OnnxFile read_onnx(const std::vector<std::uint8_t>& bytes, std::optional<bool> trainable,
                    Context& context) {
   const LoadOptions options = {.trainable = trainable.value_or(false)};
-  return std::make_shared<detail::graph::File>(
-      detail::graph::begin_loading(bytes, options, context));
+  return std::make_shared<detail::onnx::File>(detail::begin_loading(bytes, options, context));
 }
 
 Value missing_data(const OnnxFile& file) {
@@ -55,11 +54,11 @@ void attach_data(const OnnxFile& file, const std::vector<std::uint8_t>& bytes, C
 }
 
 Model load(const OnnxFile& file, Context& context) {
-  return detail::graph::finish_loading(std::move(*file), context);
+  return detail::finish_loading(std::move(*file), context);
 }
 
 Run start(const Model& model, const NamedTensors& inputs, Context& context) {
-  return std::make_shared<detail::graph::Run>(model, inputs, context);
+  return detail::start_run(model, inputs, context);
 }
 
 Value step(const Run& run) { return run->finished() ? Value() : to_js(run->advance()); }
@@ -71,10 +70,6 @@ NamedTensors run_whole(const Model& model, const NamedTensors& inputs, const Val
     options.on_progress = [&](const Progress& done) { call_back(on_progress, {to_js(done)}); };
   }
   return model.run(inputs, options);
-}
-
-Value last_layer(const Run& run) {
-  return new_object("op, shape", {to_js(run->last_operators()), to_js(run->last_layer().shape)});
 }
 
 }  // namespace
@@ -94,8 +89,10 @@ EMSCRIPTEN_BINDINGS(model) {
   define("Run.run", &start, "the model, inputs");
   define("Run.step", &step, "the run");
   define("Run.outputs", [](const Run& run) { return run->finish(); }, "the run");
-  define("Run.lastLayer", &last_layer, "the run");
-  define("Run.arenaBytes", [](const Run& run) { return run->plan().arena_bytes(); }, "the run");
+  define(
+      "Model.profile",
+      [](const Model& model, const NamedTensors& inputs) { return model.profile(inputs); },
+      "the model, inputs");
 }
 
 }  // namespace convkit::wasm

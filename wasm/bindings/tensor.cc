@@ -9,7 +9,7 @@
 #include <cmath>
 #include <utility>
 
-#include "autodiff/tape.h"
+#include "autodiff/recording.h"
 #include "core/fail.h"
 #include "core/tensor_state.h"
 #include "function.h"

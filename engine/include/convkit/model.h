@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -35,13 +36,36 @@ struct TensorInfo {
   bool has_shape = false;
 };
 
+/// An axis of an input: a size such as `256`, or a name such as `"height"` for a dynamic one.
+class AxisSize {
+ public:
+  AxisSize() = default;
+  AxisSize(std::integral auto size) : size_(static_cast<std::int64_t>(size)) {}
+  AxisSize(const char* name) : name_(name) {}
+  AxisSize(std::string name) : name_(std::move(name)) {}
+
+  /// -1 for a dynamic axis.
+  [[nodiscard]] std::int64_t size() const noexcept { return size_; }
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
+
+ private:
+  std::int64_t size_ = -1;
+  std::string name_;
+};
+
 struct LoadOptions {
   /// External data files, under the names that the model uses for them. They are copied. Those that
   /// are not given here are read from beside the model, if it comes from a path or a URL.
   std::map<std::string, std::span<const std::uint8_t>> external_data = {};
   /// Gives the model `parameters`, `buffers` and `save`, and runs that `value_and_grad` can record.
-  /// Such a model is not planned, and so is slower.
+  /// Such a model keeps a copy of its file.
   bool trainable = false;
+  /// Values of the graph, inner ones too, that become the outputs in place of the file's own. What
+  /// they do not need is dropped before it is checked. A model's `values` lists the names.
+  std::vector<std::string> outputs = {};
+  /// Shapes that replace those that the file declares, by input name. An axis is a size, or a name
+  /// for a dynamic one.
+  std::map<std::string, std::vector<AxisSize>> input_shapes = {};
 };
 
 /// A layer is one step of a model's plan: a node of the file and those that were fused into it.
@@ -66,8 +90,30 @@ struct RunOptions {
   std::optional<std::uint64_t> seed = {};
 };
 
-namespace detail::graph {
-class Network;
+/// One layer of a `Profile`.
+struct LayerProfile {
+  /// The name of its first node.
+  std::string name = {};
+  /// Its operators, as in "Conv+Relu".
+  std::string op = {};
+  /// The shape of its result.
+  Shape shape = {};
+  /// Its time in milliseconds.
+  double ms = 0;
+};
+
+/// A run with the time of each layer.
+struct Profile {
+  /// What `run` returns.
+  NamedTensors outputs = {};
+  /// The layers in the order in which they ran.
+  std::vector<LayerProfile> layers = {};
+  /// The bytes of memory that the results between the layers share.
+  std::int64_t arena_bytes = 0;
+};
+
+namespace detail {
+struct ModelState;
 }
 
 /// A handle: copies share the weights and the plans.
@@ -77,12 +123,17 @@ class CONVKIT_API Model {
 
   [[nodiscard]] const std::vector<TensorInfo>& inputs() const;
   [[nodiscard]] const std::vector<TensorInfo>& outputs() const;
+  /// The names of all that the file's nodes compute, any of which `LoadOptions::outputs` may name.
+  [[nodiscard]] const std::vector<std::string>& values() const;
 
   /// Takes and returns tensors in the file's own layout and types; a 16-bit float input may also be
   /// given as float32. The first run at each input size plans the work. It is safe from several
   /// threads at once, and without `context` uses the one that the model was loaded on.
   NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
   NamedTensors run(const NamedTensors& inputs, const RunOptions& options, Context& context) const;
+  /// Runs once, and times each layer. The first run at a size also packs weights, so time a later
+  /// one.
+  [[nodiscard]] Profile profile(const NamedTensors& inputs) const;
 
   /// The learnable weights and the running statistics, under the file's names: the very tensors
   /// that `run` and `save` read. Both are empty unless the model is trainable.
@@ -93,7 +144,7 @@ class CONVKIT_API Model {
 
  private:
   friend struct detail::Access;
-  std::shared_ptr<detail::graph::Network> state_;
+  std::shared_ptr<detail::ModelState> state_;
 };
 
 /// Reads an ONNX file's bytes, which it does not keep. A damaged file is `bad_model`, and one with

@@ -1,61 +1,51 @@
-// A tape, from its first node to the gradients of its parameters.
+// What this thread's operators are recorded by, and the entry of the public operators.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <utility>
-#include <vector>
-
-#include "autodiff/tape.h"
-#include "convkit/autodiff.h"
+#include "core/engine.h"
+#include "primitives/eager.h"
 
 namespace convkit::detail {
 
-struct TapeNode {
-  struct Saved {
-    Tensor tensor;
-    std::uint32_t version = 0;
-  };
-
-  /// The public call that recorded it.
-  const char* name = "";
-  /// The inputs' nodes, which all come earlier; 0 for an input that is not tracked.
-  std::vector<std::uint32_t> inputs = {};
-  std::vector<Saved> saved = {};
-  Gradient gradient = {};
-  /// The sum so far of the gradients of its result.
-  Tensor grad = {};
-};
-
-/// Records this thread's operators from its making until `finish`. If it ends unfinished, it
-/// restores what `restore_on_failure` was given.
-class Tape {
+/// The state of a running `valueAndGrad` or `trace`. It records this thread's operators from its
+/// making until `stop` or its end. A thread has one at a time.
+class Recording : public Recorder {
  public:
-  explicit Tape(const NamedTensors& parameters);
-  Tape(const Tape&) = delete;
-  Tape& operator=(const Tape&) = delete;
-  ~Tape();
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
 
-  /// Goes back from `value`, freeing each node as it passes. Call it once.
-  NamedTensors finish(const Tensor& value, Context& context);
+  /// Whether it is a tape, which needs gradients, and not a trace, which needs every operator.
+  [[nodiscard]] virtual bool differentiates() const = 0;
+  /// Called before `target` is overwritten in place, if it or the source is tracked.
+  virtual void record_write(const Tensor& target) = 0;
+  /// Called before `buffer`, such as a running statistic, is overwritten as a side effect.
+  virtual void record_side_effect(const Context& context, const Tensor& buffer) = 0;
+  /// Tells it what a model calls one of its weights.
+  virtual void note_name(const Tensor& /*weight*/, const std::string& /*name*/) {}
 
-  /// 0 if the tensor is not tracked.
-  [[nodiscard]] std::uint32_t node_of(const Tensor& tensor) const noexcept;
+  void stop();
 
-  std::uint32_t serial = 0;
-  /// Node 0 is unused. Those of the parameters come next, then one for their unrecorded views.
-  std::vector<TapeNode> nodes;
-  /// Buffers and their earlier values.
-  std::vector<std::pair<Tensor, Tensor>> undo;
-  /// Runs the copies of `undo`.
-  std::shared_ptr<Engine> undo_engine;
-
- private:
-  void go_back(const Tensor& value, Engine& engine, Context& context);
-
-  NamedTensors parameters_;
-  /// Sorted. Parameters bear no mark, since tapes of several threads may share one.
-  std::vector<const TensorState*> leaves_;
+ protected:
+  Recording();
+  ~Recording();
 };
+
+/// Null outside the function of a `valueAndGrad` or a `trace`.
+Recording* active_recording() noexcept;
+
+/// Fails while recording, with "`what` cannot be used while valueAndGrad records".
+void refuse_while_recording(const char* what);
+
+/// Call this before `target` is overwritten in place from `source`, which may be absent.
+void record_write(const Tensor& target, const Tensor& source);
+
+/// Runs `body` as the public call `name`, with a builder that computes at once and records.
+Tensor eager(const char* name, const Context& context, FunctionRef<Tensor(Eager&)> body);
+
+/// The same for a call that is one primitive.
+Tensor eager(const char* name, const Context& context, const Primitive& primitive, Inputs inputs,
+             const Tensor& out = {});
+
+/// The same for a primitive that always gives a view, and so needs no context.
+Tensor eager_view(const char* name, const Primitive& primitive, const Tensor& x);
 
 }  // namespace convkit::detail

@@ -2,226 +2,192 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
+#include <utility>
 
-#include "autodiff/recording.h"
-#include "core/copy.h"
-#include "core/engine.h"
-#include "core/tensor_state.h"
-#include "math/map.h"
+#include "primitives/backward.h"
+#include "primitives/eager.h"
 
 namespace convkit::detail {
 namespace {
 
-constexpr const char* kName = "valueAndGrad";
-
-/// The tape that this thread's operators go on.
-thread_local Tape* active = nullptr;
-
-/// Whether `tensor` is row-major memory that nothing else can reach.
-bool is_private(const Tensor& tensor) {
-  const TensorState& state = state_of(tensor);
-  return state.handles == 1 && state.storage.use_count() == 1 &&
-         state.storage->buffer.data() == state.view.data && state.view.is_dense();
-}
-
-TapeMark append(std::span<const Tensor> inputs, TapeNode node) {
-  node.name = running_call_name();
-  node.inputs.reserve(inputs.size());
-  for (const Tensor& input : inputs) node.inputs.push_back(active->node_of(input));
-  active->nodes.push_back(std::move(node));
-  return {active->serial, static_cast<std::uint32_t>(active->nodes.size() - 1)};
+/// Orders values by their memory first, so that the views of one buffer are neighbours.
+std::pair<const void*, const void*> identity_of(const Value& value) {
+  const TensorState* state = Access::state(value);
+  return {state->storage.get(), state};
 }
 
 }  // namespace
 
-Tape::Tape(const NamedTensors& parameters) : parameters_(parameters) {
-  static std::atomic<std::uint32_t> tapes = 0;
-  if (active != nullptr) fail("calls cannot be nested: there are no gradients of gradients");
-  if (parameters.empty()) fail("parameters is empty; pass the tensors to differentiate by name");
-  for (const auto& [name, tensor] : parameters) {
-    if (!tensor || !is_float(tensor.dtype())) {
-      fail("parameter '{}' must be a float tensor, got {}",
-           {name, tensor ? to_string(tensor.dtype()) : "none"});
+/// One node on the way back.
+class Tape::Step final : public Backward {
+ public:
+  Step(Builder& builder, Tape& tape, const Node& node, Values gradients)
+      : Backward(builder), tape_(tape), node_(node), gradients_(std::move(gradients)) {}
+
+  [[nodiscard]] std::size_t inputs() const override { return node_.inputs; }
+  [[nodiscard]] const Type* type(std::size_t index) const override {
+    return index < node_.inputs && node_.operands[index].present ? &node_.operands[index].type
+                                                                 : nullptr;
+  }
+  [[nodiscard]] bool wants(std::size_t index) const override {
+    return index < node_.inputs && node_.operands[index].number != 0;
+  }
+  [[nodiscard]] const Value& input(std::size_t index) const override {
+    return type(index) != nullptr ? saved(node_.operands[index]) : absent_;
+  }
+  [[nodiscard]] const Value& output(std::size_t index) const override {
+    return saved(node_.operands[node_.inputs + index]);
+  }
+  [[nodiscard]] const Value& grad(std::size_t index) const override { return gradients_[index]; }
+
+  void give(std::size_t index, Value gradient) override {
+    if (wants(index)) tape_.accumulate(b, node_.operands[index].number, std::move(gradient));
+  }
+  [[noreturn]] void refuse(const char* argument) const override {
+    if (argument != nullptr) fail("{} has no gradient with respect to {}", {node_.name, argument});
+    fail("the result depends on {}, which has no gradient", {node_.name});
+  }
+
+ private:
+  [[nodiscard]] const Value& saved(const Operand& operand) const {
+    if (!operand.saved) {
+      fail(ErrorCode::internal, "the gradient of {} reads what it has not saved", {node_.name});
     }
-    const TensorState* state = &state_of(tensor);
-    leaves_.insert(std::ranges::lower_bound(leaves_, state), state);
+    if (version_of(operand.saved) != operand.version) {
+      fail(
+          "a tensor {} that the gradient of {} needs was overwritten after that call; write to a "
+          "clone instead",
+          {operand.type.shape, node_.name});
+    }
+    return operand.saved;
   }
-  nodes.resize(leaves_.size() + 2);
-  nodes.back().name = "a view of a parameter that was made outside the function";
-  while (serial == 0) serial = ++tapes;
-  active = this;
+
+  Tape& tape_;
+  const Node& node_;
+  Values gradients_;
+  Value absent_;
+};
+
+std::uint32_t new_recording_serial() {
+  static std::atomic<std::uint32_t> count = 0;
+  std::uint32_t serial = 0;
+  while (serial == 0) serial = ++count;
+  return serial;
 }
 
-Tape::~Tape() {
-  if (active == this) active = nullptr;
-  for (std::size_t i = undo.size(); i-- > 0;) {
-    copy_here(*undo_engine, view_of(undo[i].first), view_of(undo[i].second));
-  }
+Tape::Tape(std::vector<Value> parameters)
+    : serial_(new_recording_serial()),
+      parameters_(std::move(parameters)),
+      gradients_(parameters_.size() + 1) {
+  // A heap sort needs the least code.
+  std::ranges::make_heap(parameters_, {}, identity_of);
+  std::ranges::sort_heap(parameters_, {}, identity_of);
+  earlier_views_ = add_opaque_node("a view of a parameter that was made outside the function");
 }
 
-std::uint32_t Tape::node_of(const Tensor& tensor) const noexcept {
-  const TensorState* state = Access::state(tensor);
+Tape::Number Tape::parameter_number(const Value& x) const {
+  const auto found = std::ranges::lower_bound(parameters_, identity_of(x), {}, identity_of);
+  const bool is_parameter = found != parameters_.end() && is_same(*found, x);
+  return is_parameter ? static_cast<Number>(found - parameters_.begin()) + 1 : 0;
+}
+
+Tape::Number Tape::number_of(const Value& x) const {
+  const TensorState* state = Access::state(x);
   if (state == nullptr) return 0;
-  if (state->storage->written.tape == serial) return state->storage->written.node;
-  if (state->made.tape == serial) return state->made.node;
-  const auto leaf = std::ranges::lower_bound(leaves_, state);
-  if (leaf != leaves_.end() && *leaf == state)
-    return static_cast<std::uint32_t>(leaf - leaves_.begin()) + 1;
+  const Storage* storage = state->storage.get();
+  if (storage != nullptr && storage->written.recording == serial_) return storage->written.number;
+  if (state->made.recording == serial_) return state->made.number;
+  if (const Number number = parameter_number(x)) return number;
+  if (state->storage.use_count() <= 1) return 0;
   // Taken for a constant, an earlier view would give its parameter a silent zero.
-  const bool is_view =
-      state->storage.use_count() > 1 &&
-      std::ranges::any_of(leaves_, [&](const TensorState* parameter) {
-        return parameter->storage == state->storage && overlaps(parameter->view, state->view);
-      });
-  return is_view ? static_cast<std::uint32_t>(leaves_.size()) + 1 : 0;
+  auto sharer = std::ranges::lower_bound(
+      parameters_, std::pair<const void*, const void*>(storage, {}), {}, identity_of);
+  for (; sharer != parameters_.end() && identity_of(*sharer).first == storage; ++sharer) {
+    if (overlaps(view_of(*sharer), state->view)) return earlier_views_;
+  }
+  return 0;
 }
 
-void Tape::go_back(const Tensor& value, Engine& engine, Context& context) {
-  const View& result = view_of(value, "the function's result");
-  if (result.size() != 1 || !is_float(result.dtype)) {
-    fail(
-        "the function must return a float tensor of one element, got {} {}; reduce it with mean "
-        "or sum",
-        {result.dtype, result.shape});
+Tape::Number Tape::new_number() {
+  gradients_.emplace_back();
+  return static_cast<Number>(gradients_.size() - 1);
+}
+
+Tape::Number Tape::add_opaque_node(const char* name) {
+  const Number number = new_number();
+  nodes_.push_back({.name = name, .operands = {{.number = number}}});
+  return number;
+}
+
+void Tape::record(const char* name, const Primitive& primitive, Inputs inputs, Inputs outputs,
+                  const Origin* origin) {
+  Node node = {.name = name, .origin = origin, .inputs = inputs.size()};
+  node.operands.resize(inputs.size() + outputs.size());
+  OperandSet wanted = 0;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    node.operands[i].number = number_of(inputs[i]);
+    if (node.operands[i].number != 0) wanted |= operand_bit(i);
   }
-  const std::uint32_t last = node_of(value);
-  if (last == 0) {
-    fail(
-        "the function's result depends on none of the parameters; compute it from them, with "
-        "convkit's operators, inside the function");
+  const Saved saved = primitive.saved(wanted);
+  if (wanted == 0 || saved.constant) return;
+  for (std::size_t i = 0; i < node.operands.size(); ++i) {
+    const bool is_input = i < inputs.size();
+    const std::size_t place = is_input ? i : i - inputs.size();
+    const Value& value = (is_input ? inputs : outputs)[place];
+    if (!value) continue;
+    Operand& operand = node.operands[i];
+    operand.present = true;
+    operand.type = {value.dtype(), value.shape()};
+    if (!is_input) operand.number = new_number();
+    if (((is_input ? saved.inputs : saved.outputs) & operand_bit(place)) == 0) continue;
+    operand.saved = value;
+    operand.version = version_of(value);
   }
-  nodes[last].grad = allocate(result.shape, result.dtype);
-  fill(engine, view_of(nodes[last].grad), 1);
-  for (; nodes.size() > leaves_.size() + 1; nodes.pop_back()) {
-    TapeNode& node = nodes.back();
-    if (!node.grad) continue;
-    if (!node.gradient) fail("the result depends on {}, which has no gradient", {node.name});
-    Backward back(*this, node, std::move(node.grad), context, engine);
-    node.gradient(back);
+  node.primitive = primitive.clone();
+  const Node& added = nodes_.emplace_back(std::move(node));
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    state_of(outputs[i]).made = {serial_, added.operands[inputs.size() + i].number};
   }
 }
 
-NamedTensors Tape::finish(const Tensor& value, Context& context) {
-  active = nullptr;
-  NamedTensors grads = parameters_;
-  entry(kName, context, [&](Engine& engine) {
-    go_back(value, engine, context);
-    for (auto& [name, tensor] : grads) {
-      const auto leaf = std::ranges::lower_bound(leaves_, &state_of(tensor)) - leaves_.begin();
-      const Tensor& grad = nodes[static_cast<std::size_t>(leaf) + 1].grad;
-      if (!grad) {
-        tensor = zeros(tensor.shape(), tensor.dtype(), context);
-      } else {
-        tensor = is_private(grad) ? grad : copy_of(engine, view_of(grad), grad.dtype());
-      }
-    }
-  });
-  undo.clear();
-  return grads;
+void Tape::record_write(const char* name, const Tensor& target) {
+  state_of(target).storage->written = {serial_, add_opaque_node(name)};
 }
 
-Backward::Backward(Tape& tape, TapeNode& node, Tensor grad, Context& context, Engine& engine)
-    : grad(std::move(grad)), context(context), engine(engine), tape_(tape), node_(node) {}
-
-bool Backward::wants(std::size_t index) const { return node_.inputs[index] != 0; }
-
-const Tensor& Backward::saved(std::size_t index) const {
-  const auto& [tensor, version] = node_.saved[index];
-  if (tensor && state_of(tensor).storage->version != version) {
-    fail(
-        "a tensor {} that the gradient of {} needs was overwritten after that call; write to a "
-        "clone instead",
-        {tensor.shape(), node_.name});
-  }
-  return tensor;
-}
-
-void Backward::give(std::size_t index, Tensor gradient) {
-  if (!wants(index)) return;
-  Tensor& total = tape_.nodes[node_.inputs[index]].grad;
+void Tape::accumulate(Builder& b, Number number, Value gradient) {
+  Value& total = gradients_[number];
   if (!total) {
     total = std::move(gradient);
     return;
   }
   if (!is_private(total)) std::swap(total, gradient);
-  Tensor sum = is_private(total) ? total : allocate(total.shape(), total.dtype());
-  map(engine, view_of(sum), ElementOp::add, view_of(total), view_of(gradient));
-  total = std::move(sum);
+  b.donate(total);
+  total = b.map(ElementOp::add, total, gradient);
 }
 
-Tensor Backward::spare() const {
-  return is_private(grad) ? grad : allocate(grad.shape(), grad.dtype());
+void Tape::add_gradient(Builder& b, const Value& x, Value gradient) {
+  if (const Number number = number_of(x)) accumulate(b, number, std::move(gradient));
 }
 
-void Backward::refuse(std::size_t index, const char* argument) const {
-  if (wants(index)) fail("{} has no gradient with respect to {}", {node_.name, argument});
-}
-
-bool recording() noexcept { return active != nullptr; }
-
-bool tracked(std::span<const Tensor> tensors) noexcept {
-  return active != nullptr && std::ranges::any_of(tensors, [](const Tensor& tensor) {
-           return active->node_of(tensor) != 0;
-         });
-}
-
-bool tracked(std::initializer_list<Tensor> tensors) noexcept { return tracked(std::span(tensors)); }
-
-void record(const Tensor& result, std::span<const Tensor> inputs,
-            std::initializer_list<Tensor> saved, Gradient gradient) {
-  TapeNode node = {.gradient = std::move(gradient)};
-  node.saved.reserve(saved.size());
-  for (const Tensor& tensor : saved) {
-    node.saved.push_back({tensor, tensor ? state_of(tensor).storage->version.load() : 0});
-  }
-  state_of(result).made = append(inputs, std::move(node));
-}
-
-void record(const Tensor& result, std::initializer_list<Tensor> inputs,
-            std::initializer_list<Tensor> saved, Gradient gradient) {
-  record(result, std::span(inputs), saved, std::move(gradient));
-}
-
-void record_opaque(std::initializer_list<Tensor> results, std::initializer_list<Tensor> inputs) {
-  if (!tracked(inputs)) return;
-  for (const Tensor& result : results) {
-    if (result) record(result, {}, {}, {});
+void Tape::go_back(Builder& b) {
+  for (; !nodes_.empty(); nodes_.pop_back()) {
+    const Node& node = nodes_.back();
+    Values gradients;
+    bool reached = false;
+    for (const Operand& output : std::span(node.operands).subspan(node.inputs)) {
+      reached = reached || gradients_[output.number];
+      gradients.push_back(std::move(gradients_[output.number]));
+    }
+    if (!reached) continue;
+    b.set_origin(node.origin);
+    Step step(b, *this, node, std::move(gradients));
+    if (!node.primitive) step.refuse(nullptr);
+    node.primitive->vjp(step);
   }
 }
 
-void record_write(const Tensor& target, const Tensor& source) {
-  if (tracked({target, source})) state_of(target).storage->written = append({}, {});
-}
-
-void refuse_while_recording(const char* what) {
-  if (recording()) fail("{} cannot be used while valueAndGrad records", {what});
-}
-
-Unrecorded::Unrecorded() noexcept : tape_(std::exchange(active, nullptr)) {}
-Unrecorded::~Unrecorded() { active = tape_; }
-
-void restore_on_failure(const Context& context, const Tensor& buffer) {
-  if (active == nullptr) return;
-  active->undo_engine = Access::engine(context);
-  active->undo.emplace_back(buffer, copy_of(*active->undo_engine, view_of(buffer), buffer.dtype()));
+const Value& Tape::gradient_of(const Value& parameter) const {
+  return gradients_[parameter_number(parameter)];
 }
 
 }  // namespace convkit::detail
-
-namespace convkit {
-
-ValueAndGrad value_and_grad(const std::function<Tensor()>& function, const NamedTensors& parameters,
-                            Context& context) {
-  std::optional<detail::Tape> tape;
-  detail::run_named(detail::kName, [&] {
-    if (!function) detail::fail("the function is empty");
-    tape.emplace(parameters);
-  });
-  Tensor value = function();
-  NamedTensors grads;
-  detail::run_named(detail::kName, [&] { grads = tape->finish(value, context); });
-  return {std::move(value), std::move(grads)};
-}
-
-}  // namespace convkit

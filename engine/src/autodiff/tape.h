@@ -1,96 +1,78 @@
-// How an operator puts itself on the tape that `value_and_grad` keeps for this thread.
+// A tape: a list of applied primitives, and the way back through it to the gradients.
 //
-//   Tensor y = …;
-//   if (tracked({x})) {
-//     record(y, {x}, {y}, [](Backward& back) { back.give(0, mul(back.grad, back.saved(0), …)); });
-//   }
-//
-// A public call that is made of other public calls needs none of this: they record themselves.
+// It serves eager calls, whose values are tensors, and graphs, whose values are placeholders.
 #pragma once
 
-#include <functional>
-#include <initializer_list>
-#include <span>
+#include <cstdint>
+#include <vector>
 
-#include "convkit/context.h"
-#include "convkit/tensor.h"
+#include "core/tensor_state.h"
+#include "primitives/builder.h"
 
 namespace convkit::detail {
 
-class Engine;
-struct TapeNode;
-class Tape;
-
-/// What an operator's gradient works with. Nothing is recorded while it runs.
-class Backward {
+class Tape {
  public:
-  Backward(Tape& tape, TapeNode& node, Tensor grad, Context& context, Engine& engine);
+  /// `parameters` are the values whose gradients are wanted. It keeps them alive.
+  explicit Tape(std::vector<Value> parameters);
 
-  /// Whether input `index` depends on a parameter. The others need no gradient.
-  [[nodiscard]] bool wants(std::size_t index) const;
-  /// One of the tensors that were saved. It is an error if that has been overwritten since.
-  [[nodiscard]] const Tensor& saved(std::size_t index) const;
-  /// Adds to the gradient of input `index`, if that is wanted. `gradient` has the input's shape and
-  /// type, and may be any view, also of `grad`.
-  void give(std::size_t index, Tensor gradient);
-  /// Memory for a result of the shape and type of `grad`: `grad` itself where nothing else sees
-  /// it, else a new tensor.
-  [[nodiscard]] Tensor spare() const;
-  /// Fails if input `index`, which has no gradient and is called `argument`, wants one.
-  void refuse(std::size_t index, const char* argument) const;
+  /// Whether `x` depends on a parameter.
+  [[nodiscard]] bool tracks(const Value& x) const { return number_of(x) != 0; }
+  /// Notes an application, if one of its inputs is tracked. It keeps what the primitive's gradient
+  /// needs, and no other operand. `name` stands for it in messages, and must outlive the tape.
+  /// The nodes of its gradient get `origin`.
+  void record(const char* name, const Primitive& primitive, Inputs inputs, Inputs outputs,
+              const Origin* origin = nullptr);
+  /// Notes that `target` is overwritten in place by `name`. From now on it is an error for a
+  /// gradient to reach any view of its memory.
+  void record_write(const char* name, const Tensor& target);
 
-  /// The gradient of the operator's result, in its shape and type, with any strides (also 0).
-  Tensor grad;
-  Context& context;
-  Engine& engine;
+  /// Adds to the gradient of `x`, which is where the way back starts.
+  void add_gradient(Builder& b, const Value& x, Value gradient);
+  /// Goes back through all the applications, and frees each as it passes. Call it once.
+  void go_back(Builder& b);
+  /// The gradient of a parameter after that, or `Value{}` if none has reached it.
+  [[nodiscard]] const Value& gradient_of(const Value& parameter) const;
 
  private:
-  Tape& tape_;
-  TapeNode& node_;
+  class Step;
+  /// Numbers the tracked values. 0 stands for any other.
+  using Number = std::uint32_t;
+
+  struct Operand {
+    bool present = false;
+    Number number = 0;
+    Type type = {};
+    Value saved = {};
+    std::uint32_t version = 0;
+  };
+  struct Node {
+    const char* name = "";
+    const Origin* origin = nullptr;
+    /// Null for what has no gradient.
+    std::shared_ptr<const Primitive> primitive = {};
+    std::size_t inputs = 0;
+    /// The inputs, and then the outputs.
+    std::vector<Operand> operands = {};
+  };
+
+  [[nodiscard]] Number number_of(const Value& x) const;
+  [[nodiscard]] Number parameter_number(const Value& x) const;
+  Number new_number();
+  Number add_opaque_node(const char* name);
+  void accumulate(Builder& b, Number number, Value gradient);
+
+  std::uint32_t serial_;
+  /// Sorted by their memory. They bear no mark, since the tapes of several threads may share one.
+  std::vector<Value> parameters_;
+  /// Stands for all the views of parameters that were made before the tape.
+  Number earlier_views_ = 0;
+  std::vector<Node> nodes_;
+  /// The sum so far for each number.
+  std::vector<Value> gradients_;
 };
 
-/// Captures shapes and options by value, and no tensor: those go into `saved`.
-using Gradient = std::function<void(Backward&)>;
-
-/// Whether this thread is within the function of a `value_and_grad`.
-bool recording() noexcept;
-/// Whether it is, and one of `tensors` depends on a parameter. Absent tensors are allowed.
-bool tracked(std::span<const Tensor> tensors) noexcept;
-bool tracked(std::initializer_list<Tensor> tensors) noexcept;
-
-/// Notes that `result`, a new handle, was computed from `inputs`, of which one is `tracked`. The
-/// tape keeps `saved` alive until `gradient` has run, and neither `result` nor `inputs`. With an
-/// empty `gradient`, it is an error for the value to depend on `result`.
-void record(const Tensor& result, std::span<const Tensor> inputs,
-            std::initializer_list<Tensor> saved, Gradient gradient);
-void record(const Tensor& result, std::initializer_list<Tensor> inputs,
-            std::initializer_list<Tensor> saved, Gradient gradient);
-
-/// Records each of `results` that is present without a gradient, if one of `inputs` is `tracked`.
-void record_opaque(std::initializer_list<Tensor> results, std::initializer_list<Tensor> inputs);
-
-/// Call before `target` is overwritten in place from `source`. If either is `tracked`, it becomes
-/// an error for the value to depend on any view of `target`'s memory from now on.
-void record_write(const Tensor& target, const Tensor& source);
-
-/// Fails while recording, with "`what` cannot be used while valueAndGrad records".
-void refuse_while_recording(const char* what);
-
-/// While it lives nothing is recorded: for an operator that has a gradient of its own, but
-/// computes with public calls.
-class Unrecorded {
- public:
-  Unrecorded() noexcept;
-  Unrecorded(const Unrecorded&) = delete;
-  Unrecorded& operator=(const Unrecorded&) = delete;
-  ~Unrecorded();
-
- private:
-  Tape* tape_;
-};
-
-/// Call before overwriting `buffer`, such as a running statistic, as a side effect of an operator.
-/// If the `value_and_grad` that is recording throws, the buffer gets its present values back.
-void restore_on_failure(const Context& context, const Tensor& buffer);
+/// A number that no other tape or trace of this process has, and that is not 0.
+std::uint32_t new_recording_serial();
 
 }  // namespace convkit::detail

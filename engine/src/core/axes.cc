@@ -83,6 +83,12 @@ Dims channels_last_axes(std::size_t rank, Layout layout) {
   return order;
 }
 
+Dims permuted(const Dims& dims, const Dims& axes) {
+  Dims result;
+  for (const Index axis : axes) result.push_back(dims[static_cast<std::size_t>(axis)]);
+  return result;
+}
+
 Dims inverse_axes(const Dims& axes) {
   Dims inverse = axes;
   for (std::size_t i = 0; i < axes.size(); ++i) {

@@ -31,6 +31,8 @@ Shape around(const Shape& shape, std::size_t axis);
 
 /// The permutation that shows a tensor of `rank` axes with its channels last.
 Dims channels_last_axes(std::size_t rank, Layout layout);
+/// The entries of `dims` in the order of `axes`.
+Dims permuted(const Dims& dims, const Dims& axes);
 /// The permutation that undoes `axes`.
 Dims inverse_axes(const Dims& axes);
 

@@ -1,5 +1,6 @@
 #include "core/tensor_state.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/fail.h"
@@ -63,6 +64,22 @@ Tensor allocate(const Shape& shape, DType dtype) {
 
 Tensor alias(const Tensor& base, const View& view) {
   return make_tensor(view, state_of(base).storage);
+}
+
+Tensor make_placeholder(const Shape& shape, DType dtype, std::uint32_t id) {
+  // Even an empty value's strides, and a sum of a few sizes in bytes, must not overflow.
+  Index extent = 64;
+  for (const Index size : shape) extent = checked_mul(extent, std::max<Index>(size, 1));
+  element_count(shape);
+  Tensor tensor = make_tensor(View::dense(nullptr, dtype, shape), nullptr);
+  state_of(tensor).id = id;
+  return tensor;
+}
+
+bool is_placeholder(const Tensor& tensor) { return !state_of(tensor).storage; }
+
+std::uint32_t version_of(const Tensor& tensor) {
+  return tensor && !is_placeholder(tensor) ? state_of(tensor).storage->version.load() : 0;
 }
 
 TensorState& state_of(const Tensor& tensor, const char* name) {

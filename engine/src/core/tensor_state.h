@@ -12,10 +12,10 @@
 
 namespace convkit::detail {
 
-/// Names a node of a tape. It means nothing once that tape has ended.
-struct TapeMark {
-  std::uint32_t tape = 0;
-  std::uint32_t node = 0;
+/// The number that a recording has given to a tensor. It means nothing once that has ended.
+struct RecordMark {
+  std::uint32_t recording = 0;
+  std::uint32_t number = 0;
 };
 
 /// The memory that a tensor and its views share.
@@ -30,17 +30,22 @@ struct Storage {
   bool read_only;
   /// Counts the writes in place, so that a tape can tell that a saved tensor has changed.
   std::atomic<std::uint32_t> version = 0;
+  /// Whether the caller has been given a pointer, through which writes do not count.
+  std::atomic<bool> exposed = false;
   /// Set by a write in place that a tape cannot follow.
-  TapeMark written = {};
+  RecordMark written = {};
 };
 
 /// Copies of a handle share one state, so its address is the tensor's identity. A view has its own.
 struct TensorState {
   View view;
+  /// Null for a placeholder.
   std::shared_ptr<Storage> storage;
   std::atomic<int> handles = 1;
-  /// The recorded operator that made it.
-  TapeMark made = {};
+  /// Set if a recorded operator made it.
+  RecordMark made = {};
+  /// A placeholder's number in its graph.
+  std::uint32_t id = 0;
 };
 
 Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage);
@@ -49,6 +54,12 @@ Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage);
 Tensor allocate(const Shape& shape, DType dtype);
 /// A tensor for `view`, which lies in `base`'s memory and keeps it alive.
 Tensor alias(const Tensor& base, const View& view);
+
+/// A tensor with a shape and a type but no elements, which stands for a value of a graph.
+Tensor make_placeholder(const Shape& shape, DType dtype, std::uint32_t id);
+bool is_placeholder(const Tensor& tensor);
+/// How often the tensor's memory has been written in place; 0 for a placeholder or no tensor.
+std::uint32_t version_of(const Tensor& tensor);
 
 /// The state of a tensor that must be present; `name` is the argument's, for the message.
 TensorState& state_of(const Tensor& tensor, const char* name = "tensor");

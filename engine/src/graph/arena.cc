@@ -1,7 +1,6 @@
-// Shares one arena among a program's blocks of memory, by their lifetimes.
+// Shares one arena among a graph's blocks of memory, by their lifetimes.
 #include <algorithm>
 
-#include "core/buffer.h"
 #include "graph/layout.h"
 
 namespace convkit::detail::graph {
@@ -49,62 +48,71 @@ class Ranges {
   Index size_ = 0;
 };
 
-Index block_bytes(const Value& owner) {
-  return round_up(std::max<Index>(element_count(owner.shape), 1) * element_size(owner.dtype),
-                  kCacheLine);
-}
-
-/// Whether the element-wise value `id` may be written over the block of `owner`.
-bool can_overwrite(const Program& program, const std::vector<Place>& places, Id id, Id owner) {
-  const Value& value = program[id];
-  if (value.kind != Kind::map || places[id].owner != id ||
-      block_bytes(value) != block_bytes(program[owner])) {
-    return false;
+/// Whether the first output of `node` may be written over the block of `owner`.
+bool can_overwrite(const Node& node, const std::vector<Place>& places, Id owner) {
+  const Value& output = node.outputs[0];
+  const Place& target = places[id_of(output)];
+  if (target.owner != id_of(output) || target.bytes != places[owner].bytes) return false;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const Value& input = node.inputs[i];
+    if (id_of(input) == kNone || places[id_of(input)].owner != owner) continue;
+    const Place& place = places[id_of(input)];
+    if ((node.primitive->in_place() & operand_bit(i)) == 0 || place.offset != 0 ||
+        place.strides != target.strides || input.shape() != output.shape() ||
+        input.dtype() != output.dtype()) {
+      return false;
+    }
   }
-  return std::ranges::all_of(value.operands(), [&](Id operand) {
-    const Place& place = places[operand];
-    return place.owner != owner ||
-           (place.offset == 0 && place.strides == places[id].strides &&
-            program[operand].shape == value.shape && program[operand].dtype == value.dtype);
-  });
+  return true;
 }
 
 }  // namespace
 
-Index assign_arena(const Program& program, const std::vector<Place>& places,
+Index assign_arena(const Graph& graph, const std::vector<Place>& places,
                    std::vector<Index>& offsets) {
-  // The last value that reads each block, or `kNone` for a block outside the arena.
-  std::vector<Id> last(program.size(), 0);
-  for (Id id = 0; id < program.size(); ++id) {
-    if (!places[id].computed) continue;
-    for (const Id operand : program[id].operands()) last[places[operand].owner] = id;
-    last[places[id].owner] = id;
+  const auto& nodes = graph.nodes();
+  const auto for_each_block = [&](Inputs values, FunctionRef<void(Id)> visit) {
+    for (const Value& value : values) {
+      if (id_of(value) != kNone) visit(places[id_of(value)].owner);
+    }
+  };
+  const auto is_computed = [&](Id node) { return places[id_of(nodes[node]->outputs[0])].computed; };
+
+  // The last node that uses each block, or `kNone` for a block outside the arena.
+  std::vector<Id> last(graph.value_count(), 0);
+  for (Id node = 0; node < nodes.size(); ++node) {
+    if (!is_computed(node)) continue;
+    for (const auto* values : {&nodes[node]->inputs, &nodes[node]->outputs}) {
+      for_each_block(*values, [&](Id block) { last[block] = node; });
+    }
   }
-  for (Id id = 0; id < program.size(); ++id) {
-    if (program[id].kind <= Kind::constant) last[id] = kNone;
+  for (const auto* values : {&graph.inputs(), &graph.outputs()}) {
+    for (const Value& value : *values) last[id_of(value)] = kNone;
   }
-  for (const Id id : program.outputs) last[id] = kNone;
 
   Ranges ranges;
-  offsets.assign(program.size(), -1);
-  for (Id id = 0; id < program.size(); ++id) {
-    if (!places[id].computed) continue;
-    const Id home = places[id].owner;
-    std::vector<Id> blocks = program[id].operands();
-    for (Id& block : blocks) block = places[block].owner;
-    for (const Id block : blocks) {
-      if (last[home] == kNone || offsets[home] >= 0 || last[block] != id) continue;
-      if (!can_overwrite(program, places, id, block)) continue;
+  offsets.assign(graph.value_count(), -1);
+  for (Id index = 0; index < nodes.size(); ++index) {
+    if (!is_computed(index)) continue;
+    const Node& node = *nodes[index];
+    const Id home = places[id_of(node.outputs[0])].owner;
+    for_each_block(node.inputs, [&](Id block) {
+      if (last[home] == kNone || offsets[home] >= 0 || last[block] != index) return;
+      if (node.primitive->in_place() == 0 || !can_overwrite(node, places, block)) return;
       offsets[home] = offsets[block];
       last[block] = kNone;
-    }
-    if (last[home] != kNone && offsets[home] < 0) {
-      offsets[home] = ranges.take(block_bytes(program[home]));
-    }
-    for (const Id block : blocks) {
-      if (last[block] != id) continue;
-      ranges.give_back(offsets[block], block_bytes(program[block]));
-      last[block] = kNone;
+    });
+    for_each_block(node.outputs, [&](Id block) {
+      if (last[block] != kNone && offsets[block] < 0) {
+        offsets[block] = ranges.take(places[block].bytes);
+      }
+    });
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+      for_each_block(*values, [&](Id block) {
+        if (last[block] != index) return;
+        ranges.give_back(offsets[block], places[block].bytes);
+        last[block] = kNone;
+      });
     }
   }
   return ranges.size();

@@ -1,13 +1,17 @@
 // Sorts a graph so that everything comes after what it reads, without recursion.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
 #include "core/function_ref.h"
-#include "graph/onnx/file.h"
 
 namespace convkit::detail::graph {
+
+/// The number of a node, a value or a name.
+using Id = std::uint32_t;
+inline constexpr Id kNone = ~Id{0};
 
 struct Order {
   /// What the roots depend on, and themselves, depth first.

@@ -1,66 +1,117 @@
 #include "graph/plan.h"
 
 #include "core/tensor_state.h"
-#include "graph/filter.h"
+#include "graph/layout.h"
 
 namespace convkit::detail::graph {
 
-Plan::Plan(const Machine& machine, Program program, std::span<const Rule> rules, Filters& filters)
-    : program_(std::move(program)) {
-  Builder builder(machine, program_);
-  for (const Rule rule : rules) rewrite(builder, rule);
-  for (Id id = 0; id < program_.size(); ++id) {
-    if (program_[id].kind == Kind::conv) claim_filter(machine.engine, program_[id], filters);
-  }
-  program_.sweep();
-  places_ = lay_out(program_);
-  arena_bytes_ = assign_arena(program_, places_, offsets_);
-  for (Id id = 0; id < program_.size(); ++id) {
-    if (places_[id].computed) layers_.push_back(id);
-  }
+void Workspace::bind(Inputs given_inputs, Inputs given_outputs) {
+  inputs.clear();
+  outputs.clear();
+  for (const Tensor& input : given_inputs) inputs.push_back(view_of(input));
+  for (const Tensor& output : given_outputs) outputs.push_back(view_of(output));
 }
 
-void Plan::claim_filter(Engine& engine, Value& conv, Filters& filters) const {
-  std::array<Tensor, 3> constants;
-  for (std::size_t i = 0; i < constants.size(); ++i) {
-    const Id id = conv.inputs[1 + i];
-    if (id == kNone) continue;
-    if (program_[id].kind != Kind::constant) return;
-    constants[i] = program_[id].tensor;
+Plan::Plan(const Graph& graph, PreparedCache& cache) : input_count_(graph.inputs().size()) {
+  using Block = Operand::Block;
+  const std::vector<Place> places = lay_out(graph);
+  std::vector<Index> offsets;
+  arena_bytes_ = assign_arena(graph, places, offsets);
+  // A block outside the arena is an input or an output. This numbers those, the inputs first.
+  std::vector<Id> outside(graph.value_count(), kNone);
+  Id count = 0;
+  for (const Value& input : graph.inputs()) outside[id_of(input)] = count++;
+  for (const Value& output : graph.outputs()) {
+    outside[id_of(output)] = count++;
+    output_types_.push_back({output.dtype(), output.shape()});
   }
-  const PackedFilter::Source source{constants[0], constants[1], constants[2], conv.clamp};
-  std::shared_ptr<const PackedFilter>& filter = filters[conv.node];
-  if (!filter || !filter->matches(engine, source)) {
-    filter = std::make_shared<const PackedFilter>(engine, *conv.sliding, source);
-  }
-  conv.filter = filter;
-  conv.inputs.resize(1);
-}
 
-void Plan::prepare(Workspace& workspace) const {
-  workspace.arena.reserve(arena_bytes_);
-  for (const Id id : program_.outputs) {
-    workspace.outputs.push_back(allocate(program_[id].shape, program_[id].dtype));
-  }
-}
-
-void Plan::run_layer(const Machine& machine, const Workspace& workspace, std::size_t layer) const {
-  const auto block = [&](Id id) {
-    const Value& owner = program_[id];
-    if (offsets_[id] >= 0) return workspace.arena.data() + offsets_[id];
-    if (owner.kind == Kind::constant) return view_of(owner.tensor).data;
-    return view_of((owner.kind == Kind::input ? workspace.inputs : workspace.outputs)[owner.axis])
-        .data;
+  const auto operand_for = [&](const Value& value) -> Operand {
+    if (!value) return {};
+    if (id_of(value) == kNone) {
+      return {.block = Block::constant, .view = view_of(constants_.emplace_back(value))};
+    }
+    const Place& place = places[id_of(value)];
+    const Index offset = place.offset * element_size(value.dtype());
+    const View view = {nullptr, value.dtype(), value.shape(), place.strides};
+    const Id index = outside[place.owner];
+    if (index == kNone) return {Block::arena, 0, offsets[place.owner] + offset, view};
+    if (index < input_count_) return {Block::input, index, offset, view};
+    return {Block::output, index - static_cast<Id>(input_count_), offset, view};
   };
-  const auto view = [&](Id id) {
-    const Place& place = places_[id];
-    View seen{block(place.owner), program_[id].dtype, program_[id].shape, place.strides};
-    seen.data = seen.at(place.offset);
-    const Value& owner = program_[place.owner];
-    seen.foreign = owner.kind == Kind::input && view_of(workspace.inputs[owner.axis]).foreign;
-    return seen;
-  };
-  compute(machine, program_[layers_[layer]], view(layers_[layer]), view);
+  for (const auto& node : graph.nodes()) {
+    if (places[id_of(node->outputs[0])].computed) {
+      cache.enter(graph.engine(), node->origin);
+      std::shared_ptr<const Primitive> prepared = node->primitive->prepare(cache, node->inputs);
+      Layer& layer =
+          layers_.emplace_back(Layer{prepared ? prepared : node->primitive, node->fused,
+                                     operands_.size(), node->inputs.size(), node->outputs.size()});
+      if (node->origin != nullptr) layer.origins.insert(layer.origins.begin(), node->origin);
+      for (const auto* values : {&node->inputs, &node->outputs}) {
+        for (const Value& value : *values) operands_.push_back(operand_for(value));
+      }
+    }
+    if (outside[id_of(node->outputs[0])] != kNone) completions_.push_back(layers_.size());
+  }
+}
+
+const Shape& Plan::shape_of(const Layer& layer) const {
+  return operands_[layer.first + layer.inputs].view.shape;
+}
+
+std::size_t Plan::layers_for(std::size_t count) const {
+  return count == 0 ? 0 : completions_[count - 1];
+}
+
+std::vector<bool> Plan::read_from(std::size_t first_layer) const {
+  std::vector<bool> read(input_count_ + output_types_.size());
+  for (const Layer& layer : std::span(layers_).subspan(first_layer)) {
+    for (const Operand& operand : std::span(operands_).subspan(layer.first, layer.inputs)) {
+      if (operand.block == Operand::Block::input) read[operand.index] = true;
+      if (operand.block == Operand::Block::output) read[input_count_ + operand.index] = true;
+    }
+  }
+  return read;
+}
+
+std::vector<Tensor> Plan::allocate_outputs() const {
+  std::vector<Tensor> outputs;
+  outputs.reserve(output_types_.size());
+  for (const Type& type : output_types_) outputs.push_back(allocate(type.shape, type.dtype));
+  return outputs;
+}
+
+void Plan::run_layer(Engine& engine, const Workspace& workspace, std::size_t index) const {
+  using Block = Operand::Block;
+  const Layer& layer = layers_[index];
+  const auto operands = std::span(operands_).subspan(layer.first, layer.inputs + layer.outputs);
+  Index written = 0;
+  for (const Operand& output : operands.subspan(layer.inputs)) written += output.view.size();
+  if (written == 0) return;
+
+  SmallVector<View, 6> bound;
+  for (const Operand& operand : operands) {
+    if (operand.block == Block::absent || operand.block == Block::constant) continue;
+    bound.push_back(operand.view);
+    View& view = bound[bound.size() - 1];
+    if (operand.block == Block::arena) {
+      view.data = workspace.arena.data() + operand.offset;
+      continue;
+    }
+    const View& whole =
+        (operand.block == Block::input ? workspace.inputs : workspace.outputs)[operand.index];
+    view.data = whole.data + operand.offset;
+    view.foreign = whole.foreign;
+  }
+  SmallVector<const View*, 24> views;
+  const View* next = bound.data();
+  for (const Operand& operand : operands) {
+    views.push_back(operand.block == Block::absent     ? nullptr
+                    : operand.block == Block::constant ? &operand.view
+                                                       : next++);
+  }
+  layer.primitive->eval(engine, {views.data(), layer.inputs},
+                        {views.data() + layer.inputs, layer.outputs});
 }
 
 }  // namespace convkit::detail::graph

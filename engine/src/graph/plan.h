@@ -1,4 +1,4 @@
-// A program made ready to run: rewritten, its weights claimed, and its values laid out in memory.
+// A graph made ready to run: its weights packed, and its values laid out in memory.
 #pragma once
 
 #include <memory>
@@ -6,44 +6,74 @@
 #include <vector>
 
 #include "core/buffer.h"
-#include "graph/layout.h"
-#include "graph/passes/passes.h"
+#include "graph/graph.h"
+#include "primitives/prepared.h"
 
 namespace convkit::detail::graph {
 
-/// The filter that each node of a file was last given.
-using Filters = std::vector<std::shared_ptr<const PackedFilter>>;
-
-/// The memory of one run.
+/// The memory of one run. A layer needs only the inputs and outputs that it touches.
 struct Workspace {
+  /// Sets the inputs and outputs. The caller keeps the tensors alive.
+  void bind(Inputs given_inputs, Inputs given_outputs);
+
   /// Row-major, as the outputs are.
-  std::vector<Tensor> inputs = {};
-  std::vector<Tensor> outputs = {};
+  std::vector<View> inputs = {};
+  std::vector<View> outputs = {};
+  /// At least `Plan::arena_bytes` long.
   Buffer arena = {};
 };
 
+/// It does not change once it is made, so several threads may run it.
 class Plan {
  public:
-  /// Convolutions whose constants are as before keep their entries in `filters`.
-  Plan(const Machine& machine, Program program, std::span<const Rule> rules, Filters& filters);
+  /// A node that is computed.
+  struct Layer {
+    std::shared_ptr<const Primitive> primitive;
+    /// Its own origin, and then those that were fused into it. Empty for the copy into an output.
+    std::vector<const Origin*> origins;
+    /// Its inputs and then its outputs are the plan's operands from this one on.
+    std::size_t first = 0;
+    std::size_t inputs = 0;
+    std::size_t outputs = 0;
+  };
 
-  [[nodiscard]] const Program& program() const { return program_; }
-  /// The values that are computed, in order.
-  [[nodiscard]] const std::vector<Id>& layers() const { return layers_; }
+  /// `graph` has no dead nodes. Its primitives find earlier plans' packed weights in `cache`.
+  Plan(const Graph& graph, PreparedCache& cache);
+
+  [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
+  /// The shape of a layer's first output.
+  [[nodiscard]] const Shape& shape_of(const Layer& layer) const;
   [[nodiscard]] Index arena_bytes() const { return arena_bytes_; }
+  [[nodiscard]] const std::vector<Type>& output_types() const { return output_types_; }
+  /// How many layers it takes to compute the first `count` outputs.
+  [[nodiscard]] std::size_t layers_for(std::size_t count) const;
+  /// For each input and then each output, whether a layer from `first_layer` on reads it.
+  [[nodiscard]] std::vector<bool> read_from(std::size_t first_layer) const;
 
-  /// Allocates the outputs, and makes the arena large enough.
-  void prepare(Workspace& workspace) const;
-  /// The layers run in order.
-  void run_layer(const Machine& machine, const Workspace& workspace, std::size_t layer) const;
+  [[nodiscard]] std::vector<Tensor> allocate_outputs() const;
+  /// The layers must run in order.
+  void run_layer(Engine& engine, const Workspace& workspace, std::size_t layer) const;
 
  private:
-  void claim_filter(Engine& engine, Value& conv, Filters& filters) const;
+  struct Operand {
+    enum class Block : std::uint8_t { absent, constant, arena, input, output };
 
-  Program program_;
-  std::vector<Place> places_;
-  std::vector<Index> offsets_;
-  std::vector<Id> layers_;
+    Block block = Block::absent;
+    /// Which input or output.
+    Id index = 0;
+    /// In bytes, from the start of the block.
+    Index offset = 0;
+    /// Its `data` is set for a constant alone.
+    View view = {};
+  };
+
+  std::vector<Layer> layers_;
+  std::vector<Operand> operands_;
+  std::vector<Tensor> constants_;
+  std::vector<Type> output_types_;
+  /// For each output, the number of layers after which it is complete.
+  std::vector<std::size_t> completions_;
+  std::size_t input_count_;
   Index arena_bytes_ = 0;
 };
 

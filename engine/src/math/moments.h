@@ -7,9 +7,15 @@
 #include <span>
 
 #include "math/map.h"
-#include "math/normalize.h"
 
 namespace convkit::detail {
+
+/// A `weight` or `bias` has a number for each channel, and is absent if its `data` is null.
+struct Affine {
+  View weight = {};
+  View bias = {};
+  double epsilon = 1e-5;
+};
 
 /// Which elements share a mean and a variance.
 struct Grouping {

@@ -6,12 +6,12 @@
 #include <iterator>
 #include <vector>
 
-#include "autodiff/tape.h"
+#include "autodiff/recording.h"
 #include "core/copy.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"
 #include "kernels/training.h"
-#include "ops/arguments.h"
+#include "primitives/checks.h"
 #include "train/footprint.h"
 
 namespace convkit {

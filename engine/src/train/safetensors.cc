@@ -11,14 +11,14 @@
 #include "core/copy.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"
-#include "graph/onnx/file.h"
+#include "onnx/file.h"
 #include "train/json.h"
 
 namespace convkit {
 namespace detail {
 namespace {
 
-using graph::printable;
+using onnx::printable;
 using Token = platform::JsonToken;
 
 /// In the order of `DType`.
@@ -217,7 +217,7 @@ NamedTensors load_tensors(std::span<const std::uint8_t> bytes, Context& context)
     for (const Entry& each : entries) {
       Tensor& tensor = tensors[each.name];
       if (tensor) each.refuse("is listed twice");
-      tensor = graph::from_bytes(engine, data.data() + each.offsets[0], *each.shape, *each.dtype);
+      tensor = onnx::from_bytes(engine, data.data() + each.offsets[0], *each.shape, *each.dtype);
     }
     return tensors;
   });

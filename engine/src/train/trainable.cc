@@ -1,102 +1,150 @@
 #include "train/trainable.h"
 
-#include "core/copy.h"
-#include "core/fail.h"
-#include "core/tensor_state.h"
-#include "train/recorded_value.h"
+#include <algorithm>
 
-namespace convkit::detail::graph {
+#include "autodiff/graph_gradient.h"
+#include "core/copy.h"
+#include "core/tensor_state.h"
+#include "graph/passes/passes.h"
+#include "onnx/run.h"
+
+namespace convkit::detail {
 namespace {
 
-/// Gives the running statistics their values back, unless the run gets to its end.
-class Undo {
- public:
-  explicit Undo(Engine& engine) : engine_(engine) {}
-  Undo(const Undo&) = delete;
-  Undo& operator=(const Undo&) = delete;
-  ~Undo() {
-    for (std::size_t i = 0; i + 1 < pairs_.size(); i += 2) {
-      copy_here(engine_, view_of(pairs_[i]), view_of(pairs_[i + 1]));
-    }
-  }
-
-  void add(const Tensor& buffer) {
-    pairs_.push_back(buffer);
-    pairs_.push_back(copy_of(engine_, view_of(buffer), buffer.dtype()));
-  }
-  void dismiss() { pairs_.clear(); }
-
- private:
-  Engine& engine_;
-  std::vector<Tensor> pairs_;
-};
+bool same_key(Engine& engine, const TrainingKey& a, const TrainingKey& b) {
+  const auto same_input = [&](const onnx::InputSpec& first, const onnx::InputSpec& second) {
+    return first.type.dtype == second.type.dtype && first.type.shape == second.type.shape &&
+           same_elements(engine, first.elements, second.elements);
+  };
+  return a.training == b.training && a.wanted == b.wanted && a.seeded == b.seeded &&
+         std::ranges::equal(a.inputs, b.inputs, same_input);
+}
 
 }  // namespace
 
-Trainable::Trainable(const Network& network)
-    : network_(network),
-      weights_(find_weights(network.file())),
-      fixed_(network.file().names.size()) {
-  for (const Weight& weight : network.file().weights) {
-    if (weight.name != kNone) fixed_[weight.name] = weight.tensor;
+Trainable::Trainable(std::shared_ptr<onnx::Network> network)
+    : network_(std::move(network)),
+      weights_(find_weights(network_->file())),
+      versions_(weights_.all.size()),
+      snapshots_(weights_.all.size()) {
+  for (const TensorInfo& output : network_->file().outputs) {
+    last_seeded_.push_back(is_float(output.dtype));
   }
-  for (const Weight* weight : weights_.all) fixed_[weight->name] = {};
 }
 
-std::shared_ptr<const Program> Trainable::program_for(const Machine& machine,
-                                                      std::span<const Tensor> inputs) {
-  std::vector<Given> wanted = network_.given(machine.engine, inputs);
-  for (const Weight* weight : weights_.all) {
-    wanted.push_back({weight->name, weight->shape, weight->tensor.dtype()});
+void Trainable::refresh(Engine& engine) {
+  const std::scoped_lock lock(mutex_);
+  const auto is_unversioned = [&](std::size_t i) {
+    const Tensor& tensor = weights_.all[i]->tensor;
+    return state_of(tensor).storage->exposed && version_of(tensor) == versions_[i] &&
+           !same_elements(engine, tensor, snapshots_[i]);
+  };
+  bool changed = false;
+  bool unversioned = false;
+  for (std::size_t i = 0; i < versions_.size(); ++i) {
+    changed = changed || version_of(weights_.all[i]->tensor) != versions_[i];
+    unversioned = unversioned || is_unversioned(i);
+  }
+  if (!changed && !unversioned) return;
+  network_->weights_changed(unversioned);
+  if (unversioned) plans_.clear();
+  for (std::size_t i = 0; i < versions_.size(); ++i) {
+    const Tensor& tensor = weights_.all[i]->tensor;
+    if (state_of(tensor).storage->exposed) {
+      snapshots_[i] = copy_of(engine, view_of(tensor), tensor.dtype());
+    }
+    versions_[i] = version_of(tensor);
+  }
+}
+
+void Trainable::check_training() const {
+  if (weights_.shares_statistics == nullptr) return;
+  fail(ErrorCode::unsupported,
+       "the running statistics of node '{}' are shared or computed, so training cannot update "
+       "them; run without training, which keeps them fixed",
+       {onnx::printable(weights_.shares_statistics->origin.name)});
+}
+
+std::vector<bool> Trainable::last_seeded() {
+  const std::scoped_lock lock(mutex_);
+  return last_seeded_;
+}
+
+void Trainable::set_last_seeded(const std::vector<bool>& seeded) {
+  const std::scoped_lock lock(mutex_);
+  last_seeded_ = seeded;
+}
+
+bool Trainable::is_frozen(const TrainingKey& key, std::size_t weight) const {
+  return !key.wanted[key.inputs.size() + weight] && !(key.training && weights_.is_buffer[weight]);
+}
+
+void Trainable::make_plan(Engine& engine, TrainingPlan& result) const {
+  const TrainingKey& key = result.key;
+  const onnx::File& file = network_->file();
+  graph::Graph graph(engine);
+  onnx::Constants constants(file);
+  onnx::Lowering lowering(graph, file, constants, ErrorCode::invalid_argument);
+  onnx::Training training;
+  if (key.training) lowering.training = &training;
+  for (std::size_t i = 0; i < key.inputs.size(); ++i) {
+    const auto& [type, elements] = key.inputs[i];
+    const Value input = graph.add_input(type.shape, type.dtype);
+    lowering.set(file.graph.inputs[i],
+                 graph.cast(elements ? elements : input, onnx::held_type(type.dtype)));
+  }
+  for (std::size_t i = 0; i < weights_.all.size(); ++i) {
+    const onnx::Weight& weight = *weights_.all[i];
+    const Value input = graph.add_input(weight.shape, weight.tensor.dtype());
+    if (is_frozen(key, i)) continue;
+    constants.set(weight.name, {});
+    lowering.set(weight.name, input);
+  }
+  lowering.set(file.seed, graph.add_input({}, DType::int64));
+  lowering.lower(file.graph);
+
+  for (std::size_t i = 0; i < file.outputs.size(); ++i) {
+    const Value output = lowering.get(file.graph.outputs[i]).tensor;
+    graph.add_output(graph.cast(output, onnx::output_type(file, i, output.dtype())));
+  }
+  const onnx::Constants buffers(file);
+  for (const auto& [name, value] : training.updates) {
+    result.updated.push_back(buffers.get(name));
+    graph.add_output(value);
+  }
+  result.forward_outputs = graph.outputs().size();
+
+  // Post-ops are fused last, when the uses of each value include those of the backward pass.
+  graph::apply_rules(graph, std::span(graph::kRules).first(graph::kRules.size() - 1));
+  std::vector<graph::Id> wanted;
+  for (graph::Id i = 0; i < key.wanted.size(); ++i) {
+    if (key.wanted[i]) wanted.push_back(i);
+  }
+  result.gradients = append_gradients(graph, key.seeded, wanted);
+  graph::apply_rules(graph, std::span(graph::kRules).last(1));
+  result.plan = network_->plan(graph);
+  result.read_by_backward = result.plan->read_from(result.plan->layers_for(result.forward_outputs));
+}
+
+std::shared_ptr<const TrainingPlan> Trainable::plan_for(Engine& engine, const TrainingKey& key) {
+  std::vector<std::uint32_t> versions;
+  for (std::size_t i = 0; i < weights_.all.size(); ++i) {
+    if (is_frozen(key, i)) versions.push_back(version_of(weights_.all[i]->tensor));
   }
   const std::scoped_lock lock(mutex_);
-  if (!program_ || !same_givens(machine.engine, wanted, given_)) {
-    auto program = std::make_shared<Program>();
-    Builder builder(machine, *program);
-    builder.trainable = true;
-    trace(builder, network_.file(), wanted, fixed_, ErrorCode::invalid_argument);
-    program_ = std::move(program);
-    given_ = std::move(wanted);
+  plans_.reserve(onnx::kMostPlans + 1);
+  const auto found = std::ranges::find_if(
+      plans_, [&](const auto& earlier) { return same_key(engine, earlier->key, key); });
+  std::shared_ptr<const TrainingPlan> plan = found != plans_.end() ? *found : nullptr;
+  if (!plan || plan->versions != versions) {
+    const auto made = std::make_shared<TrainingPlan>(TrainingPlan{key, std::move(versions)});
+    make_plan(engine, *made);
+    plan = made;
   }
-  return program_;
+  if (found != plans_.end() || plans_.size() == onnx::kMostPlans) {
+    plans_.erase(found != plans_.end() ? found : plans_.begin());
+  }
+  return plans_.emplace_back(std::move(plan));
 }
 
-NamedTensors Trainable::run(const Machine& machine, const NamedTensors& named,
-                            const RunOptions& options) {
-  const File& file = network_.file();
-  if (options.training && weights_.shares_statistics != nullptr) {
-    fail(ErrorCode::unsupported,
-         "the running statistics of node '{}' are shared or computed, so training cannot update "
-         "them; run without training, which keeps them fixed",
-         {printable(weights_.shares_statistics->name)});
-  }
-  std::vector<Tensor> inputs = network_.checked_inputs(named);
-  const std::shared_ptr<const Program> program = program_for(machine, inputs);
-  for (const Weight* weight : weights_.all) inputs.push_back(weight->tensor);
-  Undo undo(machine.engine);
-  for (const auto& [name, buffer] : weights_.buffers) {
-    if (options.training) undo.add(buffer);
-  }
-
-  const Phase phase = {options.training, options.seed.value_or(training_runs_.load())};
-  Progress progress;
-  for (const auto& value : program->values) progress.total += value->kind > Kind::constant ? 1 : 0;
-  const std::vector<Tensor> results =
-      interpret(*program, inputs, [&](const Value& value, FunctionRef<Tensor(Id)> operand) {
-        check_cancel(options, progress.done, progress.total);
-        Tensor result = evaluate_recorded(machine, value, phase, operand);
-        ++progress.done;
-        progress.layer = network_.name_of(value);
-        const CallName suspended(nullptr);
-        if (options.on_progress) options.on_progress(progress);
-        return result;
-      });
-
-  NamedTensors outputs;
-  for (std::size_t i = 0; i < results.size(); ++i) outputs[file.outputs[i].name] = results[i];
-  undo.dismiss();
-  if (options.training) ++training_runs_;
-  return outputs;
-}
-
-}  // namespace convkit::detail::graph
+}  // namespace convkit::detail

@@ -4,10 +4,15 @@
 
 #include "core/copy.h"
 #include "core/tensor_state.h"
-#include "graph/operators/definition.h"
+#include "onnx/operators/definition.h"
 
-namespace convkit::detail::graph {
+namespace convkit::detail {
+
+using namespace onnx;
+
 namespace {
+
+using Role = InputRule::Role;
 
 /// How the nodes read one of the file's names.
 struct Readers {
@@ -15,6 +20,8 @@ struct Readers {
   bool statistic = false;
   /// As a setting, such as a bound or an exponent, or only for its shape.
   bool setting = false;
+  /// As something that a shape or a branch depends on.
+  bool known = false;
   /// As the weight or bias of a layer.
   bool layer = false;
 };
@@ -23,9 +30,19 @@ bool is_one_of(const Node& node, std::initializer_list<std::string_view> operato
   return std::ranges::find(operators, node.definition->name) != operators.end();
 }
 
+/// Visits the nodes of a body and of the bodies within it, readers before what they read.
+void for_each_node_backwards(const Body& body, FunctionRef<void(const Node&)> visit) {
+  for (std::size_t i = body.nodes.size(); i-- > 0;) {
+    for (const Body& inner : body.nodes[i].bodies) for_each_node_backwards(inner, visit);
+    visit(body.nodes[i]);
+  }
+}
+
 std::vector<Readers> find_readers(const File& file) {
   std::vector<Readers> all(file.names.size());
-  for (const Node& node : file.nodes) {
+  for_each_node_backwards(file.graph, [&](const Node& node) {
+    const bool is_known = std::ranges::any_of(
+        node.outputs, [&](Id name) { return name != kNone && all[name].known; });
     for (std::size_t place = 0; place < node.inputs.size(); ++place) {
       const Role role = node.definition->role(place);
       if (node.inputs[place] == kNone || role == Role::measured) continue;
@@ -34,9 +51,10 @@ std::vector<Readers> find_readers(const File& file) {
       readers.statistic |= role == Role::statistic;
       readers.setting |= is_one_of(node, {"Equal", "Greater", "Less", "Mod", "Floor", "Ceil"}) ||
                          (place > 0 && is_one_of(node, {"Clip", "Pow"}));
-      readers.layer |= place > 0 && (role == Role::real || is_one_of(node, {"PRelu", "Gemm"}));
+      readers.layer |= place > 0 && (role == Role::floating || is_one_of(node, {"PRelu", "Gemm"}));
+      readers.known |= role == Role::known || (is_known && !readers.layer);
     }
-  }
+  });
   return all;
 }
 
@@ -50,10 +68,11 @@ void separate_copies(Engine& engine, File& file) {
   // As with external data, a small file must not fill the memory.
   Index allowance = 64 * file.bytes + (1 << 24);
   std::vector<Node> nodes;
-  for (Node& node : file.nodes) {
+  for (Node& node : file.graph.nodes) {
     const Id source = is_one_of(node, {"Identity"}) ? weights[node.inputs[0]] : kNone;
     const View* view = source == kNone ? nullptr : &view_of(file.weights[source].tensor);
-    if (view == nullptr || !is_float(view->dtype) || view->size() > allowance / 8) {
+    if (view == nullptr || !file.names[node.outputs[0]].is_public || !is_float(view->dtype) ||
+        view->size() > allowance / 8) {
       nodes.push_back(std::move(node));
       continue;
     }
@@ -64,7 +83,7 @@ void separate_copies(Engine& engine, File& file) {
                             .stored = file.weights[source].stored,
                             .name = node.outputs[0]});
   }
-  file.nodes = std::move(nodes);
+  file.graph.nodes = std::move(nodes);
 }
 
 ModelWeights find_weights(const File& file) {
@@ -72,28 +91,30 @@ ModelWeights find_weights(const File& file) {
   std::vector<bool> is_own_buffer(file.names.size());
   ModelWeights found;
   for (const Weight& weight : file.weights) {
-    if (weight.name == kNone || !is_float(weight.stored) || file.names[weight.name].shapes)
+    if (weight.name == kNone || !is_float(weight.stored) || !file.names[weight.name].is_public)
       continue;
     const Readers& readers = all[weight.name];
     // The numbers in a formula, such as the 3 and the 6 of a hard swish, have no axes or are
     // shared.
     const Index size = weight.tensor.size();
     const bool is_number = size == 1 && (weight.shape.empty() || readers.count > 1);
-    if (readers.count == 0 || size == 0 || readers.setting || (is_number && !readers.layer))
+    if (readers.count == 0 || size == 0 || readers.setting || readers.known ||
+        (is_number && !readers.layer))
       continue;
     (readers.statistic ? found.buffers : found.parameters)[file.names[weight.name].text] =
         weight.tensor;
     found.all.push_back(&weight);
+    found.is_buffer.push_back(readers.statistic);
     is_own_buffer[weight.name] = readers.statistic && readers.count == 1;
   }
-  for (const Node& node : file.nodes) {
+  for_each_node_backwards(file.graph, [&](const Node& node) {
     for (std::size_t place = 0; place < node.inputs.size(); ++place) {
       if (node.definition->role(place) == Role::statistic && !is_own_buffer[node.inputs[place]]) {
         found.shares_statistics = &node;
       }
     }
-  }
+  });
   return found;
 }
 
-}  // namespace convkit::detail::graph
+}  // namespace convkit::detail

@@ -1,30 +1,26 @@
-// The weights of an ONNX file that training changes: which they are, and writing them back.
+// The weights of an ONNX file that training changes.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
-#include "graph/onnx/file.h"
+#include "onnx/file.h"
 
-namespace convkit::detail::graph {
+namespace convkit::detail {
 
 /// An exporter stores equal weights once, and names the others with `Identity` nodes. This replaces
 /// each such node by a weight of its own, which lies nowhere in the file: its `end` is 0.
-void separate_copies(Engine& engine, File& file);
+void separate_copies(Engine& engine, onnx::File& file);
 
 struct ModelWeights {
   NamedTensors parameters;
   NamedTensors buffers;
-  /// The file's weights behind both.
-  std::vector<const Weight*> all;
+  /// The file's weights behind both, and for each, whether it is a buffer.
+  std::vector<const onnx::Weight*> all;
+  std::vector<bool> is_buffer;
   /// A batch normalisation whose statistics are not weights that it alone reads, or null.
-  const Node* shares_statistics = nullptr;
+  const onnx::Node* shares_statistics = nullptr;
 };
 
-ModelWeights find_weights(const File& file);
+ModelWeights find_weights(const onnx::File& file);
 
-/// `file.source` with the present values of `changed`, and with all external data inside it.
-std::vector<std::uint8_t> write_file(Engine& engine, const File& file,
-                                     const std::vector<const Weight*>& changed);
-
-}  // namespace convkit::detail::graph
+}  // namespace convkit::detail

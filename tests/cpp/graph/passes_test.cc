@@ -1,6 +1,8 @@
-// Each rule alone, all of them, and the memory plan, against the program as it was lowered.
+// Each rule alone, all of them, and the memory plan, against the same primitives applied one by
+// one.
+#include "graph/passes/passes.h"
+#include "api/model_state.h"
 #include "core/engine.h"
-#include "graph/network.h"
 #include "support/onnx.h"
 
 namespace convkit::test {
@@ -17,19 +19,33 @@ struct Outcome {
 /// Plans with `rules`, and expects the results of the plain run.
 Outcome compare(const Model& model, std::span<const Rule> rules,
                 Context& context = default_context()) {
-  graph::Network& network = *detail::Access::state(model);
+  detail::onnx::Network& network = *detail::state_of(model).network;
+  const detail::onnx::File& file = network.file();
   return detail::entry("test", context, [&](detail::Engine& engine) {
-    const graph::Machine machine{context, engine};
     const std::vector<Tensor> inputs = network.checked_inputs(random_inputs(model));
-    graph::Program program = network.lower(machine, network.given(engine, inputs));
-    const std::vector<Tensor> expected = graph::interpret(machine, program, inputs);
-    graph::Filters filters(network.file().nodes.size());
-    const graph::Plan plan(machine, std::move(program), rules, filters);
-    graph::Workspace workspace{.inputs = inputs};
-    plan.prepare(workspace);
-    for (std::size_t i = 0; i < plan.layers().size(); ++i) plan.run_layer(machine, workspace, i);
-    for (std::size_t i = 0; i < expected.size(); ++i)
-      EXPECT_TRUE(matches(workspace.outputs[i], expected[i]));
+    const auto lower = [&](detail::Builder& b, const std::vector<Tensor>& given) {
+      detail::onnx::Constants constants(file);
+      detail::onnx::Lowering lowering(b, file, constants, ErrorCode::invalid_argument);
+      for (std::size_t i = 0; i < given.size(); ++i) lowering.set(file.graph.inputs[i], given[i]);
+      lowering.lower(file.graph);
+      std::vector<Tensor> outputs;
+      for (const auto name : file.graph.outputs) outputs.push_back(lowering.get(name).tensor);
+      return outputs;
+    };
+    detail::Eager eager(engine);
+    const std::vector<Tensor> expected = lower(eager, inputs);
+
+    graph::Graph graph(engine);
+    for (const Tensor& input : inputs) graph.add_input(input.shape(), input.dtype());
+    for (const Tensor& output : lower(graph, graph.inputs())) graph.add_output(output);
+    graph::apply_rules(graph, rules);
+    detail::PreparedCache cache;
+    const graph::Plan plan(graph, cache);
+    const std::vector<Tensor> outputs = plan.allocate_outputs();
+    graph::Workspace workspace{.arena = detail::Buffer(plan.arena_bytes())};
+    workspace.bind(inputs, outputs);
+    for (std::size_t i = 0; i < plan.layers().size(); ++i) plan.run_layer(engine, workspace, i);
+    for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(matches(outputs[i], expected[i]));
     return Outcome{plan.layers().size(), plan.arena_bytes()};
   });
 }
@@ -140,8 +156,8 @@ TEST(Passes, FuseClamps) {
                             });
 }
 
-TEST(Passes, FuseChains) {
-  check(graph::fuse_chains,
+TEST(Passes, FusePostOps) {
+  check(graph::fuse_post_ops,
         {
             {"d = Conv c W[8,8,3,3] pads=[1,1,1,1]; a = Add c d; y = Relu a", 2, 2},
             {"d = Conv x W[8,8,1,1]; y = Sub d c", 2, 2},

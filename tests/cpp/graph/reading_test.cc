@@ -66,34 +66,6 @@ TEST(Reading, TakesNodesInAnyOrderAndTensorsInAttributes) {
   EXPECT_EQ(values(model.run({}).at("y")), Values({3, 3}));
 }
 
-TEST(Reading, TakesTheLoopOfAsStridedAndNoOther) {
-  const auto with_loop = [](const char* last, bool sequence_first) {
-    std::string body;
-    const char* list = "sizes";
-    for (const std::string_view op :
-         {"Sub", "Sub", "Reshape", "Gather", "Slice", "Gather", "Expand", "Range", "Mul", "Equal",
-          "If", "Reshape", "Add", "SequenceInsert", last}) {
-      body += field(1, field(1, list) + field(1, "j") + field(4, std::string(op)));
-      if (op == "Gather") list = "strides";
-    }
-    const std::string sequence = field(1, "none") + field(2, "rest");
-    const std::string index = field(1, "zero") + field(2, "i");
-    const std::string carried = sequence_first ? sequence + index : index + sequence;
-    return Onnx(
-               "x[6] -> y",
-               "rank = Identity 2; zero = Identity 0; none = SequenceEmpty; sizes = Identity [3,2];"
-               "strides = Identity [1,3]; k = CastLike 0. i; j = Add i k; y = Gather x j")
-        .append(field(1, field(1, "rank") + field(1, "") + carried + field(4, "Loop") +
-                             field(5, field(1, "body") + field(6, body) + field(20, 5))));
-  };
-  const NamedTensors inputs = {{"x", tensor({1, 2, 3, 4, 5, 6}, {6})}};
-  for (const bool sequence_first : {false, true}) {
-    const Model model = with_loop("Identity", sequence_first).load();
-    EXPECT_EQ(values(model.run(inputs).at("y")), Values({1, 4, 2, 5, 3, 6}));
-  }
-  EXPECT_TRUE(refused(with_loop("Not", true), kUnsupported, {"the operator Loop"}));
-}
-
 TEST(Reading, AttachesExternalData) {
   const auto file = [](const char* location, const char* offset = "4") {
     return Onnx("-> w", "").initializer(external_tensor("w", {2}, location, offset)).bytes();
@@ -123,13 +95,15 @@ TEST(Reading, AttachesExternalData) {
 }
 
 TEST(Reading, ListsAllThatIsMissingAtOnce) {
-  const Onnx file("x[1,1,4,4] q:3[1] -> y",
-                  "a = LSTM x; b = TopK a; c = com.microsoft.Gelu b; d = Relu c slope=2.;"
+  const Onnx file("x[1,1,4,4] q:14[1] -> y",
+                  "a = TfIdfVectorizer q; b = Det a; c = com.microsoft.Attention b x;"
+                  "d = Relu c slope=2.;"
                   "e = Pad d [0] mode=mirror; f = BatchNormalization e x x x x training_mode=1;"
                   "g = Cast f to=8; y = MaxPool g kernel_shape=[1,1,1,1]");
-  EXPECT_TRUE(refused(file, kUnsupported,
-                      {"LSTM", "TopK", "com.microsoft.Gelu", "slope of Relu", "mode = mirror",
-                       "training_mode = 1", "string", "int8", "MaxPool over more than 3 axes"}));
+  EXPECT_TRUE(refused(
+      file, kUnsupported,
+      {"TfIdfVectorizer", "Det", "com.microsoft.Attention", "slope of Relu", "mode = mirror",
+       "training_mode = 1", "string", "complex64", "MaxPool over more than 3 axes"}));
   EXPECT_TRUE(refused(Onnx("x -> y", "y = Relu x", 6), kUnsupported, {"opset 6"}));
   EXPECT_TRUE(refused(Onnx("x -> y", "y = Relu x", 99), kUnsupported, {"opset 99"}));
   EXPECT_TRUE(refused(Onnx("x[n] -> y", "t = Cast 1 to=9; y = Dropout x 0.5 t"), kUnsupported,

@@ -3,8 +3,7 @@
 #include <fstream>
 #include <map>
 
-#include "core/engine.h"
-#include "ops/recorded.h"
+#include "autodiff/recording.h"
 
 namespace convkit::test {
 namespace {
@@ -16,13 +15,13 @@ constexpr Layout kLast = Layout::channels_last;
 /// The functions that only networks use.
 Tensor inner(Context& context, Op op, const Operand& a, const Operand& b = 0.0,
              const Operand& c = 0.0) {
-  return detail::entry("inner", context,
-                       [&](detail::Engine& engine) { return detail::mapped(engine, op, a, b, c); });
+  return detail::eager("inner", context,
+                       [&](detail::Eager& builder) { return builder.map(op, a, b, c); });
 }
 
 Tensor row_norms(const Tensor& x, Context& context) {
-  return detail::entry("l2", context, [&](detail::Engine& engine) {
-    return detail::reduced(engine, detail::Reduction::l2, x, {x.shape()[0], 1});
+  return detail::eager("l2", context, [&](detail::Eager& b) {
+    return b.reduce(detail::Reduction::l2, x, 1U << 1U);
   });
 }
 

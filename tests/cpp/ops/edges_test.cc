@@ -2,9 +2,8 @@
 #include <cmath>
 #include <limits>
 
+#include "autodiff/recording.h"
 #include "calls.h"
-#include "core/engine.h"
-#include "ops/recorded.h"
 
 namespace convkit::test {
 namespace {
@@ -15,8 +14,8 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 Tensor apply(Op op, const Operand& a, const Operand& b = 0.0, const Operand& c = 0.0,
              Context& context = default_context()) {
-  return detail::entry("apply", context,
-                       [&](detail::Engine& engine) { return detail::mapped(engine, op, a, b, c); });
+  return detail::eager("apply", context,
+                       [&](detail::Eager& builder) { return builder.map(op, a, b, c); });
 }
 
 Tensor line(const Values& elements, DType dtype = DType::float32) {

@@ -13,7 +13,7 @@ using Op = ElementOp;
 
 /// `slope * base + shift`.
 struct Line {
-  Id base = kNone;
+  Value base;
   double slope = 1;
   double shift = 0;
 
@@ -22,29 +22,27 @@ struct Line {
   }
 };
 
-/// The link of a value that reads one value, of its own shape, and numbers.
-const Link* scalar_link(const Builder& b, Id id) {
-  const Link* link = sole_link(b, b[id]);
-  const bool scalar = link != nullptr && link->b.id == kNone && link->c.id == kNone &&
-                      b.shape(b[id].inputs[0]) == b.shape(id);
-  return scalar ? link : nullptr;
+/// The function that makes `x` of one other value and numbers, if one does.
+std::optional<SingleStep> scalar_step(const Graph& g, const Value& x) {
+  std::optional<SingleStep> step = single_step(g.producer(x));
+  return step && step->b.is_number() && step->c.is_number() ? step : std::nullopt;
 }
 
-/// Value `id` as a line through the value beneath up to `depth` scalar products and sums.
-Line line_of(const Builder& b, Id id, int depth = 6) {
-  Line line{id};
+/// `x` as a line through the value beneath up to `depth` scalar products and sums.
+Line line_of(const Graph& g, const Value& x, int depth = 6) {
+  Line line{x};
   for (; depth > 0; --depth) {
-    const Link* link = scalar_link(b, line.base);
-    if (link == nullptr) break;
-    const double number = link->b.number;
-    Line inner{b[line.base].inputs[0]};
-    if (link->op == Op::add) {
+    const auto step = scalar_step(g, line.base);
+    if (!step) break;
+    const double number = step->b.number();
+    Line inner{step->x};
+    if (step->op == Op::add) {
       inner.shift = number;
-    } else if (link->op == Op::sub) {
-      inner = link->swapped ? inner.then(-1, number) : inner.then(1, -number);
-    } else if (link->op == Op::mul || link->op == Op::mul_add) {
-      inner = inner.then(number, link->c.number);
-    } else if (link->op == Op::div && !link->swapped) {
+    } else if (step->op == Op::sub) {
+      inner = step->swapped ? inner.then(-1, number) : inner.then(1, -number);
+    } else if (step->op == Op::mul || step->op == Op::mul_add) {
+      inner = inner.then(number, step->c.number());
+    } else if (step->op == Op::div && !step->swapped) {
       inner.slope = 1 / number;
     } else {
       break;
@@ -65,9 +63,9 @@ bool near(double a, double b, DType dtype) {
   return std::abs(a - b) <= tolerance * std::max({std::abs(a), std::abs(b), 1e-30});
 }
 
-Id add_line(Builder& b, const Line& line) {
-  if (line.shift == 0 && near(line.slope, 1, b[line.base].dtype)) return line.base;
-  return b.map(Op::mul_add, line.base, line.slope, line.shift);
+Value add_line(Graph& g, const Line& line) {
+  if (line.shift == 0 && near(line.slope, 1, line.base.dtype())) return line.base;
+  return g.map(Op::mul_add, line.base, line.slope, line.shift);
 }
 
 /// `factor * op(argument) / argument`.
@@ -77,67 +75,68 @@ struct Gate {
   double factor;
 };
 
-std::optional<Gate> gate_of(const Builder& b, Id id) {
-  const Line outer = line_of(b, id);
-  const Link* link = scalar_link(b, outer.base);
-  if (link == nullptr || link->swapped) return std::nullopt;
-  const Id input = b[outer.base].inputs[0];
-  const Line inner = line_of(b, input);
-  const double first = link->b.number;
-  const double second = link->c.number;
-  if (link->op == Op::erf && near(outer.slope, outer.shift, b[id].dtype)) {
+std::optional<Gate> gate_of(const Graph& g, const Value& x) {
+  const Line outer = line_of(g, x);
+  const auto step = scalar_step(g, outer.base);
+  if (!step || step->swapped) return std::nullopt;
+  const Value& input = step->x;
+  const Line inner = line_of(g, input);
+  const double first = step->b.number();
+  const double second = step->c.number();
+  if (step->op == Op::erf && near(outer.slope, outer.shift, x.dtype())) {
     return Gate{Op::gelu, inner.then(std::numbers::sqrt2, 0), 2 * outer.slope};
   }
-  if (link->op == Op::clamp && first < second && std::isfinite(second - first) &&
+  if (step->op == Op::clamp && first < second && std::isfinite(second - first) &&
       outer.slope * first + outer.shift == 0) {
     const double range = second - first;
     return Gate{Op::hard_swish, inner.then(6 / range, -6 * first / range - 3), outer.slope * range};
   }
   if (outer.shift != 0) return std::nullopt;
-  if (link->op == Op::sigmoid) return Gate{Op::silu, inner, outer.slope};
-  if (link->op == Op::hard_sigmoid) {
+  if (step->op == Op::sigmoid) return Gate{Op::silu, inner, outer.slope};
+  if (step->op == Op::hard_sigmoid) {
     return Gate{Op::hard_swish, inner.then(6 * first, 6 * second - 3), outer.slope};
   }
-  const Link* beneath = scalar_link(b, input);
-  if (link->op == Op::tanh && beneath != nullptr && beneath->op == Op::softplus) {
-    return Gate{Op::mish, line_of(b, b[input].inputs[0]), outer.slope};
+  const auto beneath = scalar_step(g, input);
+  if (step->op == Op::tanh && beneath && beneath->op == Op::softplus) {
+    return Gate{Op::mish, line_of(g, beneath->x), outer.slope};
   }
   return std::nullopt;
 }
 
-/// `plain * gated` as one activation, or `kNone`.
-Id join_product(Builder& b, Id plain, Id gated) {
-  const std::optional<Gate> gate = gate_of(b, gated);
-  if (!gate) return kNone;
-  const Line line = line_of(b, plain);
+/// `plain * gated` as one activation, or `Value{}`.
+Value join_product(Graph& g, const Value& plain, const Value& gated) {
+  const std::optional<Gate> gate = gate_of(g, gated);
+  if (!gate) return {};
+  const Line line = line_of(g, plain);
   const double ratio = line.slope / gate->argument.slope;
   // A gate's own shift of 3 or so is the scale of the rounding in the argument's.
-  if (line.base != gate->argument.base || !std::isnormal(ratio) ||
-      !near(line.shift / ratio + 3, gate->argument.shift + 3, b[plain].dtype)) {
-    return kNone;
+  if (!is_same(line.base, gate->argument.base) || !std::isnormal(ratio) ||
+      !near(line.shift / ratio + 3, gate->argument.shift + 3, plain.dtype())) {
+    return {};
   }
-  const Id argument = add_line(b, {line.base, gate->argument.slope, line.shift / ratio});
-  return add_line(b, {b.map(gate->op, argument), gate->factor * ratio});
+  const Value argument = add_line(g, {line.base, gate->argument.slope, line.shift / ratio});
+  return add_line(g, {g.map(gate->op, argument), gate->factor * ratio});
 }
 
 }  // namespace
 
-Id join_activations(Builder& b, Id id) {
-  const Value& value = b[id];
-  const Link* link = sole_link(b, value);
-  if (link == nullptr) return id;
-  const Id x = value.inputs[0];
-  if (link->op == Op::mul && link->b.id != kNone) {
-    Id joined = join_product(b, x, link->b.id);
-    if (joined == kNone) joined = join_product(b, link->b.id, x);
-    return joined == kNone ? id : joined;
+Value join_activations(Graph& g, const Node& node) {
+  const auto step = single_step(&node);
+  if (!step) return {};
+  if (step->op == Op::mul && !step->b.is_number()) {
+    const Value joined = join_product(g, step->x, step->b.tensor());
+    return joined ? joined : join_product(g, step->b.tensor(), step->x);
   }
   // The factors and terms that follow an activation become one, or cancel. Elsewhere they keep
   // their rounding, on which a Floor may depend.
-  const Line line = line_of(b, id, 2);
-  const Link* source = line.base == id || line.base == x ? nullptr : scalar_link(b, line.base);
-  const bool merges = source != nullptr && source->op >= Op::silu && source->op <= Op::mish;
-  return merges ? add_line(b, line) : id;
+  const Line line = line_of(g, node.outputs[0], 2);
+  if (is_same(line.base, node.outputs[0]) || is_same(line.base, step->x)) return {};
+  const auto source = scalar_step(g, line.base);
+  const bool follows_activation =
+      source &&
+      (source->op == Op::silu || source->op == Op::gelu || source->op == Op::gelu_tanh ||
+       source->op == Op::hard_swish || source->op == Op::softplus || source->op == Op::mish);
+  return follows_activation ? add_line(g, line) : Value();
 }
 
 }  // namespace convkit::detail::graph

@@ -1,112 +1,112 @@
 // The rules that move work into a convolution's weights and window.
-#include "convkit/spatial.h"
+#include "core/tensor_state.h"
 #include "graph/passes/passes.h"
+#include "primitives/conv.h"
+#include "primitives/matmul.h"
+#include "primitives/pad.h"
+#include "primitives/prepared.h"
 
 namespace convkit::detail::graph {
 namespace {
 
 using Op = ElementOp;
 
-/// Whether `argument` is the same for every pixel of `conv`, and known.
-bool is_per_channel(const Builder& b, const Value& conv, const Argument& argument) {
-  if (argument.id == kNone) return true;
-  const Shape& shape = b.shape(argument.id);
-  const auto channels = static_cast<std::size_t>(conv.sliding->image.back());
+/// Whether `operand` is known, and the same for every pixel of the result of `conv`.
+bool is_per_channel(const Graph& g, const Conv& conv, const Operand& operand) {
+  if (operand.is_number()) return true;
+  const Shape& shape = operand.tensor().shape();
+  const std::size_t added = conv.geometry.output.size() - shape.size();
   for (std::size_t i = 0; i < shape.size(); ++i) {
-    if (shape[i] != 1 && i + conv.shape.size() - shape.size() != channels) return false;
+    if (shape[i] != 1 && i + added != conv.geometry.images.rule().channel_axis) return false;
   }
-  return b.is_constant(argument.id);
+  return g.is_constant(operand.tensor());
 }
 
 }  // namespace
 
-Id convolve_dense_layers(Builder& b, Id id) {
-  const Value& value = b[id];
-  if (value.kind != Kind::matmul || !is_float(value.dtype)) return id;
-  const Id x = value.inputs[0];
-  const Id matrix = value.inputs[1];
-  const std::size_t rank = value.shape.size();
-  if (!b.is_constant(matrix) || b.shape(matrix).size() != 2 || rank > kAxes + 2 ||
-      element_count(b.shape(matrix)) == 0 || element_count(value.shape) > kMaxExtent) {
-    return id;
+Value convolve_dense_layers(Graph& g, const Node& node) {
+  if (node.primitive->as<MatMul>() == nullptr) return {};
+  const Value& matrix = node.inputs[1];
+  const Value& y = node.outputs[0];
+  const std::size_t rank = y.shape().size();
+  if (!is_float(y.dtype()) || !g.is_constant(matrix) || matrix.shape().size() != 2 ||
+      rank > kAxes + 2 || matrix.size() == 0 || y.size() == 0 || y.size() > kMaxExtent) {
+    return {};
   }
-  Sliding sliding{.image = joined(repeated(kAxes + 2 - rank, -1), identity_axes(rank))};
-  for (std::size_t i = 0; i < kAxes; ++i) {
-    const Index axis = sliding.image[1 + i];
-    Axis& along = sliding.window.axes[i];
-    if (axis >= 0) along.in = along.out = value.shape[static_cast<std::size_t>(axis)];
-  }
-  Value conv = value;
-  conv.kind = Kind::conv;
-  conv.inputs = {x, b.permute(matrix, {1, 0}), kNone, kNone};
-  conv.sliding = std::make_shared<const Sliding>(sliding);
-  return b.add(std::move(conv));
+  // All the axes before the last are spatial ones, but for a batch axis where there are four.
+  const Shape weight = joined(repeated(std::min(rank - 1, kAxes), 1), matrix.shape());
+  return g.apply(Conv({}), {node.inputs[0], g.reshape(matrix, weight)});
 }
 
-Id fold_padding(Builder& b, Id id) {
-  const Value& value = b[id];
-  if (value.kind != Kind::conv || value.sliding->window.transposed) return id;
-  const Value& pad = b[value.inputs[0]];
-  if (pad.kind != Kind::pad || pad.mode != static_cast<int>(PadMode::constant) ||
-      pad.numbers[0] != 0) {
-    return id;
+Value fold_padding(Graph& g, const Node& node) {
+  const auto* old = node.primitive->as<Conv>();
+  const auto* pad = old != nullptr ? g.made_by<Pad>(node.inputs[0]) : nullptr;
+  if (pad == nullptr || old->geometry.window.transposed || old->adjoint_of ||
+      pad->mode != PadMode::constant || pad->value != 0) {
+    return {};
   }
-  const Shape& inner = b.shape(pad.inputs[0]);
-  Sliding sliding = *value.sliding;
-  for (std::size_t i = 0; i < kAxes + 2; ++i) {
-    if (sliding.image[i] < 0) continue;
-    const auto axis = static_cast<std::size_t>(sliding.image[i]);
-    const Index before = pad.dims[axis];
-    const Index after = pad.shape[axis] - inner[axis] - before;
-    if (before == 0 && after == 0) continue;
-    if (i == 0 || i > kAxes || before < 0 || after < 0 || inner[axis] == 0) return id;
-    Axis& along = sliding.window.axes[i - 1];
-    along.in = inner[axis];
-    along.before += before;
-    along.after += after;
+  const Node& padding = *g.producer(node.inputs[0]);
+  if (padding.inputs.size() > 1 && padding.inputs[1]) return {};
+  const Shape& shape = padding.inputs[0].shape();
+  const std::size_t axes = old->spec.window.kernel.size();
+  const std::size_t first = shape.size() - axes - (old->geometry.images.channels_first() ? 0 : 1);
+  std::array<PaddingSpec::Pair, kAxes> pairs = {};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const Index before = pad->before[axis];
+    const Index after = pad->after[axis];
+    const bool is_spatial = axis >= first && axis < first + axes;
+    if (!is_spatial && (before != 0 || after != 0)) return {};
+    if (!is_spatial) continue;
+    const Axis& along = old->geometry.window.axes[kAxes - axes + axis - first];
+    pairs[axis - first] = {along.before + before, along.after + after};
+    const Index most = std::max(along.before + before, along.after + after);
+    if (before < 0 || after < 0 || shape[axis] == 0 || most > kMaxExtent) return {};
   }
-  Value conv = value;
-  conv.inputs[0] = pad.inputs[0];
-  conv.sliding = std::make_shared<const Sliding>(sliding);
-  return b.add(std::move(conv));
+  Conv conv = *old;
+  conv.spec.window.padding = std::span<const PaddingSpec::Pair>(pairs.data(), axes);
+  std::vector<Value> inputs = node.inputs;
+  inputs[0] = padding.inputs[0];
+  return g.apply(conv, inputs);
 }
 
-Id fold_affine(Builder& b, Id id) {
-  const Value& value = b[id];
-  const Link* found = sole_link(b, value);
-  if (found == nullptr) return id;
-  Link link = *found;
-  Id source = value.inputs[0];
-  if (!is_open_convolution(b, source)) {
-    std::swap(source, link.b.id);
-    link.swapped = !link.swapped;
+Value fold_affine(Graph& g, const Node& node) {
+  std::optional<SingleStep> step = single_step(&node);
+  if (!step) return {};
+  Value x = step->x;
+  if (!is_open_convolution(g, x)) {
+    x = step->b.tensor();
+    step->b = step->x;
+    step->swapped = !step->swapped;
   }
-  const bool adds = link.op == Op::add || link.op == Op::sub;
-  const bool negates = link.op == Op::neg || (link.op == Op::sub && link.swapped);
-  const bool scales =
-      link.op == Op::mul || link.op == Op::mul_add || (link.op == Op::div && !link.swapped);
-  if (!(adds || negates || scales) || !is_open_convolution(b, source)) return id;
-  const Value& old = b[source];
-  if (old.shape != value.shape || !b.is_constant(old.inputs[1]) ||
-      (old.inputs[2] != kNone && !b.is_constant(old.inputs[2])) ||
-      !is_per_channel(b, old, link.b) || !is_per_channel(b, old, link.c)) {
-    return id;
+  const Op op = step->op;
+  const bool adds = op == Op::add || op == Op::sub;
+  const bool negates = op == Op::neg || (op == Op::sub && step->swapped);
+  const bool scales = op == Op::mul || op == Op::mul_add || (op == Op::div && !step->swapped);
+  if (!(adds || negates || scales) || !is_open_convolution(g, x)) return {};
+  const Conv conv = *g.made_by<Conv>(x);
+  std::vector<Value> inputs = g.producer(x)->inputs;
+  if (x.shape() != node.outputs[0].shape() || !are_constants(Inputs(inputs).subspan(1)) ||
+      !is_per_channel(g, conv, step->b) || !is_per_channel(g, conv, step->c)) {
+    return {};
   }
 
-  const Shape channels = {old.shape[static_cast<std::size_t>(old.sliding->image.back())]};
-  for (Id* argument : {&link.b.id, &link.c.id}) {
-    if (*argument != kNone) *argument = b.reshape(*argument, {element_count(b.shape(*argument))});
+  const Filter filter = {conv.spec.arranged(view_of(inputs[Conv::kWeight]))};
+  const Shape channels = {outputs_of(filter)};
+  for (Operand* operand : {&step->b, &step->c}) {
+    if (operand->tensor()) *operand = g.reshape(operand->tensor(), {operand->tensor().size()});
   }
-  Value conv = extended(old, value);
-  const auto apply = [&](Id& list, double absent, const Link& how) {
-    Value changed = b.from(Kind::map, list == kNone ? b.filled(absent, old.dtype, channels) : list);
-    changed.chain.push_back(how);
-    list = b.add(std::move(changed));
+  const auto changed = [&](const Value& list, double absent, const MapStep& how) {
+    const Value old = list ? g.reshape(list, channels) : g.filled(absent, x.dtype(), channels);
+    return g.map_chain(old, {&how, 1}, x.dtype());
   };
-  apply(conv.inputs[2], 0, link);
-  if (negates) apply(conv.inputs[3], 1, {Op::neg});
-  if (scales) apply(conv.inputs[3], 1, {link.op == Op::div ? Op::div : Op::mul, link.b});
-  return b.add(std::move(conv));
+  inputs.resize(Conv::kPostOps);
+  inputs[Conv::kBias] = changed(inputs[Conv::kBias], 0, *step);
+  if (negates || scales) {
+    const MapStep how = {negates ? Op::neg : op == Op::div ? Op::div : Op::mul, step->b};
+    inputs[Conv::kFactors] =
+        g.reshape(changed(inputs[Conv::kFactors], 1, how), {filter.groups(), 1, filter.outputs()});
+  }
+  return absorb(g, x, node, conv, inputs);
 }
 
 }  // namespace convkit::detail::graph

@@ -1,60 +1,82 @@
 // The rules that apply element-wise functions while their input is in registers or cache.
 #include "graph/passes/passes.h"
-#include "math/map.h"
+#include "primitives/conv.h"
+#include "primitives/elementwise.h"
+#include "primitives/normalize.h"
 
 namespace convkit::detail::graph {
 namespace {
 
 using Op = ElementOp;
 
-/// How much it is worth to append `next` to the chain of value `id`; 0 if it cannot be.
-int merit(const Builder& b, Id id, const Value& next) {
-  if (id == kNone) return 0;
-  const Value& head = b[id];
-  if (head.uses != 1 || head.shape != next.shape || head.chain.size() == kMaxSteps) return 0;
-  if (head.kind == Kind::conv) return 2;
-  if (head.kind != Kind::map) return 0;
-  for (const Id operand : head.operands()) {
-    if (b[operand].dtype != head.dtype) return 0;
+/// How much it is worth to append the `steps` of `next` to the node of `x`; 0 if that cannot be.
+int merit(const Graph& g, const Value& x, const Node& next, std::size_t steps) {
+  const Node* head = g.producer(x);
+  if (head == nullptr || g.uses(x) != 1 || x.shape() != next.outputs[0].shape()) return 0;
+  if (const auto* conv = head->primitive->as<Conv>()) {
+    return conv->post_ops.size() + steps <= kMaxSteps ? 2 : 0;
   }
-  return 1;
+  const auto* map = head->primitive->as<Elementwise>();
+  return map != nullptr && map->steps.size() + steps <= kMaxSteps && has_one_float_type(*head) ? 1
+                                                                                               : 0;
+}
+
+template <class Clamping>
+Value with_clamp(Graph& g, const Value& x, const Node& next, Clamping head, const Clamp& clamp) {
+  head.clamp = clamp;
+  return absorb(g, x, next, head, g.producer(x)->inputs);
 }
 
 }  // namespace
 
-Id fuse_clamps(Builder& b, Id id) {
-  const Value& value = b[id];
-  const Link* link = sole_link(b, value);
-  if (link == nullptr || link->b.id != kNone || link->c.id != kNone ||
-      !is_open_convolution(b, value.inputs[0]) || b.shape(value.inputs[0]) != value.shape) {
-    return id;
-  }
+Value fuse_clamps(Graph& g, const Node& node) {
+  const auto step = single_step(&node);
+  if (!step || !step->b.is_number() || !step->c.is_number()) return {};
   Clamp clamp;
-  const bool both = link->op == Op::clamp && !link->swapped;
-  if (both || link->op == Op::relu || link->op == Op::max) clamp.low = link->b.number;
-  if (both) clamp.high = link->c.number;
-  if (link->op == Op::min) clamp.high = link->b.number;
+  const bool both = step->op == Op::clamp && !step->swapped;
+  if (both || step->op == Op::relu || step->op == Op::max) clamp.low = step->b.number();
+  if (both) clamp.high = step->c.number();
+  if (step->op == Op::min) clamp.high = step->b.number();
   const bool ordered = clamp.low < clamp.high;  // False for a NaN, too.
-  if (!ordered || clamp == Clamp{}) return id;
-  Value conv = extended(b[value.inputs[0]], value);
-  conv.clamp = clamp;
-  return b.add(std::move(conv));
+  if (!ordered || clamp == Clamp{}) return {};
+  const Value& x = step->x;
+  if (is_open_convolution(g, x)) return with_clamp(g, x, node, *g.made_by<Conv>(x), clamp);
+  const auto* norm = g.made_by<Normalize>(x);
+  if (norm == nullptr || g.uses(x) != 1 || norm->clamp != Clamp{}) return {};
+  return with_clamp(g, x, node, *norm, clamp);
 }
 
-Id fuse_chains(Builder& b, Id id) {
-  const Value& value = b[id];
-  const Link* found = sole_link(b, value);
-  if (found == nullptr) return id;
-  Link link = *found;
-  Id source = value.inputs[0];
-  if (merit(b, link.b.id, value) > merit(b, source, value)) {
-    std::swap(source, link.b.id);
-    link.swapped = !link.swapped;
+Value fuse_post_ops(Graph& g, const Node& node) {
+  const auto* map = node.primitive->as<Elementwise>();
+  if (map == nullptr || !node.inputs[0] || !has_one_float_type(node)) return {};
+  const Inputs operands = Inputs(node.inputs).subspan(1);
+  const std::size_t count = map->steps.size();
+  Value x = node.inputs[0];
+  MapStep first = map->steps.step(0, operands);
+  if (merit(g, first.b.tensor(), node, count) > merit(g, x, node, count)) {
+    const Value other = first.b.tensor();
+    first.b = std::exchange(x, other);
+    first.swapped = !first.swapped;
   }
-  if (merit(b, source, value) == 0) return id;
-  Value head = extended(b[source], value);
-  head.chain.push_back(link);
-  return b.add(std::move(head));
+  if (merit(g, x, node, count) == 0) return {};
+
+  const Node& head = *g.producer(x);
+  Values inputs;
+  for (const Value& input : head.inputs) inputs.push_back(input);
+  const auto append_to = [&](PostOps& post_ops) {
+    for (std::size_t i = 0; i < count; ++i) {
+      post_ops.append(i == 0 ? first : map->steps.step(i, operands), inputs);
+    }
+  };
+  if (const auto* old = head.primitive->as<Conv>()) {
+    Conv conv = *old;
+    while (inputs.size() < Conv::kPostOps) inputs.push_back({});
+    append_to(conv.post_ops);
+    return absorb(g, x, node, conv, inputs);
+  }
+  Elementwise chain = *head.primitive->as<Elementwise>();
+  append_to(chain.steps);
+  return absorb(g, x, node, chain, inputs);
 }
 
 }  // namespace convkit::detail::graph

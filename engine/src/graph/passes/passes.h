@@ -1,44 +1,54 @@
-// The rewrites that make a program fast. Each is a rule for one value, and stands on its own.
+// The rewrites that make a graph fast. Each is a rule for one node, and stands on its own.
 #pragma once
 
 #include <array>
+#include <optional>
 
-#include "graph/builder.h"
+#include "graph/graph.h"
 
 namespace convkit::detail::graph {
 
-/// Returns a value that equals value `id`, whose operands have been rewritten, or else `id`. It
-/// adds values and changes none.
-using Rule = Id (*)(Builder& b, Id id);
+/// Returns a value that can stand for the first output of `node`, or `Value{}`. The node's inputs
+/// have been rewritten already. It may add nodes, and may update a node that only this one reads.
+using Rule = Value (*)(Graph& g, const Node& node);
 
 /// Moves transposes below element-wise functions, where pairs of them cancel.
-Id sink_transposes(Builder& b, Id id);
+Value sink_transposes(Graph& g, const Node& node);
 /// Recognises SiLU, hard swish, GELU and Mish that are spelled in pieces.
-Id join_activations(Builder& b, Id id);
+Value join_activations(Graph& g, const Node& node);
 /// Turns a product with a constant matrix into a 1×1 convolution, whose weights are packed once.
-Id convolve_dense_layers(Builder& b, Id id);
+Value convolve_dense_layers(Graph& g, const Node& node);
 /// Turns zeros around a convolution's input into its own padding. A pool ignores its padding, so
 /// zeros before one stay.
-Id fold_padding(Builder& b, Id id);
+Value fold_padding(Graph& g, const Node& node);
 /// Folds batch norm, and other constant factors and terms for each channel, into a convolution.
-Id fold_affine(Builder& b, Id id);
-/// Lets a convolution apply ReLU or Clip in registers.
-Id fuse_clamps(Builder& b, Id id);
-/// Appends an element-wise function, such as a residual add, to the chain of what it reads.
-Id fuse_chains(Builder& b, Id id);
+Value fold_affine(Graph& g, const Node& node);
+/// Lets a convolution or a normalisation apply ReLU or Clip itself.
+Value fuse_clamps(Graph& g, const Node& node);
+/// Appends element-wise functions, such as a residual add, to the post-ops of what they read.
+Value fuse_post_ops(Graph& g, const Node& node);
 
+/// All the rules in their order. All but the last keep a graph differentiable.
 inline constexpr std::array<Rule, 7> kRules = {
-    sink_transposes, join_activations, convolve_dense_layers, fold_padding, fold_affine,
-    fuse_clamps,     fuse_chains};
+    sink_transposes, join_activations, convolve_dense_layers, fold_padding,
+    fold_affine,     fuse_clamps,      fuse_post_ops};
 
-/// Applies `rule` to each value of a swept program in turn, and sweeps it again.
-void rewrite(Builder& b, Rule rule);
+/// Applies each rule throughout the graph, in turn.
+void apply_rules(Graph& g, std::span<const Rule> rules);
 
-/// The one link of a `Kind::map` of floats, or null for any other value.
-const Link* sole_link(const Builder& b, const Value& value);
-/// Whether value `id` is a convolution that one value reads, and that applies nothing to its sums.
-bool is_open_convolution(const Builder& b, Id id);
-/// A copy of `head` that will do the work of `next` too.
-Value extended(const Value& head, const Value& next);
+// What the rules share.
+
+/// One element-wise function of `x`.
+struct SingleStep : MapStep {
+  Value x;
+};
+/// The function of a node that applies only one, and whose operands all have its float type.
+std::optional<SingleStep> single_step(const Node* node);
+/// Whether a node's inputs and its first output all have one float type.
+bool has_one_float_type(const Node& node);
+/// Whether `x` is a convolution that one node reads, and that applies nothing to its sums yet.
+bool is_open_convolution(const Graph& g, const Value& x);
+/// Lets the node of `x` do the work of `next` too, as `primitive` on `inputs`. Returns `x`.
+Value absorb(Graph& g, const Value& x, const Node& next, const Primitive& primitive, Inputs inputs);
 
 }  // namespace convkit::detail::graph

@@ -1,58 +1,48 @@
-// Applies a rule throughout a program.
+// Applies rules throughout a graph, and what the rules share.
+#include <algorithm>
+
 #include "graph/passes/passes.h"
+#include "primitives/conv.h"
+#include "primitives/elementwise.h"
 
 namespace convkit::detail::graph {
-namespace {
 
-/// Hands the uses of `old` to `heir`, and takes back those of whatever is no longer needed.
-void replace(Program& program, Id old, Id heir) {
-  program[heir].uses += program[old].uses;
-  std::vector<Id> unused = {old};
-  while (!unused.empty()) {
-    const Value& value = program[unused.back()];
-    unused.pop_back();
-    for (const Id operand : value.operands()) {
-      if (--program[operand].uses == 0) unused.push_back(operand);
-    }
+void apply_rules(Graph& g, std::span<const Rule> rules) {
+  g.remove_dead_nodes();
+  for (const Rule rule : rules) g.rewrite([&](const Node& node) { return rule(g, node); });
+}
+
+bool has_one_float_type(const Node& node) {
+  const DType dtype = node.outputs[0].dtype();
+  return is_float(dtype) &&
+         std::ranges::all_of(node.inputs, [&](const Value& x) { return !x || x.dtype() == dtype; });
+}
+
+std::optional<SingleStep> single_step(const Node* node) {
+  const auto* map = node != nullptr ? node->primitive->as<Elementwise>() : nullptr;
+  if (map == nullptr || map->steps.size() != 1 || !node->inputs[0] || !has_one_float_type(*node)) {
+    return std::nullopt;
   }
+  return SingleStep{map->steps.step(0, Inputs(node->inputs).subspan(1)), node->inputs[0]};
 }
 
-}  // namespace
-
-void rewrite(Builder& b, Rule rule) {
-  Program& program = b.program();
-  std::vector<Id> heirs(program.size());
-  for (Id id = 0; id < heirs.size(); ++id) {
-    program[id].renumber(heirs);
-    b.set_node(program[id].node);
-    heirs[id] = rule(b, id);
-    if (heirs[id] != id) replace(program, id, heirs[id]);
-  }
-  program.sweep();
+bool is_open_convolution(const Graph& g, const Value& x) {
+  const auto* conv = g.made_by<Conv>(x);
+  return conv != nullptr && g.uses(x) == 1 && conv->post_ops.empty() && conv->clamp == Clamp{} &&
+         !conv->adjoint_of;
 }
 
-const Link* sole_link(const Builder& b, const Value& value) {
-  if (value.kind != Kind::map || value.chain.size() != 1 || !is_float(value.dtype)) return nullptr;
-  for (const Id id : value.operands()) {
-    if (b[id].dtype != value.dtype) return nullptr;
-  }
-  return value.chain.data();
-}
-
-bool is_open_convolution(const Builder& b, Id id) {
-  if (id == kNone) return false;
-  const Value& value = b[id];
-  return value.kind == Kind::conv && value.uses == 1 && value.chain.empty() &&
-         value.clamp == Clamp{};
-}
-
-Value extended(const Value& head, const Value& next) {
+Value absorb(Graph& g, const Value& x, const Node& next, const Primitive& primitive,
+             Inputs inputs) {
   // The list names a layer in a profile, where more would not be read.
   constexpr std::size_t kMostNames = 12;
-  Value value = head;
-  const Id last = value.fused.empty() ? value.node : value.fused.back();
-  if (next.node != last && value.fused.size() < kMostNames) value.fused.push_back(next.node);
-  return value;
+  Node& head = *g.producer(x);
+  g.update(head, primitive, inputs);
+  const Origin* last = head.fused.empty() ? head.origin : head.fused.back();
+  if (next.origin != nullptr && next.origin != last && head.fused.size() < kMostNames) {
+    head.fused.push_back(next.origin);
+  }
+  return x;
 }
 
 }  // namespace convkit::detail::graph

@@ -1,33 +1,29 @@
 // TensorFlow's exports transpose around each convolution, and would keep it from its activation.
 #include "graph/passes/passes.h"
+#include "primitives/elementwise.h"
+#include "primitives/views.h"
 
 namespace convkit::detail::graph {
 
-Id sink_transposes(Builder& b, Id id) {
-  const Value& value = b[id];
-  if (value.kind == Kind::permute && b[value.inputs[0]].kind == Kind::permute) {
-    return b.permute(value.inputs[0], value.dims);
+Value sink_transposes(Graph& g, const Node& node) {
+  if (node.primitive->as<Permute>() != nullptr && g.made_by<Permute>(node.inputs[0]) != nullptr) {
+    return g.apply(*node.primitive, node.inputs);
   }
-  if (value.kind != Kind::map) return id;
-  for (const Id operand : value.operands()) {
-    const Value& transpose = b[operand];
-    if (transpose.kind != Kind::permute || transpose.shape != value.shape) continue;
-    const std::size_t rank = value.shape.size();
-    const Dims back = inverse_axes(transpose.dims);
-    const auto turn_back = [&](Id& x) {
-      if (x == kNone) return;
-      x = b.permute(b.reshape(x, joined(repeated(rank - b.shape(x).size(), 1), b.shape(x))), back);
-    };
-    Value before = value;
-    before.shape = b.shape(transpose.inputs[0]);
-    turn_back(before.inputs[0]);
-    for (Link& link : before.chain) {
-      turn_back(link.b.id);
-      turn_back(link.c.id);
+  if (node.primitive->as<Elementwise>() == nullptr) return {};
+  const Shape& shape = node.outputs[0].shape();
+  for (const Value& input : node.inputs) {
+    const auto* transpose = g.made_by<Permute>(input);
+    if (transpose == nullptr || input.shape() != shape) continue;
+    const Dims order = transpose->order();
+    std::vector<Value> before = node.inputs;
+    for (Value& x : before) {
+      if (!x) continue;
+      const Shape full = joined(repeated(shape.size() - x.shape().size(), 1), x.shape());
+      x = g.permute(g.reshape(x, full), inverse_axes(order));
     }
-    return b.permute(b.add(std::move(before)), transpose.dims);
+    return g.permute(g.apply(*node.primitive, before), order);
   }
-  return id;
+  return {};
 }
 
 }  // namespace convkit::detail::graph

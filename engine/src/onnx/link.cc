@@ -1,0 +1,132 @@
+// Turns the names in a file into graphs that can run.
+#include <algorithm>
+
+#include "onnx/file.h"
+#include "onnx/operators/definition.h"
+
+namespace convkit::detail::onnx {
+namespace {
+
+class Linker {
+ public:
+  Linker(File& file, Refusals& refusals)
+      : file_(file), refusals_(refusals), sources_(file.names.size()) {}
+
+  void link() {
+    if (file_.graph.outputs.empty()) fail(ErrorCode::bad_model, "the graph has no outputs");
+    for (const Weight& weight : file_.weights) define(weight.name, nullptr, kNone);
+    define(file_.seed, &file_.graph, kNone);
+    sort_body(file_.graph);
+    check_body(file_.graph);
+  }
+
+ private:
+  struct Source {
+    bool is_defined = false;
+    /// Null for a weight.
+    const Body* body = nullptr;
+    /// `kNone` for an input or a weight.
+    Id node = kNone;
+  };
+
+  void define(Id name, const Body* body, Id node) {
+    if (name == kNone) return;
+    if (sources_[name].is_defined) {
+      fail(ErrorCode::bad_model, "tensor '{}' is defined twice",
+           {printable(file_.names[name].text)});
+    }
+    sources_[name] = {true, body, node};
+  }
+
+  static void for_each_read(const Node& node, FunctionRef<void(Id)> visit) {
+    for (const auto* names : {&node.inputs, &node.captures}) {
+      for (const Id name : *names) {
+        if (name != kNone) visit(name);
+      }
+    }
+  }
+
+  /// Keeps the nodes that the outputs need, in an order that can run. Returns the names that they
+  /// read from the bodies around it.
+  std::vector<Id> sort_body(Body& body) {
+    for (const Id name : body.inputs) define(name, &body, kNone);
+    std::vector<Id> all;
+    for (const Node& node : body.nodes) {
+      for (const Id name : node.outputs) define(name, &body, static_cast<Id>(all.size()));
+      all.push_back(static_cast<Id>(all.size()));
+    }
+    for (Node& node : body.nodes) {
+      for (Body& inner : node.bodies) {
+        for (const Id name : sort_body(inner)) node.captures.push_back(name);
+      }
+      if (node.definition != nullptr && node.definition->behaviour == Behaviour::random) {
+        node.captures.push_back(file_.seed);
+      }
+    }
+    const auto maker = [&](Id name) {
+      return sources_[name].body == &body ? sources_[name].node : kNone;
+    };
+    const auto sorted = [&](const std::vector<Id>& roots) {
+      graph::Order order =
+          graph::dependency_order(all.size(), roots, [&](Id node, std::vector<Id>& list) {
+            for_each_read(body.nodes[node], [&](Id name) { list.push_back(maker(name)); });
+          });
+      if (order.in_cycle != kNone) {
+        fail(ErrorCode::bad_model, "the graph has a cycle through node '{}'",
+             {printable(body.nodes[order.in_cycle].origin.name)});
+      }
+      return std::move(order.items);
+    };
+    sorted(all);  // A cycle is damage even where no output needs it.
+    std::vector<Id> roots = body.outputs;
+    for (Id& root : roots) root = maker(root);
+    std::vector<Node> nodes;
+    for (const Id node : sorted(roots)) nodes.push_back(std::move(body.nodes[node]));
+    body.nodes = std::move(nodes);
+
+    std::vector<Id> captures;
+    const auto capture = [&](Id name) {
+      const Source& source = sources_[name];
+      if (source.is_defined && source.body != nullptr && source.body != &body) {
+        captures.push_back(name);
+      }
+    };
+    for (const Node& node : body.nodes) for_each_read(node, capture);
+    for (const Id name : body.outputs) capture(name);
+    return captures;
+  }
+
+  void check_body(Body& body) {
+    const auto need = [&](Id name) {
+      if (!sources_[name].is_defined) {
+        fail(ErrorCode::bad_model, "tensor '{}' is read but never defined",
+             {printable(file_.names[name].text)});
+      }
+      file_.names[name].is_needed = true;
+    };
+    for (const Id name : body.outputs) need(name);
+    for (Node& node : body.nodes) {
+      for_each_read(node, need);
+      if (node.definition == nullptr) {
+        refusals_.add(format("the operator {}", {printable(node.origin.op)}));
+      } else if (node.opset >= kFirstOpset) {
+        // The operators of older opsets have other inputs: their nodes are refused, not damaged.
+        check_node(file_, node, refusals_);
+      } else {
+        refusals_.add(
+            format("opset {} (it reads {} to {})", {node.opset, kFirstOpset, kLastOpset}));
+      }
+      for (Body& inner : node.bodies) check_body(inner);
+    }
+  }
+
+  File& file_;
+  Refusals& refusals_;
+  std::vector<Source> sources_;
+};
+
+}  // namespace
+
+void link(File& file, Refusals& refusals) { Linker(file, refusals).link(); }
+
+}  // namespace convkit::detail::onnx

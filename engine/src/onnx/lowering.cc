@@ -1,0 +1,93 @@
+#include "onnx/lowering.h"
+
+#include <algorithm>
+
+#include "onnx/operators/call.h"
+
+namespace convkit::detail::onnx {
+
+Item::Item(std::vector<Value> list)
+    : list_(std::make_shared<std::vector<Value>>(std::move(list))), length_(list_->size()) {}
+
+Item Item::appended(Value value) const {
+  Item longer = length_ == list_->size()
+                    ? *this
+                    : Item(std::vector<Value>(sequence().begin(), sequence().end()));
+  longer.list_->push_back(std::move(value));
+  ++longer.length_;
+  return longer;
+}
+
+Constants::Constants(const File& file) : tensors_(file.names.size()) {
+  for (const Weight& weight : file.weights) {
+    if (weight.name != kNone) tensors_[weight.name] = weight.tensor;
+  }
+}
+
+Tensor Constants::get(Id name) const {
+  const std::scoped_lock lock(mutex_);
+  return tensors_[name];
+}
+
+void Constants::set(Id name, const Tensor& tensor) {
+  const std::scoped_lock lock(mutex_);
+  tensors_[name] = tensor;
+}
+
+const Item& Lowering::get(Id name) {
+  Item& item = items_[name];
+  if (name != kNone && !item.tensor && !item.is_sequence()) item.tensor = constants_.get(name);
+  return item;
+}
+
+void Lowering::as_node(const Node& node, FunctionRef<void()> step) {
+  b.set_origin(&node.origin);
+  try {
+    const CallName unnamed(nullptr);
+    step();
+  } catch (const Error& error) {
+    const bool misfits = error.code() == ErrorCode::invalid_argument;
+    fail(misfits ? misfit_ : error.code(), "node '{}' ({}): {}",
+         {printable(node.origin.name), node.definition->name, error.what()});
+  }
+}
+
+std::unique_ptr<Call> Lowering::start(const Node& node) {
+  const auto is_constant = [&](Id name) { return name == kNone || constants_.get(name); };
+  const bool is_shared = node.definition->behaviour <= Behaviour::sizes_from_data &&
+                         std::ranges::all_of(node.inputs, is_constant);
+  if (is_shared && std::ranges::all_of(node.outputs, is_constant)) return nullptr;
+  std::unique_ptr<Call> call;
+  as_node(node, [&] {
+    call = std::make_unique<Call>(*this, node);
+    if (Value first = node.definition->lower(*call)) call->give(0, std::move(first));
+  });
+  for (const Id name : node.outputs) {
+    if (is_shared && name != kNone) constants_.set(name, get(name).tensor);
+  }
+  return call->control_flow ? std::move(call) : nullptr;
+}
+
+const Body* Lowering::next(Call& call) {
+  const Body* body = nullptr;
+  as_node(call.node, [&] { body = call.control_flow->next(call); });
+  return body;
+}
+
+void Lowering::lower(const Node& node) {
+  const std::unique_ptr<Call> call = start(node);
+  while (const Body* body = call ? next(*call) : nullptr) lower(*body);
+}
+
+void Lowering::lower(const Body& body) {
+  for (const Node& node : body.nodes) lower(node);
+}
+
+void Lowering::count_iteration() {
+  if (++iterations_ > kMostIterations) {
+    fail(ErrorCode::unsupported, "the loops of one run may have {} iterations in all",
+         {kMostIterations});
+  }
+}
+
+}  // namespace convkit::detail::onnx

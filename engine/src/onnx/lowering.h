@@ -1,0 +1,108 @@
+// Lowers a file's nodes to primitives, through a builder: into a graph, or at once on tensors.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "onnx/file.h"
+
+namespace convkit::detail::onnx {
+
+class Call;
+
+/// The most iterations of all the `Loop` and `Scan` nodes of one run together, and the most tensors
+/// in a sequence.
+inline constexpr Index kMostIterations = 250'000;
+
+/// What a name holds: a tensor, or a sequence of them.
+struct Item {
+  Item() = default;
+  Item(Value value) : tensor(std::move(value)) {}
+  explicit Item(std::vector<Value> list);
+
+  [[nodiscard]] bool is_sequence() const { return list_ != nullptr; }
+  [[nodiscard]] std::span<const Value> sequence() const { return {list_->data(), length_}; }
+  /// This sequence with `value` at its end. Appending to the newest one takes constant time.
+  [[nodiscard]] Item appended(Value value) const;
+
+  Value tensor;
+
+ private:
+  /// Sequences that grew from one another share a list.
+  std::shared_ptr<std::vector<Value>> list_;
+  std::size_t length_ = 0;
+};
+
+/// A file's weights, and what follows from them alone, by name. Lowering adds the latter, so that
+/// the plans of all input sizes share it.
+class Constants {
+ public:
+  explicit Constants(const File& file);
+
+  [[nodiscard]] Tensor get(Id name) const;
+  void set(Id name, const Tensor& tensor);
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<Tensor> tensors_;
+};
+
+/// Decides, body by body, how an `If`, a `Loop` or a `Scan` goes on.
+class ControlFlow {
+ public:
+  ControlFlow() = default;
+  ControlFlow(const ControlFlow&) = delete;
+  ControlFlow& operator=(const ControlFlow&) = delete;
+  virtual ~ControlFlow() = default;
+
+  /// Takes the outputs of the body that ran last, if one did. Then it sets the inputs of the body
+  /// that must run next and returns that, or gives the node's outputs and returns null.
+  virtual const Body* next(Call& call) = 0;
+};
+
+/// What lowering for a training run needs and yields.
+struct Training {
+  /// The name of each running statistic, and its value after the run.
+  std::vector<std::pair<Id, Value>> updates;
+};
+
+/// The values of the names so far, and the way from nodes to further ones.
+class Lowering {
+ public:
+  /// A node that cannot take its inputs is named in an error, whose code is `misfit`.
+  Lowering(Builder& builder, const File& file, Constants& constants, ErrorCode misfit)
+      : b(builder), file(file), constants_(constants), misfit_(misfit) {}
+
+  /// What `name` has been set to, or else its constant. It is empty for `kNone`.
+  const Item& get(Id name);
+  void set(Id name, Item item) { items_[name] = std::move(item); }
+  void erase(Id name) { items_.erase(name); }
+  void clear() { items_.clear(); }
+
+  /// Lowers a node whose inputs have values, and its bodies as far as they run.
+  void lower(const Node& node);
+  void lower(const Body& body);
+  /// Lowers a node. For one with bodies, it returns the call that `next` goes on with.
+  std::unique_ptr<Call> start(const Node& node);
+  /// The body that must run now, or null if the node is done.
+  const Body* next(Call& call);
+  /// Counts an iteration of a loop against the limit.
+  void count_iteration();
+
+  Builder& b;
+  const File& file;
+  /// Null unless batch normalisation and dropout are to behave as in training.
+  Training* training = nullptr;
+
+ private:
+  /// Runs `step`, and puts the node's name in front of its errors.
+  void as_node(const Node& node, FunctionRef<void()> step);
+
+  Constants& constants_;
+  ErrorCode misfit_;
+  std::map<Id, Item> items_;
+  Index iterations_ = 0;
+};
+
+}  // namespace convkit::detail::onnx

@@ -1,0 +1,95 @@
+// A loaded file, and the plans for the input sizes that it has seen.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "graph/plan.h"
+#include "onnx/lowering.h"
+#include "onnx/program.h"
+
+namespace convkit::detail::onnx {
+
+/// What a plan assumes about one of its inputs. With `elements`, it takes those for a constant.
+struct InputSpec {
+  Type type;
+  Tensor elements = {};
+
+  InputSpec(Engine& engine, const Tensor& input, bool is_known);
+  explicit InputSpec(const Type& type) : type(type) {}
+  [[nodiscard]] bool fits(Engine& engine, const Tensor& input) const;
+};
+
+/// How many plans a segment keeps. They share their weights and their arena, so each is small.
+inline constexpr std::size_t kMostPlans = 8;
+
+class Network {
+ public:
+  /// What follows from the present values of the weights.
+  struct State {
+    struct Entry {
+      std::vector<InputSpec> inputs;
+      std::shared_ptr<const graph::Plan> plan;
+    };
+
+    Constants constants;
+    /// For each segment. The one that was used last is last.
+    std::vector<std::vector<Entry>> plans;
+  };
+
+  /// `file` has all its data. A trial lowering refuses now what would fail on every run.
+  Network(Engine& engine, File file);
+
+  [[nodiscard]] const File& file() const { return file_; }
+  [[nodiscard]] const Program& program() const { return program_; }
+  /// The code of an error that a node raises for its inputs.
+  [[nodiscard]] ErrorCode misfit() const;
+  /// Whether any node draws random numbers.
+  [[nodiscard]] bool reads_seed() const { return reads_seed_; }
+  /// A seed that no earlier run had.
+  Index next_seed() { return seeds_++; }
+
+  /// `named` in the file's order. An error names what the model expects.
+  [[nodiscard]] std::vector<Tensor> checked_inputs(const NamedTensors& named) const;
+
+  [[nodiscard]] std::shared_ptr<State> state();
+  /// Starts a new state, because weights have been overwritten. Packed weights are kept for those
+  /// whose versions are as before, unless `is_unversioned`.
+  void weights_changed(bool is_unversioned);
+
+  /// Lowers a segment into `graph`, before any rule.
+  void lower(graph::Graph& graph, State& state, const Program::Step& segment,
+             std::span<const InputSpec> inputs) const;
+  std::shared_ptr<const graph::Plan> plan_for(Engine& engine, State& state,
+                                              const Program::Step& segment, Inputs inputs);
+  /// Plans another graph of this file, with the same packed weights.
+  std::shared_ptr<const graph::Plan> plan(const graph::Graph& graph);
+
+  /// One arena is kept between runs. A run that finds it taken gets an empty one.
+  Buffer take_arena();
+  void keep_arena(Buffer arena) noexcept;
+
+ private:
+  /// The types of the first segment's outputs, with `batch` and `size` for the dynamic axes, or
+  /// none where the trial cannot tell.
+  std::vector<Type> try_lowering(Engine& engine, Index batch, Index size);
+  void describe_outputs(const std::vector<Type>& first, const std::vector<Type>& second);
+
+  File file_;
+  Id segment_count_ = 0;
+  Program program_;
+  /// Whether the file leaves any size open, so that a misfit may be the caller's.
+  bool is_dynamic_ = false;
+  bool reads_seed_ = false;
+  std::atomic<Index> seeds_ = 0;
+
+  std::mutex mutex_;  // Guards the rest, and the plans of a state.
+  std::shared_ptr<State> state_;
+  /// Keeps its packed weights alive until the present state has a plan.
+  std::shared_ptr<State> earlier_state_;
+  PreparedCache cache_;
+  Buffer arena_;
+};
+
+}  // namespace convkit::detail::onnx

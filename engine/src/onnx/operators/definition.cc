@@ -1,0 +1,157 @@
+// Finds an operator, and holds a node against its definition.
+#include "onnx/operators/definition.h"
+
+#include <algorithm>
+
+#include "window/window.h"
+
+namespace convkit::detail::onnx {
+namespace {
+
+using Kind = AttributeRule::Kind;
+
+[[noreturn]] void fail_node(const Node& node, const char* pattern, Args args) {
+  fail(ErrorCode::bad_model, "node '{}' ({}) {}",
+       {printable(node.origin.name), node.definition->name, format(pattern, args)});
+}
+
+Attribute::Type stored_type(Kind kind) {
+  using Type = Attribute::Type;
+  switch (kind) {
+    case Kind::integer:
+    case Kind::flag:
+    case Kind::fixed:
+    case Kind::element_type:
+      return Type::integer;
+    case Kind::real:
+      return Type::real;
+    case Kind::text:
+    case Kind::choice:
+      return Type::text;
+    case Kind::tensor:
+      return Type::tensor;
+    case Kind::graph:
+      return Type::graph;
+    case Kind::integers:
+    case Kind::per_axis:
+      return Type::integers;
+    case Kind::reals:
+      return Type::reals;
+    case Kind::texts:
+      break;
+  }
+  return Type::texts;
+}
+
+/// -1 if `word` is not among `choices`.
+Index place_among(std::string_view choices, std::string_view word) {
+  for (Index place = 0; !choices.empty(); ++place) {
+    const std::size_t end = std::min(choices.find('|'), choices.size());
+    if (choices.substr(0, end) == word) return place;
+    choices.remove_prefix(std::min(end + 1, choices.size()));
+  }
+  return -1;
+}
+
+void check_attribute(const File& file, const Node& node, Attribute& attribute,
+                     const AttributeRule& rule, Refusals& refusals) {
+  const auto refuse = [&](Arg value) {
+    refusals.add(format("{} with {} = {}", {node.definition->name, attribute.name, value}));
+  };
+  const bool is_message = rule.kind == Kind::tensor || rule.kind == Kind::graph;
+  if (attribute.type != stored_type(rule.kind) || (is_message && attribute.integers.size() != 1)) {
+    fail_node(node, "has an attribute {} of the wrong type", {attribute.name});
+  }
+  std::vector<Index>& integers = attribute.integers;
+  if (rule.kind == Kind::choice) {
+    integers = {place_among(rule.choices, attribute.texts[0])};
+    if (attribute.texts[0].empty()) {
+      attribute.name.clear();
+    } else if (integers[0] < 0) {
+      refuse(printable(attribute.texts[0]));
+    }
+  }
+  if (rule.kind == Kind::per_axis && integers.size() > kAxes) {
+    refusals.add(format("{} over more than 3 axes", {node.definition->name}));
+  }
+  if (rule.kind == Kind::flag) integers[0] = integers[0] != 0 ? 1 : 0;
+  if (rule.kind == Kind::fixed && integers[0] != rule.only) refuse(integers[0]);
+  if (rule.kind == Kind::tensor) {
+    refusals.add(file.weights[static_cast<std::size_t>(integers[0])].refusal);
+  }
+  if (rule.kind == Kind::element_type) {
+    std::string refusal;
+    integers[0] = static_cast<Index>(type_of(integers[0], refusal).value_or(DType{}));
+    refusals.add(refusal);
+  }
+}
+
+void check_attributes(const File& file, Node& node, Refusals& refusals) {
+  const std::initializer_list<AttributeRule>& rules = node.definition->attributes;
+  for (Attribute& attribute : node.attributes) {
+    const auto* rule = std::ranges::find_if(
+        rules, [&](const AttributeRule& each) { return attribute.name == each.name; });
+    if (rule == rules.end()) {
+      refusals.add(
+          format("the attribute {} of {}", {printable(attribute.name), node.definition->name}));
+    } else if (node.attribute(rule->name) != &attribute) {
+      fail_node(node, "has the attribute {} twice", {rule->name});
+    } else {
+      check_attribute(file, node, attribute, *rule, refusals);
+    }
+  }
+  for (const AttributeRule& rule : rules) {
+    if (rule.is_required && node.attribute(rule.name) == nullptr) {
+      fail_node(node, "lacks the attribute {}", {rule.name});
+    }
+  }
+}
+
+}  // namespace
+
+const InputRule* OperatorDefinition::input(std::size_t place) const {
+  if (place < inputs.size()) return inputs.begin() + place;
+  const bool repeats = inputs.size() > 0 && inputs.end()[-1].count == InputRule::Count::repeated;
+  return repeats ? inputs.end() - 1 : nullptr;
+}
+
+InputRule::Role OperatorDefinition::role(std::size_t place) const {
+  return input(place) != nullptr ? input(place)->role : InputRule::Role::any;
+}
+
+const OperatorDefinition* find_operator(std::string_view name) {
+  for (const auto table :
+       {window_operators, arithmetic_operators, shape_operators, spatial_operators,
+        normalization_operators, matrix_operators, axis_operators, indexing_operators,
+        quantized_operators, recurrent_operators, detection_operators, signal_operators,
+        control_flow_operators, sequence_operators, random_operators, microsoft_operators}) {
+    for (const OperatorDefinition& definition : table()) {
+      if (name == definition.name) return &definition;
+    }
+  }
+  return nullptr;
+}
+
+void check_node(const File& file, Node& node, Refusals& refusals) {
+  const OperatorDefinition& definition = *node.definition;
+  // A loop's last input repeats any number of times, also none.
+  const std::size_t listed =
+      definition.inputs.size() - (definition.behaviour == Behaviour::loops ? 1 : 0);
+  for (std::size_t place = 0; place < std::max(listed, node.inputs.size()); ++place) {
+    const bool given = place < node.inputs.size() && node.inputs[place] != kNone;
+    const InputRule* rule = definition.input(place);
+    if (given && rule == nullptr) fail_node(node, "has {} inputs, too many", {node.inputs.size()});
+    if (!given && rule != nullptr && rule->count != InputRule::Count::optional) {
+      fail_node(node, "lacks input {}, {}", {place, rule->name});
+    }
+  }
+  if (definition.outputs != kAnyNumber) {
+    while (node.outputs.back() == kNone) node.outputs.pop_back();
+    if (node.outputs.size() > definition.outputs) {
+      refusals.add(format("{} with {} outputs", {definition.name, node.outputs.size()}));
+    }
+  }
+  check_attributes(file, node, refusals);
+}
+
+}  // namespace convkit::detail::onnx

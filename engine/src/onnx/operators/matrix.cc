@@ -1,0 +1,43 @@
+// ONNX's products of matrices.
+#include "onnx/operators/call.h"
+
+namespace convkit::detail::onnx {
+namespace {
+
+using Op = ElementOp;
+
+Value matmul(Call& call) { return call.b.matmul(call[0], call[1]); }
+
+Value gemm(Call& call) {
+  Builder& b = call.b;
+  const auto matrix = [&](std::size_t place, const char* transposed) {
+    if (call.shape(place).size() != 2) fail("input {} is not a matrix", {call.shape(place)});
+    return call.integer(transposed) != 0 ? b.permute(call[place], {1, 0}) : call[place];
+  };
+  const auto scaled = [&](const Value& x, const char* name) {
+    const double factor = call.real(name, 1);
+    if (factor == 1) return x;
+    const Value real = b.cast(x, is_float(x.dtype()) ? x.dtype() : DType::float64);
+    return b.cast(b.map(Op::mul, real, factor), x.dtype());
+  };
+  const Value left = matrix(0, "transA");
+  Value y = scaled(b.matmul(left, matrix(1, "transB")), "alpha");
+  if (!call[2] || call.real("beta", 1) == 0) return y;
+  Value sum = b.map(Op::add, y, scaled(call[2], "beta"));
+  if (sum.shape() != y.shape()) fail("cannot add {} to {}", {call.shape(2), y.shape()});
+  return sum;
+}
+
+constexpr OperatorDefinition kOperators[] = {
+    {"MatMul", matmul, {in::typed("A"), in::typed("B")}},
+    {"Gemm",
+     gemm,
+     {in::typed("A"), in::typed("B"), in::optional(in::typed("C"))},
+     {attr::real("alpha"), attr::real("beta"), attr::flag("transA"), attr::flag("transB")}},
+};
+
+}  // namespace
+
+OperatorTable matrix_operators() { return kOperators; }
+
+}  // namespace convkit::detail::onnx

@@ -1,0 +1,7 @@
+#include "onnx/operators/call.h"
+
+namespace convkit::detail::onnx {
+
+OperatorTable recurrent_operators() { return {}; }
+
+}  // namespace convkit::detail::onnx

@@ -1,0 +1,160 @@
+// Writes new weights into a copy of an ONNX file. All else stays byte for byte, so that fields
+// which convkit does not read survive. Field numbers are those of onnx.proto.
+#include "onnx/rewrite_file.h"
+
+#include <algorithm>
+#include <map>
+#include <protozero/pbf_writer.hpp>
+
+#include "core/tensor_state.h"
+#include "onnx/wire.h"
+#include "onnx/write.h"
+
+namespace convkit::detail::onnx {
+namespace {
+
+/// The messages on the way from the file to a tensor.
+enum class Level : std::uint8_t { model, function, graph, node, attribute, tensor };
+
+/// The main graph with the inputs and outputs of `file`, and without what they do not need.
+std::string with_overrides(const File& file, std::string_view graph) {
+  enum : std::uint8_t { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kValueInfo = 13 };
+  enum : std::uint8_t { kName = 1, kNodeOutput = 2, kTensorName = 8 };
+  std::map<std::string_view, const TensorInfo*> needed;
+  for (const Name& name : file.names) {
+    if (name.is_public && name.is_needed) needed[name.text] = nullptr;
+  }
+  for (const TensorInfo& input : file.inputs) needed[input.name] = &input;
+  std::string result;
+  each_field(graph, [&](const Field& field) {
+    if (field.wire != Field::Wire::bytes || field.tag == kOutput || field.tag == kValueInfo) return;
+    bool is_kept = field.tag != kNode && field.tag != kInitializer && field.tag != kInput;
+    const TensorInfo* input = nullptr;
+    const std::uint32_t tag = field.tag == kNode    ? kNodeOutput
+                              : field.tag == kInput ? kName
+                                                    : kTensorName;
+    each_message(is_kept ? "" : field.payload, tag, [&](std::string_view name) {
+      const auto found = needed.find(name);
+      if (found == needed.end()) return;
+      is_kept = true;
+      if (field.tag == kInput) input = found->second;
+    });
+    if (input != nullptr) return add_bytes(result, kInput, value_info_message(*input));
+    if (is_kept) add_bytes(result, field.tag, field.payload);
+  });
+  for (const TensorInfo& output : file.outputs)
+    add_bytes(result, kOutput, value_info_message(output));
+  return result;
+}
+
+class Writer {
+ public:
+  Writer(Engine& engine, const File& file, const std::vector<const Weight*>& changed)
+      : engine_(engine), file_(file) {
+    Index bytes = 0;
+    const auto add = [&](const Weight& weight) {
+      const bool added = weight.end == 0
+                             ? copies_.emplace(file.names[weight.name].text, &weight).second
+                             : places_.emplace(weight.begin, &weight).second;
+      if (added) bytes += weight.tensor.size() * element_size(weight.stored);
+    };
+    for (const Weight* weight : changed) add(*weight);
+    for (const Weight& weight : file.weights) {
+      if (weight.tensor && (weight.end == 0 || !weight.location.empty())) add(weight);
+    }
+    check_file_length(bytes);
+  }
+
+  /// `depth` counts the messages around this one.
+  std::string rewritten(std::string_view message, Level level, int depth = 0) {
+    if (depth > 3 * kDeepestNesting + 4) return std::string(message);
+    std::string result;
+    const char* copied = message.data();
+    each_field(message, [&](const Field& field) {
+      const std::optional<Level> inner = level_of(field, level);
+      if (!inner) return;
+      std::string content;
+      if (*inner == Level::tensor) {
+        const auto found =
+            places_.find(static_cast<std::size_t>(field.payload.data() - file_.source.data()));
+        if (found == places_.end()) return;
+        content = tensor(*found->second, text_in(field.payload, kTensorName));
+      } else if (const Weight* copy = *inner == Level::node && level == Level::graph && depth == 1
+                                          ? copy_made_by(field.payload)
+                                          : nullptr) {
+        content = constant(*copy);
+      } else {
+        content = rewritten(field.payload, *inner, depth + 1);
+        if (depth == 0 && *inner == Level::graph && file_.is_overridden)
+          content = with_overrides(file_, content);
+      }
+      // The field's key stays, and its old length goes: a varint, in which only the last byte lacks
+      // the high bit, as does that of the key.
+      const char* key_end = field.payload.data() - 1;
+      while ((key_end[-1] & 0x80) != 0) --key_end;
+      result.append(copied, key_end);
+      check_file_length(std::ssize(result) + std::ssize(content));
+      protozero::write_varint(std::back_inserter(result), content.size());
+      result += content;
+      copied = field.payload.data() + field.payload.size();
+    });
+    return std::move(result.append(copied, message.data() + message.size()));
+  }
+
+ private:
+  enum : std::uint8_t { kNodeOutput = 2, kTensorName = 8 };
+
+  static std::optional<Level> level_of(const Field& field, Level outer) {
+    enum : std::uint8_t { kGraph = 7, kNode = 1, kInitializer = 5, kAttribute = 5, kTensor = 5 };
+    enum : std::uint8_t { kFunction = 25, kFunctionNode = 7, kBody = 6 };
+    if (field.wire != Field::Wire::bytes) return std::nullopt;
+    if (outer == Level::model && field.tag == kGraph) return Level::graph;
+    if (outer == Level::graph && field.tag == kNode) return Level::node;
+    if (outer == Level::graph && field.tag == kInitializer) return Level::tensor;
+    if (outer == Level::model && field.tag == kFunction) return Level::function;
+    if (outer == Level::function && field.tag == kFunctionNode) return Level::node;
+    if (outer == Level::attribute && field.tag == kBody) return Level::graph;
+    if (outer == Level::node && field.tag == kAttribute) return Level::attribute;
+    if (outer == Level::attribute && field.tag == kTensor) return Level::tensor;
+    return std::nullopt;
+  }
+
+  [[nodiscard]] const Weight* copy_made_by(std::string_view node) const {
+    const auto found = copies_.find(text_in(node, kNodeOutput));
+    return found == copies_.end() ? nullptr : found->second;
+  }
+
+  std::string tensor(const Weight& weight, std::string_view name) {
+    return tensor_message(engine_, view_of(weight.tensor), weight.stored, name);
+  }
+
+  /// A `Constant` node, in place of the `Identity` that named a copy.
+  std::string constant(const Weight& weight) {
+    enum : std::uint8_t { kOperator = 4, kAttribute = 5, kName = 1, kTensor = 5, kType = 20 };
+    std::string attribute;
+    add_bytes(attribute, kName, "value");
+    add_bytes(attribute, kTensor, tensor(weight, {}));
+    add_integer(attribute, kType, static_cast<Index>(Attribute::Type::tensor));
+    std::string node;
+    add_bytes(node, kNodeOutput, file_.names[weight.name].text);
+    add_bytes(node, kOperator, "Constant");
+    add_bytes(node, kAttribute, attribute);
+    return node;
+  }
+
+  Engine& engine_;
+  const File& file_;
+  /// The weights to write, by where they begin in the file, or for copies by name.
+  std::map<std::size_t, const Weight*> places_;
+  std::map<std::string_view, const Weight*> copies_;
+};
+
+}  // namespace
+
+std::vector<std::uint8_t> rewrite_file(Engine& engine, const File& file,
+                                       const std::vector<const Weight*>& changed) {
+  const std::string bytes = Writer(engine, file, changed).rewritten(file.source, Level::model);
+  return {bytes.begin(), bytes.end()};
+}
+
+}  // namespace convkit::detail::onnx

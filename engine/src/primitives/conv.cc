@@ -1,0 +1,139 @@
+#include "primitives/conv.h"
+
+#include "conv/convolution.h"
+#include "core/tensor_state.h"
+#include "primitives/backward.h"
+#include "primitives/prepared.h"
+
+namespace convkit::detail {
+
+/// A convolution's weights, which the plans of all input sizes share.
+class PackedFilter final : public Prepared {
+ public:
+  /// Multiplies any factors into a copy of the weight. Packing waits for the first run.
+  PackedFilter(Engine& engine, const Conv& conv, Views inputs)
+      : convolution(scaled_filter(engine, conv, inputs), conv.spec.algorithm) {}
+
+ private:
+  Filter scaled_filter(Engine& engine, const Conv& conv, Views inputs) {
+    Filter filter = conv.filter_of(inputs);
+    if (!inputs.has(Conv::kFactors)) return filter;
+    const View& weight = inputs[Conv::kWeight];
+    scaled_ = allocate(weight.shape, weight.dtype);
+    const View* const scaled[] = {nullptr, &view_of(scaled_)};
+    const View target = conv.filter_of({scaled, 2}).weight;
+    map(engine, target, ElementOp::mul, filter.weight, inputs[Conv::kFactors]);
+    filter.weight = target;
+    return filter;
+  }
+
+  Tensor scaled_;
+
+ public:
+  Convolution convolution;
+};
+
+namespace {
+
+/// Reshapes the views of `steps` for `map_strip`, if the layouts of all of them allow it.
+bool fit_strips(std::span<Step> steps, const Geometry& geometry) {
+  for (Step& step : steps) {
+    for (Term* term : {&step.b, &step.c}) {
+      if (!term->is_view) continue;
+      const View pixels = geometry.images.image(term->view.broadcast(geometry.output));
+      const Index channels = pixels.shape.back();
+      const std::optional<View> rows = pixels.reshaped({pixels.size() / channels, channels});
+      if (!rows || (channels > 1 && rows->strides[1] != 1)) return false;
+      term->view = rows->strides[0] == 0 ? rows->permuted({1}) : *rows;
+    }
+  }
+  return true;
+}
+
+void convolve(Engine& engine, const Conv& conv, const Convolution& convolution, Views inputs,
+              const View& y) {
+  const auto& [images, window, shape] = conv.geometry;
+  const View from = images.image(inputs[Conv::kInput]);
+  const View to = images.image(y);
+  bool fused = false;
+  if (!conv.post_ops.empty() && y.size() > 0) {
+    with_steps(conv.post_ops, inputs, Conv::kPostOps, [&](std::span<Step> steps) {
+      fused = fit_strips(steps, conv.geometry);
+      if (!fused) return;
+      convolution.run(engine, window, from, to,
+                      [&](const Strip& strip) { map_strip(engine, y.dtype, strip, steps); });
+    });
+  }
+  if (fused) return;
+  convolution.run(engine, window, from, to);
+  if (conv.post_ops.empty()) return;
+  with_steps(conv.post_ops, inputs, Conv::kPostOps,
+             [&](std::span<Step> steps) { map(engine, y, y, steps); });
+}
+
+}  // namespace
+
+Filter Conv::filter_of(Views inputs) const {
+  const View& weight = inputs.required(kWeight, spec.weight_name);
+  Filter filter = spec.check_weight(weight);
+  if (adjoint_of) filter.weight = filter.weight.permuted({0, 1, 2, 3, 5, 4});
+  if (inputs.has(kBias)) {
+    filter.bias =
+        bias_vector(inputs.matching(kBias, "bias", weight, spec.weight_name), outputs_of(filter));
+  }
+  filter.clamp = clamp;
+  return filter;
+}
+
+Types Conv::infer(Views inputs) const {
+  const View& x = inputs.floating(kInput);
+  if (adjoint_of) {
+    const View& weight = inputs[kWeight];
+    const Geometry forward = spec.resolve(*adjoint_of, weight.shape, spec.check_weight(weight));
+    geometry = {forward.images, forward.window.adjoint(), *adjoint_of};
+  } else {
+    const Filter filter = filter_of(inputs);
+    const View& weight = inputs[kWeight];
+    inputs.matching(kInput, "input", weight, spec.weight_name);
+    geometry = spec.resolve(x.shape, weight.shape, filter);
+  }
+  return {{x.dtype, geometry.output}};
+}
+
+void Conv::eval(Engine& engine, Views inputs, Views outputs) const {
+  if (packed) return convolve(engine, *this, packed->convolution, inputs, outputs[0]);
+  convolve(engine, *this, PackedFilter(engine, *this, inputs).convolution, inputs, outputs[0]);
+}
+
+std::shared_ptr<const Primitive> Conv::prepare(PreparedCache& cache, Inputs inputs) const {
+  const Inputs constants = inputs.first(std::min<std::size_t>(inputs.size(), kPostOps)).subspan(1);
+  if (!are_constants(constants)) return nullptr;
+  Conv prepared = *this;
+  prepared.packed = std::static_pointer_cast<const PackedFilter>(cache.find(
+      *this, constants, {clamp.low, clamp.high, adjoint_of ? 1.0 : 0.0},
+      [&] { return std::make_unique<PackedFilter>(cache.engine(), *this, ViewsOf(inputs)); }));
+  return prepared.clone();
+}
+
+Saved Conv::saved(OperandSet /*wanted*/) const {
+  return {operand_bit(kInput) | operand_bit(kWeight) | operand_bit(kFactors),
+          clamp == Clamp{} ? 0U : 1U};
+}
+
+void Conv::vjp(Backward& back) const {
+  if (adjoint_of || !post_ops.empty()) back.refuse();
+  Builder& b = back.b;
+  const Value dy = unclamped_gradient(back, clamp);
+  const Value& x = back.input(kInput);
+  const Value& weight = back.input(kWeight);
+  const ConvSpec same = for_gradients(spec);
+  if (back.wants(kBias)) {
+    back.give(kBias, conv_bias_gradient(b, geometry.images, dy, back.shape(kBias)));
+  }
+  if (back.wants(kWeight)) back.give(kWeight, conv_weight_gradient(b, same, dy, x, weight.shape()));
+  if (back.wants(kInput)) {
+    back.give(kInput, conv_input_gradient(b, same, dy, x.shape(), weight, back.input(kFactors)));
+  }
+}
+
+}  // namespace convkit::detail

@@ -1,0 +1,36 @@
+// The primitives that copy elements: casts and concatenation.
+#pragma once
+
+#include "primitives/primitive.h"
+
+namespace convkit::detail {
+
+/// A copy in `dtype`, converted as `Tensor::cast` does.
+struct Cast final : PrimitiveOf<Cast> {
+  static constexpr char kName[] = "Cast";
+  explicit Cast(DType dtype) : dtype(dtype) {}
+  CONVKIT_PRIMITIVE_RULES;
+  [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
+  [[nodiscard]] LayoutRule layout(Views) const override {
+    return {LayoutRule::Result::as_preferred};
+  }
+  [[nodiscard]] bool takes_linear_time() const override { return true; }
+
+  DType dtype;
+};
+
+/// Joins any number of inputs along `axis`, which may be negative.
+struct Concat final : PrimitiveOf<Concat> {
+  static constexpr char kName[] = "Concat";
+  explicit Concat(Index axis) : axis(axis) {}
+  CONVKIT_PRIMITIVE_RULES;
+  [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
+  [[nodiscard]] LayoutRule layout(Views) const override {
+    return {LayoutRule::Result::as_preferred};
+  }
+  [[nodiscard]] bool takes_linear_time() const override { return true; }
+
+  Index axis;
+};
+
+}  // namespace convkit::detail

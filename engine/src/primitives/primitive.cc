@@ -1,0 +1,43 @@
+#include "primitives/primitive.h"
+
+#include "core/tensor_state.h"
+#include "primitives/checks.h"
+
+namespace convkit::detail {
+
+const View& Views::required(std::size_t index, const char* name) const {
+  return has(index) ? *views_[index] : view_of(Tensor(), name);
+}
+
+const View& Views::floating(std::size_t index, const char* name) const {
+  return check_float(required(index, name), name);
+}
+
+const View& Views::matching(std::size_t index, const char* name, const View& other,
+                            const char* other_name) const {
+  return check_matching(required(index, name), name, other, other_name);
+}
+
+ViewsOf::ViewsOf(Inputs values) {
+  for (const Value& value : values) views_.push_back(value ? &Access::state(value)->view : nullptr);
+}
+
+Saved Primitive::saved(OperandSet /*wanted*/) const { return {kAllOperands, kAllOperands}; }
+
+std::optional<View> Primitive::view(const View& /*x*/, const Shape& /*shape*/,
+                                    Index& /*offset*/) const {
+  return std::nullopt;
+}
+
+LayoutRule Primitive::layout(Views /*inputs*/) const { return {}; }
+
+OperandSet Primitive::in_place() const { return 0; }
+
+bool Primitive::takes_linear_time() const { return false; }
+
+std::shared_ptr<const Primitive> Primitive::prepare(PreparedCache& /*cache*/,
+                                                    Inputs /*inputs*/) const {
+  return nullptr;
+}
+
+}  // namespace convkit::detail

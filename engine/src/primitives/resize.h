@@ -1,0 +1,26 @@
+// Resizing, and moving elements between channels and space.
+#pragma once
+
+#include "convkit/spatial.h"
+#include "math/resample.h"
+#include "primitives/builder.h"
+
+namespace convkit::detail {
+
+/// Resamples any axes to `shape`.
+struct Resize final : PrimitiveOf<Resize> {
+  static constexpr char kName[] = "Resize";
+  Resize(const Resampling& how, const Shape& shape) : how(how), shape(shape) {}
+  CONVKIT_PRIMITIVE_RULES;
+  [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
+
+  Resampling how;
+  Shape shape;
+};
+
+/// Moves channels into blocks of space. `block` has a size for each spatial axis, and those axes
+/// start at `first_axis`. The result may be a view of `x`.
+Value depth_to_space(Builder& b, const Value& x, std::size_t channel_axis, std::size_t first_axis,
+                     const Dims& block, DepthToSpaceMode mode);
+
+}  // namespace convkit::detail
