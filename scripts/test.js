@@ -1,6 +1,11 @@
 // `npm test [-- suite…]`: sets up what the suites need, and runs them.
 // `npm test -- FILE [PATTERN]`: builds and runs one test file, or its tests that match the pattern.
-import { exportAll } from '../tests/onnx/exports.js';
+import {
+  exportAll,
+  exportNodeTests,
+  exportPackaged,
+  installOrtPackages,
+} from '../tests/onnx/exports.js';
 import { buildPackage, checkSize } from './lib/dist.js';
 import { buildPreset, NATIVE_PACKAGES, testPreset } from './lib/native.js';
 import { PLATFORM_SUITES } from '../tests/platforms/suites.js';
@@ -10,6 +15,16 @@ import { isTestFile, runFile, runFolder, runNodeTests } from './lib/runners.js';
 import { main, run, say, Stop } from './lib/shell.js';
 import { recentNode } from './lib/toolchain.js';
 import { buildWasm, parallel, wasmFolder } from './lib/wasm.js';
+
+/** Runs these folders of networks with recorded results: natively, in Node and in Chromium. */
+function testNetworks(folders) {
+  const variables = { CONVKIT_NETWORKS: folders.join() };
+  run(buildTestProgram('test_native'), ['--gtest_filter=Networks.*', '--gtest_brief=1'], {
+    env: { ...process.env, ...variables },
+  });
+  const tests = ['tests/js/networks.test.js', 'tests/browser/model.test.js'];
+  runNodeTests(tests, { ...variables, reporter: 'dot', isSlow: true });
+}
 
 /** `usesDist` suites test the built package. `extra` ones run only when they are named. */
 const SUITES = {
@@ -31,6 +46,14 @@ const SUITES = {
   },
   browser: { usesDist: true, packages: ['chromium'], run: () => runFolder('tests/browser') },
   package: { usesDist: true, packages: ['chromium'], run: () => runFolder('tests/package') },
+  ort: {
+    usesDist: true,
+    packages: ['chromium', 'espeak-ng'],
+    run() {
+      installOrtPackages();
+      runFolder('tests/ort');
+    },
+  },
   docs: {
     usesDist: true,
     packages: NATIVE_PACKAGES,
@@ -42,21 +65,21 @@ const SUITES = {
   'package-slow': {
     extra: true,
     usesDist: true,
-    packages: ['firefox-esr', 'git'],
+    packages: ['firefox-esr', 'fonts-dejavu-core', 'git'],
     run: () => runFolder('tests/package/slow'),
+  },
+  'node-tests': {
+    extra: true,
+    usesDist: true,
+    packages: [...NATIVE_PACKAGES, 'chromium'],
+    run: () => testNetworks([exportNodeTests()]),
   },
   onnx: {
     extra: true,
     usesDist: true,
-    packages: NATIVE_PACKAGES,
+    packages: [...NATIVE_PACKAGES, 'chromium'],
     run() {
-      const program = buildTestProgram('test_native');
-      for (const folder of exportAll()) {
-        const env = { ...process.env, CONVKIT_NETWORKS: folder };
-        run(program, ['--gtest_filter=Networks.*'], { env });
-        const tests = ['tests/js/networks.test.js', 'tests/browser/model.test.js'];
-        runNodeTests(tests, { CONVKIT_NETWORKS: folder, reporter: 'dot', isSlow: true });
-      }
+      testNetworks(exportAll());
       runFolder('tests/onnx', { node: recentNode() });
     },
   },
@@ -91,6 +114,7 @@ await main(async () => {
 
   installNpmPackages();
   installDebianPackages([...new Set(names.flatMap((name) => SUITES[name].packages ?? []))]);
+  if (names.some((name) => ['native', 'js', 'browser'].includes(name))) exportPackaged();
   if (names.some((name) => SUITES[name].usesDist)) checkSize(await buildPackage());
   for (const name of names) {
     const start = performance.now();

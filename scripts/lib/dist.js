@@ -14,8 +14,13 @@ const dist = join(root, 'dist');
 const sources = join(root, 'js/src');
 
 /** For each host, the files of its folder in dist/ and their sources. */
-const SHARED = { index: 'index.ts', worker: 'worker/index.ts', 'model-worker': 'worker/serve.ts' };
-const PUBLIC = ['index', 'worker'];
+const SHARED = {
+  index: 'index.ts',
+  worker: 'worker/index.ts',
+  ort: 'ort/index.ts',
+  'model-worker': 'worker/serve.ts',
+};
+const PUBLIC = ['index', 'worker', 'ort'];
 const ENTRIES = {
   web: { ...SHARED, thread: 'host/web-thread.ts' },
   node: { ...SHARED, thread: 'host/node-thread.ts', cli: 'cli.ts' },
@@ -47,7 +52,9 @@ function writeEntries() {
   writeFileSync(join(dist, 'types/package.json'), '{ "type": "commonjs" }\n');
   for (const name of PUBLIC) {
     const types = SHARED[name].replace('.ts', '.js');
-    writeFileSync(join(dist, `types/${name}.d.mts`), `export * from './${types}';\n`);
+    // `export *` leaves out a default export, which only `convkit/ort` has.
+    const more = name === 'ort' ? `import all from './${types}';\nexport default all;\n` : '';
+    writeFileSync(join(dist, `types/${name}.d.mts`), `export * from './${types}';\n${more}`);
     writeFileSync(join(dist, `node/${name}.cjs`), `module.exports = require('./${name}.js');\n`);
   }
 }

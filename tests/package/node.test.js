@@ -51,6 +51,38 @@ test('worker_threads', async () => {
   assert.deepEqual(await runScript(folder, 'outer.js', source), expected(2));
 });
 
+test('convkit/ort serves import and require, with types', async () => {
+  const sources = {
+    'feeds.cts': `import ort = require('convkit/ort');
+      export const feeds: ort.InferenceSession.FeedsType = {
+        x: new ort.Tensor('float32', [21], [1, 1, 1]),
+      };`,
+    'session.mts': `import ort, { InferenceSession, Tensor, type TypedTensor } from 'convkit/ort';
+      import { feeds } from './feeds.cjs';
+      // @ts-expect-error
+      import { doubler } from './worker.js';
+      ort.env.wasm.numThreads = 1;
+      const options: InferenceSession.SessionOptions = { executionProviders: [{ name: 'wasm' }] };
+      const session: InferenceSession = await InferenceSession.create(doubler(), options);
+      const y: Tensor = (await session.run(feeds, ['y'])).y;
+      export const typed: TypedTensor<'int64'> = new Tensor(BigInt64Array.of(1n));
+      // @ts-expect-error
+      export const wrong = () => new Tensor('float32', new Int32Array(1));
+      console.log([(y.data as Float32Array)[0], feeds.x instanceof Tensor].join());`,
+  };
+  for (const [file, source] of Object.entries(sources)) writeFileSync(join(folder, file), source);
+  await tool('tsc', ['--strict', '--module', 'node16', '--target', 'es2022', 'session.mts']);
+  assert.equal(await succeed(recentNode(), ['session.mjs'], folder), '42,true\n');
+});
+
+test('the main entry does not load convkit/ort', () => {
+  const dist = join(folder, 'node_modules/convkit/dist');
+  const holders = readdirSync(dist)
+    .filter((file) => file.endsWith('.js'))
+    .filter((file) => /InferenceSession|ort\.js"/.test(readFileSync(join(dist, file), 'utf8')));
+  assert.deepEqual(holders, ['ort.js']);
+});
+
 test('npx convkit', () => assertCommandWorks(folder));
 
 test('publint finds nothing', () => tool('publint', ['--strict', tarball]));

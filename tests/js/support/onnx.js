@@ -44,9 +44,11 @@ function tensor([name, { shape, dtype = 'float32', data, location, offset = 0 }]
   return [shape.map((size) => field(1, size)), field(2, TYPES[dtype]), field(8, name), elements];
 }
 
-/** Whole numbers are integers; write `{ float: 1 }` for a whole float. */
+/** Whole numbers are integers; write `{ float: 1 }` for a whole float, and `{ floats }` for a list. */
 function attribute([name, value]) {
   if (typeof value === 'string') return [field(1, name), field(4, value), field(20, 3)];
+  if (value.floats)
+    return [field(1, name), value.floats.map((x) => [7 * 8 + 5, raw([x])]), field(20, 6)];
   if (Array.isArray(value)) return [field(1, name), value.map((n) => field(8, n)), field(20, 7)];
   if (Number.isInteger(value)) return [field(1, name), field(3, value), field(20, 2)];
   return [field(1, name), 2 * 8 + 5, raw([value.float ?? value]), field(20, 1)];
@@ -55,7 +57,14 @@ function attribute([name, value]) {
 function node([op, inputs, outputs, attributes = {}]) {
   const names = (tag, list) => (list ? list.split(' ').map((name) => field(tag, name)) : []);
   const listed = Object.entries(attributes).map((each) => field(5, attribute(each)));
-  return [names(1, inputs), names(2, outputs), field(4, op), listed];
+  const [, domain, type] = op.match(/^(?:(.*)\.)?(.*)$/);
+  return [
+    names(1, inputs),
+    names(2, outputs),
+    field(4, type),
+    domain ? field(7, domain) : [],
+    listed,
+  ];
 }
 
 export function onnx({ inputs = {}, outputs, weights = {}, nodes = [], opset = 21 }) {
