@@ -34,6 +34,13 @@ Offset suppress_class(const SelectionKernels& kernels, Suppression job, Index bo
 
 Tensor suppress_boxes(Engine& engine, const View& boxes, const View& scores,
                       const SuppressionSpec& spec) {
+  if (boxes.rank() != 3 || scores.rank() != 3 ||
+      boxes.shape != Shape{scores.shape[0], scores.shape[2], 4}) {
+    fail("boxes must be [N, B, 4] and scores [N, classes, B], got {} and {}",
+         {boxes.shape, scores.shape});
+  }
+  const bool is_ratio = spec.iou_threshold >= 0 && spec.iou_threshold <= 1;
+  if (!is_ratio) fail("the IoU threshold must be from 0 to 1, got {}", {spec.iou_threshold});
   const Index count = boxes.shape[1];
   const Index limit = std::min(spec.max_per_class, count);
   if (limit <= 0 || scores.size() == 0) return allocate({0, 3}, DType::int64);

@@ -1,43 +1,122 @@
 #include "primitives/gather.h"
 
 #include "core/copy.h"
-#include "math/indexing.h"
+#include "math/top_k.h"
 #include "primitives/backward.h"
 
 namespace convkit::detail {
 namespace {
 
-struct GatherGradient final : PrimitiveOf<GatherGradient> {
-  static constexpr char kName[] = "GatherGradient";
-  GatherGradient(std::size_t axis, const Shape& shape) : axis(axis), shape(shape) {}
+using Op = ElementOp;
 
-  [[nodiscard]] Types infer(Views inputs) const override { return {{inputs[0].dtype, shape}}; }
-  void eval(Engine& engine, Views inputs, Views outputs) const override {
-    fill(engine, outputs[0], 0);
-    scatter(engine, {Indexing::Kind::slices, axis}, ScatterReduction::add, outputs[0], inputs[1],
-            inputs[0]);
+Shape list_shape(Indexing indexing, Views inputs) {
+  const View& table = inputs.required(0);
+  const View& indices = inputs.required(1, "indices");
+  if (is_float(indices.dtype) || indices.dtype == DType::boolean) {
+    fail("indices are {}, not integers", {indices.dtype});
   }
-  void vjp(Backward& back) const override { back.refuse(); }
-
-  std::size_t axis;
-  Shape shape;
-};
+  resolve_axis(static_cast<Index>(indexing.axis), table.rank());
+  return indexing.list_shape(table.shape, indices.shape);
+}
 
 }  // namespace
 
 Types Gather::infer(Views inputs) const {
-  Type type = {inputs[0].dtype, inputs[0].shape};
-  type.shape[axis] = inputs[1].size();
-  return {type};
+  const Shape shape = list_shape({kind, axis}, inputs);
+  return {{inputs[0].dtype, shape}};
 }
 
 void Gather::eval(Engine& engine, Views inputs, Views outputs) const {
-  gather(engine, {Indexing::Kind::slices, axis}, outputs[0], inputs[0], inputs[1]);
+  gather(engine, {kind, axis}, outputs[0], inputs[0], inputs[1]);
 }
 
 void Gather::vjp(Backward& back) const {
   if (!back.wants(0)) return;
-  back.give(0, back.b.apply(GatherGradient(axis, back.shape()), {back.grad(), back.input(1)}));
+  const Value zeros = back.b.filled(0, back.dtype(), back.shape());
+  back.give(0, back.b.apply(Scatter(axis, kind, ScatterReduction::add),
+                            {zeros, back.input(1), back.grad()}));
+}
+
+Types Scatter::infer(Views inputs) const {
+  const Shape expected = list_shape({kind, axis}, inputs);
+  const View& updates = inputs.matching(2, "updates", inputs[0]);
+  if (updates.shape != expected) {
+    fail("updates must have shape {}, got {}", {expected, updates.shape});
+  }
+  return {{inputs[0].dtype, inputs[0].shape}};
+}
+
+void Scatter::eval(Engine& engine, Views inputs, Views outputs) const {
+  copy(engine, outputs[0], inputs[0]);
+  scatter(engine, {kind, axis}, reduction, outputs[0], inputs[1], inputs[2]);
+}
+
+Saved Scatter::saved(OperandSet /*wanted*/) const {
+  if (reduction <= ScatterReduction::add) return {operand_bit(1)};
+  return {kAllOperands, kAllOperands};
+}
+
+void Scatter::vjp(Backward& back) const {
+  Builder& b = back.b;
+  const Value& grad = back.grad();
+  const DType dtype = back.dtype();
+  const auto gathered = [&](const Value& table) {
+    return b.apply(Gather(axis, kind), {table, back.input(1)});
+  };
+  const auto scattered = [&](ScatterReduction how, const Value& table, const Value& updates) {
+    return b.apply(Scatter(axis, kind, how), {table, back.input(1), updates});
+  };
+  const auto equal = [&](const Value& x, const Operand& y) {
+    return b.cast(b.map(Op::equal, x, y), dtype);
+  };
+
+  if (reduction <= ScatterReduction::add) {
+    if (back.wants(2)) back.give(2, gathered(grad));
+    if (!back.wants(0)) return;
+    if (reduction == ScatterReduction::add) return back.give(0, grad);
+    return back.give(0, scattered(reduction, grad, b.filled(0, dtype, back.shape(2))));
+  }
+  const Value& table = back.input(0);
+  const Value& updates = back.input(2);
+  if (reduction == ScatterReduction::mul) {
+    // An update's gradient is the product of the other factors. Dividing it out of the whole
+    // product fails for a zero, so zeros are counted and replaced by ones.
+    const Value is_zero = equal(updates, 0.0);
+    const Value factors = b.map(Op::add, updates, is_zero);
+    const Value zeros = scattered(ScatterReduction::add, b.filled(0, dtype, back.shape()), is_zero);
+    const Value product = gathered(scattered(reduction, b.map(Op::mul, grad, table), factors));
+    back.give(0, scattered(reduction, grad, updates));
+    return back.give(
+        2, b.map(Op::mul, b.map(Op::div, product, factors), equal(gathered(zeros), is_zero)));
+  }
+  // The elements that equal the minimum or maximum share its gradient.
+  const Value table_wins = equal(table, back.output());
+  const Value update_wins = equal(updates, gathered(back.output()));
+  const Value share =
+      b.map(Op::div, grad, scattered(ScatterReduction::add, table_wins, update_wins));
+  back.give(0, b.map(Op::mul, share, table_wins));
+  back.give(2, b.map(Op::mul, gathered(share), update_wins));
+}
+
+Types TopK::infer(Views inputs) const {
+  const View& x = inputs.required(0);
+  if (k < 0 || k > x.shape[axis]) {
+    fail("k must be from 0 to {}, the size of axis {}, got {}", {x.shape[axis], axis, k});
+  }
+  Shape shape = x.shape;
+  shape[axis] = k;
+  return {{x.dtype, shape}, {DType::int64, shape}};
+}
+
+void TopK::eval(Engine& engine, Views inputs, Views outputs) const {
+  top_k(engine, outputs[0], outputs[1], inputs[0], axis, largest);
+}
+
+void TopK::vjp(Backward& back) const {
+  if (!back.grad()) return;
+  const Value zeros = back.b.filled(0, back.dtype(), back.shape());
+  back.give(0, back.b.apply(Scatter(axis, Indexing::Kind::elements, ScatterReduction::none),
+                            {zeros, back.output(1), back.grad()}));
 }
 
 }  // namespace convkit::detail

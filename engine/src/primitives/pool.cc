@@ -50,10 +50,10 @@ Types PoolIndices::infer(Views inputs) const {
   return {{DType::int64, pool.infer(inputs)[0].shape}};
 }
 
-void PoolIndices::eval(Engine& /*engine*/, Views inputs, Views outputs) const {
+void PoolIndices::eval(Engine& engine, Views inputs, Views outputs) const {
   if (outputs[0].size() == 0) return;
   const ImageLayout& images = pool.geometry.images;
-  pool_indices(pool.geometry.window, column_major, images.image(inputs[0]),
+  pool_indices(engine, pool.geometry.window, column_major, images.image(inputs[0]),
                images.image(outputs[0]));
 }
 
