@@ -180,6 +180,11 @@ inline DType step_from_float32(const ConvertStep& step, DType goal) {
     narrow<float>(step, goal, false);
   } else if (goal == DType::boolean) {
     to_bool<float>(step);
+  } else if (goal == DType::int32) {
+    step.each<std::int32_t, float>([](Floats v) {
+      const Floats held = saturate(v, splat<Floats>(-0x1p31F), splat<Floats>(0x1p31F - 128));
+      return v >= 0x1p31F ? splat<Words>(INT32_MAX) : convert<Words>(held);
+    });
   } else if (goal == DType::float16) {
     step.each<std::uint16_t, float>([](Floats v) { return to_float16(v); });
   } else if (goal == DType::bfloat16) {
@@ -246,7 +251,7 @@ inline DType step_from_float64(const ConvertStep& step, DType goal) {
 
 /// Whether a conversion takes a single step. It may answer no for a rare one that does.
 constexpr bool converts_at_once(DType type, DType goal) {
-  if (type == DType::float32) return goal != DType::int32 && goal != DType::int64;
+  if (type == DType::float32) return goal != DType::int64;
   if (type == DType::int32) return goal != DType::float16 && goal != DType::bfloat16;
   if (goal == DType::float32) return type != DType::int64;
   return goal == DType::int32 && type != DType::float16 && type != DType::bfloat16;

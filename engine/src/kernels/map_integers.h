@@ -49,6 +49,7 @@ inline std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
 
 template <class V>
 CONVKIT_INLINE V apply_to_lanes(ElementOp op, V a, V b, V c) {
+  CONVKIT_UNROLL
   for (int i = 0; i < kWidth<V>; ++i)
     a[i] = static_cast<Lane<V>>(apply_to_lane(op, a[i], b[i], c[i]));
   return a;
