@@ -12,7 +12,7 @@ Types Cast::infer(Views inputs) const {
 }
 
 void Cast::eval(Engine& engine, Views inputs, Views outputs) const {
-  copy(engine, outputs[0], inputs[0]);
+  (wraps ? copy_wrapping : copy)(engine, outputs[0], inputs[0]);
 }
 
 void Cast::vjp(Backward& back) const {

@@ -8,7 +8,7 @@ namespace convkit::detail {
 /// A copy in `dtype`, converted as `Tensor::cast` does.
 struct Cast final : PrimitiveOf<Cast> {
   static constexpr char kName[] = "Cast";
-  explicit Cast(DType dtype) : dtype(dtype) {}
+  explicit Cast(DType dtype, bool wraps = false) : dtype(dtype), wraps(wraps) {}
   CONVKIT_PRIMITIVE_RULES;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   [[nodiscard]] LayoutRule layout(Views) const override {
@@ -17,6 +17,8 @@ struct Cast final : PrimitiveOf<Cast> {
   [[nodiscard]] bool takes_linear_time() const override { return true; }
 
   DType dtype;
+  /// An integer that does not fit keeps its low bits, as in ONNX, and does not saturate.
+  bool wraps;
 };
 
 /// Joins any number of inputs along `axis`, which may be negative.

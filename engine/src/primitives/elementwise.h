@@ -19,6 +19,8 @@ struct Elementwise final : PrimitiveOf<Elementwise> {
   double first;
   PostOps steps;
   DType dtype;
+  /// With false, `vjp` refuses even a function that has a gradient.
+  bool has_gradient = true;
 };
 
 /// The type of `op(a, b, c)`, as `Builder::map` describes it.

@@ -49,6 +49,9 @@ constexpr Instruction kOneMinus = {Op::mul_add, minus_one, one};
 /// From a difference: 1 above 0, a half at 0, and 0 below.
 constexpr Instruction kSign = {Op::sign};
 constexpr Instruction kShare = {Op::mul_add, half, half};
+constexpr Instruction kZero = {Op::gate_above, zero, zero};
+/// Divides the result's gradient by the running value.
+constexpr Instruction kUnderG = {Op::div, g, zero, true};
 
 // clang-format off
 constexpr Recipe kRecipes[] = {
@@ -62,6 +65,22 @@ constexpr Recipe kRecipes[] = {
     {Op::log, a, g, {{{Op::div, a}}}},
     {Op::erf, a, a, {{{Op::mul, a}, {Op::neg}, {Op::exp}, {Op::mul, erf_derivative}, kTimesG}}},
     {Op::tanh, a, y, {{{Op::mul, y}, kOneMinus, kTimesG}}},
+    {Op::sign, a, g, {{kZero}}},
+    {Op::floor, a, g, {{kZero}}},
+    {Op::ceil, a, g, {{kZero}}},
+    {Op::round, a, g, {{kZero}}},
+    {Op::sin, a, a, {{{Op::cos}, kTimesG}}},
+    {Op::cos, a, a, {{{Op::sin}, {Op::neg}, kTimesG}}},
+    {Op::tan, a, y, {{{Op::mul_add, y, one}, kTimesG}}},
+    {Op::asin, a, a, {{{Op::mul_add, a, minus_one}, {Op::neg}, {Op::sqrt}, kUnderG}}},
+    {Op::acos, a, a, {{{Op::mul_add, a, minus_one}, {Op::neg}, {Op::sqrt}, kUnderG, {Op::neg}}}},
+    {Op::atan, a, a, {{{Op::mul_add, a, one}, kUnderG}}},
+    {Op::sinh, a, a, {{{Op::cosh}, kTimesG}}},
+    {Op::cosh, a, a, {{{Op::sinh}, kTimesG}}},
+    {Op::asinh, a, a, {{{Op::mul_add, a, one}, {Op::sqrt}, kUnderG}}},
+    {Op::acosh, a, a, {{{Op::mul_add, a, minus_one}, {Op::sqrt}, kUnderG}}},
+    {Op::atanh, a, a, {{{Op::mul, a}, kOneMinus, kUnderG}}},
+    {Op::softsign, a, a, {{{Op::abs}, {Op::add, one}, {Op::pow, two}, kUnderG}}},
     {Op::sigmoid, a, y, {{kOneMinus, {Op::mul, y}, kTimesG}}},
     {Op::silu, a, a, {{{Op::silu_derivative}, kTimesG}}},
     {Op::gelu, a, a, {{{Op::gelu_derivative}, kTimesG}}},
@@ -86,6 +105,10 @@ constexpr Recipe kRecipes[] = {
     {Op::min, b, a, {{{Op::sub, b}, kSign, kShare, kTimesG}}},
     {Op::max, a, a, {{{Op::sub, b}, kSign, kShare, kTimesG}}},
     {Op::max, b, b, {{{Op::sub, a}, kSign, kShare, kTimesG}}},
+    {Op::mod, a, g},
+    {Op::mod, b, y, {{{Op::sub, a}, {Op::div, b}, {Op::round}, kTimesG}}},
+    {Op::fmod, a, g},
+    {Op::fmod, b, y, {{{Op::sub, a}, {Op::div, b}, {Op::round}, kTimesG}}},
     {Op::leaky_relu, a, a, {{{Op::greater, zero}, {Op::where, one, b}, kTimesG}}},
     {Op::leaky_relu, b, a, {{{Op::min, zero}, kTimesG}}},
     {Op::mul_add, a, b, {{kTimesG}}},
@@ -96,6 +119,12 @@ constexpr Recipe kRecipes[] = {
     {Op::clamp, c, y, {{{Op::less, a}, kTimesG}}},
     {Op::where, b, a, {{{Op::where, g, zero}}}},
     {Op::where, c, a, {{{Op::where, zero, g}}}},
+    {Op::lerp, a, c, {{kOneMinus, kTimesG}}},
+    {Op::lerp, b, c, {{kTimesG}}},
+    {Op::lerp, c, b, {{{Op::sub, a}, kTimesG}}},
+    {Op::shrink, a, a, {{{Op::abs}, {Op::greater, b}, kTimesG}}},
+    {Op::gate_above, a, g, {{{Op::gate_above, b, c}}}},
+    {Op::gate_above, b, g, {{kZero}}},
     {Op::hard_sigmoid, a, a,
      {{{Op::mul_add, b, c}, {Op::sub, half}, {Op::abs}, {Op::less, half}, {Op::mul, b}, kTimesG}}},
     {Op::elu, t, a, {{{Op::greater, zero}, kOneMinus}}},
@@ -144,7 +173,7 @@ Saved Elementwise::saved(OperandSet wanted) const {
 
 void Elementwise::vjp(Backward& back) const {
   const PostOps::Entry& step = steps[0];
-  if (steps.size() != 1 || recipes_of(step.op).empty()) back.refuse();
+  if (!has_gradient || steps.size() != 1 || recipes_of(step.op).empty()) back.refuse();
   const std::array numbers = {first, step.b, step.c};
   std::array<Value, 2> worked_out;
   const auto operand = [&](Symbol symbol) -> Operand {

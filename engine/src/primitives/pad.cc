@@ -26,6 +26,7 @@ struct PadGradient final : PrimitiveOf<PadGradient> {
 
 Types Pad::infer(Views inputs) const {
   const View& x = inputs.required(0);
+  if (inputs.has(1) && inputs[1].size() != 1) fail("the value {} is no scalar", {inputs[1].shape});
   Shape shape = x.shape;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const Index size = shape[axis];
@@ -45,7 +46,8 @@ Types Pad::infer(Views inputs) const {
 }
 
 void Pad::eval(Engine& engine, Views inputs, Views outputs) const {
-  pad_into(engine, outputs[0], inputs[0], before, mode, value);
+  pad_into(engine, outputs[0], inputs[0], before, mode,
+           inputs.has(1) ? Term(inputs[1]) : Term(value));
 }
 
 void Pad::vjp(Backward& back) const {

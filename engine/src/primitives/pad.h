@@ -5,7 +5,9 @@
 
 namespace convkit::detail {
 
-/// Pads any axes. `before` and `after` have an amount for each, and a negative amount crops.
+/// Pads any axes. `before` and `after` have an amount for each, and a negative amount crops. An
+/// optional second input of one element takes the place of `value`, for an int64 that no double
+/// holds.
 struct Pad final : PrimitiveOf<Pad> {
   static constexpr char kName[] = "Pad";
   Pad(const Dims& before, const Dims& after, PadMode mode = PadMode::constant, double value = 0)

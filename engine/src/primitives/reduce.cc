@@ -1,6 +1,8 @@
 #include "primitives/reduce.h"
 
+#include "math/scan.h"
 #include "primitives/backward.h"
+#include "primitives/views.h"
 
 namespace convkit::detail {
 namespace {
@@ -15,6 +17,16 @@ View with_kept_axes(const View& y, std::size_t rank, unsigned axes) {
     order.push_back((axes >> order.size() & 1U) != 0 ? -1 : next++);
   }
   return y.permuted(order);
+}
+
+/// For each element, the product of the others along `axes`. It never divides by 0.
+Value product_of_others(Builder& b, const Value& x, unsigned axes) {
+  const MapStep is_zero = {Op::equal, 0.0};
+  const Value zeros = b.map_chain(x, {&is_zero, 1}, compute_type(x.dtype()));
+  const Value nonzero = b.map(Op::add, x, zeros);
+  const Value quotient = b.map(Op::div, b.reduce(Reduction::product, nonzero, axes), nonzero);
+  return b.map(Op::gate_below, quotient,
+               b.map(Op::sub, b.reduce(Reduction::sum, zeros, axes), zeros), 1.0);
 }
 
 }  // namespace
@@ -56,11 +68,12 @@ void Reduce::vjp(Backward& back) const {
     return back.give(0, b.broadcast(b.map(Op::div, dy, static_cast<double>(length)), shape));
   }
   const Value& x = back.input(0);
+  if (reduction == Reduction::product)
+    return back.give(0, b.map(Op::mul, product_of_others(b, x, axes), dy));
   const Value y = b.reshape(back.output(), kept);
   if (reduction == Reduction::l2) {
     return back.give(0, b.map(Op::mul, x, b.map(Op::where, y, b.map(Op::div, dy, y), 0.0)));
   }
-  if (reduction != Reduction::max && reduction != Reduction::min) back.refuse();
   // Ties share the gradient equally.
   const MapStep is_extreme = {Op::equal, y};
   const Value ties = b.map_chain(x, {&is_extreme, 1}, compute_type(x.dtype()));
@@ -78,9 +91,35 @@ Types ArgMax::infer(Views inputs) const {
 void ArgMax::eval(Engine& engine, Views inputs, Views outputs) const {
   const std::size_t rank = inputs[0].rank();
   const std::size_t along = resolve_axis(axis, rank);
-  arg_max(engine, with_kept_axes(outputs[0], rank, 1U << along), inputs[0], along, last);
+  (smallest ? arg_min : arg_max)(engine, with_kept_axes(outputs[0], rank, 1U << along), inputs[0],
+                                 along, last);
 }
 
 void ArgMax::vjp(Backward& back) const { back.refuse(); }
+
+Types CumSum::infer(Views inputs) const {
+  const View& x = inputs.required(0);
+  resolve_axis(axis, x.rank());
+  return {{x.dtype, x.shape}};
+}
+
+void CumSum::eval(Engine& engine, Views inputs, Views outputs) const {
+  cumulative_sum(engine, outputs[0], inputs[0], resolve_axis(axis, inputs[0].rank()), exclusive,
+                 reverse);
+}
+
+void CumSum::vjp(Backward& back) const {
+  back.give(0, back.b.apply(CumSum(axis, exclusive, !reverse), {back.grad()}));
+}
+
+Value log_sum_exp(Builder& b, const Value& x, unsigned axes) {
+  // Subtracting the largest element prevents overflow. An infinite one would give NaN, so it is
+  // replaced by 0.
+  const Value wide = b.cast(x, compute_type(x.dtype()));
+  const Value largest = b.reduce(Reduction::max, b.apply(Detach(), {wide}), axes);
+  const Value shift = b.map(Op::where, b.map(Op::is_inf, largest), 0.0, largest);
+  const Value sum = b.reduce(Reduction::sum, b.map(Op::exp, b.map(Op::sub, wide, shift)), axes);
+  return b.cast(b.map(Op::add, b.map(Op::log, sum), shift), x.dtype());
+}
 
 }  // namespace convkit::detail

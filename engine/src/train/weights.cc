@@ -51,7 +51,8 @@ std::vector<Readers> find_readers(const File& file) {
       readers.statistic |= role == Role::statistic;
       readers.setting |= is_one_of(node, {"Equal", "Greater", "Less", "Mod", "Floor", "Ceil"}) ||
                          (place > 0 && is_one_of(node, {"Clip", "Pow"}));
-      readers.layer |= place > 0 && (role == Role::floating || is_one_of(node, {"PRelu", "Gemm"}));
+      readers.layer |= place > 0 && (role == Role::floating || role == Role::parameter ||
+                                     is_one_of(node, {"PRelu", "Gemm"}));
       readers.known |= role == Role::known || (is_known && !readers.layer);
     }
   });

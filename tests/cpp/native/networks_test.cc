@@ -37,11 +37,13 @@ Tensor read_npy(const fs::path& path, const Json& about) {
                 256U * static_cast<unsigned char>(header[9]));
   stream.read(header.data(), std::ssize(header));
   const std::map<std::string, DType> types = {
-      {"f4", DType::float32}, {"f8", DType::float64}, {"i8", DType::int64}};
-  const DType stored = types.at(header.substr(header.find("'<") + 2, 2));
+      {"f4", DType::float32}, {"f8", DType::float64}, {"i8", DType::int64},
+      {"i4", DType::int32},   {"i2", DType::int16},   {"u2", DType::uint16},
+      {"i1", DType::int8},    {"u1", DType::uint8},   {"b1", DType::boolean}};
+  const std::string type = header.substr(header.find_first_of("<|") + 1, 2);
+  const DType stored = types.at(type);
   const Tensor tensor = zeros(about["shape"].get<std::vector<std::int64_t>>(), stored);
-  stream.read(static_cast<char*>(tensor.data<void>()),
-              tensor.size() * (stored == DType::float32 ? 4 : 8));
+  stream.read(static_cast<char*>(tensor.data<void>()), tensor.size() * (type[1] - '0'));
   EXPECT_TRUE(stream.good()) << path;
   return tensor.cast(dtype_named(about["dtype"]));
 }

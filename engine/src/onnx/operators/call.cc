@@ -15,11 +15,13 @@ Call::Call(Lowering& lowering, const Node& node) : lowering(lowering), b(lowerin
         !(passes_sequences && role == Role::any)) {
       fail("input {} must {}be a sequence", {place, role == Role::sequence ? "" : "not "});
     }
-    const bool floating = role == Role::floating || role == Role::statistic;
+    const bool has_own_type = role == Role::parameter || role == Role::statistic;
+    const bool floating = role == Role::floating || has_own_type;
     if (!floating && role != Role::typed) continue;
     if (floating && !is_float(dtype(place))) {
       fail("input {} is {}, not a float", {place, dtype(place)});
     }
+    if (has_own_type) continue;
     if (common && common != dtype(place)) fail("inputs are {} and {}", {*common, dtype(place)});
     common = dtype(place);
   }

@@ -19,7 +19,16 @@ class ControlFlow;
 
 /// What an operator needs of an input.
 struct InputRule {
-  enum class Role : std::uint8_t { any, typed, floating, statistic, known, measured, sequence };
+  enum class Role : std::uint8_t {
+    any,
+    typed,
+    floating,
+    parameter,
+    statistic,
+    known,
+    measured,
+    sequence
+  };
   enum class Count : std::uint8_t { one, optional, repeated };
 
   /// As ONNX's specification calls it.
@@ -32,11 +41,13 @@ namespace in {
 
 /// A tensor of any type.
 constexpr InputRule any(const char* name) { return {name, InputRule::Role::any}; }
-/// It has the same type as the node's other inputs that are `typed`, `floating` or `statistic`.
+/// It has the same type as the node's other inputs that are `typed` or `floating`.
 constexpr InputRule typed(const char* name) { return {name, InputRule::Role::typed}; }
 /// The same, and that is a float type.
 constexpr InputRule floating(const char* name) { return {name, InputRule::Role::floating}; }
-/// The same, and it is a running statistic, which training updates and does not learn.
+/// It is a layer's parameter, of any float type.
+constexpr InputRule parameter(const char* name) { return {name, InputRule::Role::parameter}; }
+/// It is a running statistic of any float type, which training updates and does not learn.
 constexpr InputRule statistic(const char* name) { return {name, InputRule::Role::statistic}; }
 /// The lowering reads its elements, as it does those of a shape. Where they depend on the model's
 /// inputs, the graph is cut before the node, and what follows is planned for each of their values.

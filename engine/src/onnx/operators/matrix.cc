@@ -1,5 +1,6 @@
 // ONNX's products of matrices.
 #include "onnx/operators/call.h"
+#include "primitives/einsum.h"
 
 namespace convkit::detail::onnx {
 namespace {
@@ -28,7 +29,17 @@ Value gemm(Call& call) {
   return sum;
 }
 
+Value einsum(Call& call) {
+  std::vector<Value> operands;
+  for (std::size_t i = 0; i < call.inputs(); ++i) operands.push_back(call[i]);
+  return detail::einsum(call.b, call.texts("equation")[0], operands);
+}
+
 constexpr OperatorDefinition kOperators[] = {
+    {"Einsum",
+     einsum,
+     {in::repeated(in::typed("Inputs"))},
+     {attr::required(attr::text("equation"))}},
     {"MatMul", matmul, {in::typed("A"), in::typed("B")}},
     {"Gemm",
      gemm,

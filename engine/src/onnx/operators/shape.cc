@@ -154,14 +154,42 @@ Value shape(Call& call) {
   return call.b.integer_list({sizes.data(), sizes.size()}, {std::ssize(sizes)});
 }
 
+Value size(Call& call) {
+  const Index count = element_count(call.shape());
+  return call.b.integer_list({&count, 1}, {});
+}
+
+/// `ceil((limit - start) / delta)`, worked out in the inputs' own type as the specification does.
+double range_length(Builder& b, const Value& start, const Value& limit, const Value& delta) {
+  if (is_float(start.dtype())) {
+    const auto rounded = [&](double value) {
+      return start.dtype() == DType::float32 ? static_cast<float>(value) : value;
+    };
+    return std::ceil(rounded(rounded(b.reals(limit)[0] - b.reals(start)[0]) / b.reals(delta)[0]));
+  }
+  const Index first = b.integers(start)[0];
+  const Index end = b.integers(limit)[0];
+  const Index step = b.integers(delta)[0];
+  if (step == 0) return INFINITY;
+  if (first == end || (first < end) != (step > 0)) return 0;
+  // The distances are unsigned, so that they cannot overflow.
+  const auto distance = [](Index from, Index to) {
+    return static_cast<std::uint64_t>(std::max(from, to)) -
+           static_cast<std::uint64_t>(std::min(from, to));
+  };
+  const std::uint64_t length = (distance(first, end) - 1) / distance(0, step) + 1;
+  return static_cast<double>(length);
+}
+
 Value range(Call& call) {
   Builder& b = call.b;
-  const auto scalar = [&](std::size_t place) { return b.reshape(call[place], {}); };
-  const double start = b.reals(scalar(0))[0];
-  const double steps = std::ceil((b.reals(scalar(1))[0] - start) / b.reals(scalar(2))[0]);
+  const Value start = b.reshape(call[0], {});
+  const Value delta = b.reshape(call[2], {});
+  const double steps = range_length(b, start, b.reshape(call[1], {}), delta);
   if (!(steps <= 0x1p53) || std::isinf(steps)) fail("the range never ends");
-  const Value counted = b.cast(b.counting(static_cast<Index>(std::max(steps, 0.0))), call.dtype());
-  return b.map(ElementOp::mul_add, counted, scalar(2), scalar(0));
+  const MapStep step = {ElementOp::mul_add, delta, start};
+  return b.map_chain(b.counting(static_cast<Index>(std::max(steps, 0.0))), {&step, 1},
+                     call.dtype());
 }
 
 /// The reader has turned those that hold a tensor into weights.
@@ -206,7 +234,11 @@ constexpr OperatorDefinition kOperators[] = {
     {"Expand", expand, {kData, in::known("shape")}},
     {"Tile", tile, {kData, in::known("repeats")}},
     {"Shape", shape, {in::measured("data")}, {attr::integer("start"), attr::integer("end")}},
-    {"Range", range, {in::known("start"), in::known("limit"), in::known("delta")}},
+    {"Size", size, {in::measured("data")}},
+    {"Range",
+     range,
+     {in::known("start"), in::known("limit"), in::known("delta")},
+     {attr::only("stash_type", 1)}},
     {"Constant",
      constant,
      {},

@@ -12,7 +12,9 @@ namespace {
 
 Value pad(Call& call) {
   const std::vector<Index> pads = call.integers("pads", 1);
-  const Dims axes = resolve_axes(call.integers("axes", 3), call.rank());
+  const std::vector<Index> given = call.integers("axes", 3);
+  // Axes that are left out mean all of them, but an empty list means none.
+  const Dims axes = call[3] && given.empty() ? Dims() : resolve_axes(given, call.rank());
   expect_count("pads", pads.size(), 2 * axes.size());
   const Dims none = repeated(call.rank(), 0);
   Pad padding(none, none, static_cast<PadMode>(call.integer("mode")));
@@ -22,7 +24,11 @@ Value pad(Call& call) {
     padding.after[static_cast<std::size_t>(axes[i])] = pads[axes.size() + i];
   }
   const bool changes = padding.before != none || padding.after != none;
-  return changes ? call.b.apply(padding, {call[0]}) : call[0];
+  if (!changes) return call[0];
+  const bool loses_digits =
+      call.dtype() == DType::int64 && std::abs(padding.value) >= 0x1p53 && call[2];
+  return loses_digits ? call.b.apply(padding, {call[0], call[2]})
+                      : call.b.apply(padding, {call[0]});
 }
 
 /// The one scale that `keep_aspect_ratio_policy` gives every axis, or 0 to stretch.
