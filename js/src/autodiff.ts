@@ -32,3 +32,16 @@ export function valueAndGrad<Name extends string>(
   };
   return scope(() => call('valueAndGrad', recorded, parameters));
 }
+
+/** A view of `x` through which no gradient passes. */
+export function detach(x: Tensor): Tensor {
+  return call('detach', x);
+}
+
+/**
+ * Scales all of `grads` in place by one factor, so that their joint Euclidean norm is at most
+ * `maxNorm`. Returns the norm that they had.
+ */
+export function clipGradNorm(grads: Readonly<Record<string, Tensor>>, maxNorm: number): number {
+  return call('clipGradNorm', grads, maxNorm);
+}

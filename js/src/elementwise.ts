@@ -1,7 +1,15 @@
 // Arithmetic and activations on each element of float tensors, with PyTorch's meanings.
 /* eslint-disable prefer-rest-params -- a rest parameter would show in the types. */
+import type { DType } from './dtype.js';
 import { ConvkitError } from './error.js';
-import type { ClampOptions, EluOptions, GeluOptions, LeakyReluOptions } from './generated/types.js';
+import type {
+  ClampOptions,
+  ElementwiseOptions,
+  EluOptions,
+  GeluOptions,
+  LeakyReluOptions,
+} from './generated/types.js';
+import { unlessIndex } from './runtime/callbacks.js';
 import { call } from './runtime/engine.js';
 import { describe } from './runtime/messages.js';
 import type { Tensor } from './tensor.js';
@@ -9,79 +17,71 @@ import type { Tensor } from './tensor.js';
 /** One side of an arithmetic operator. Two tensors have one type, and broadcast as in NumPy. */
 export type Operand = Tensor | number;
 
-/**
- * Calls an operator that has no options. Surplus arguments that ask for something are an error, but
- * not the index and the array that `map` and `reduce` add.
- */
-function callBare(name: string, given: IArguments, ...operands: Operand[]): Tensor {
-  for (let i = operands.length; i < given.length && typeof given[i] !== 'number'; i++) {
-    const surplus: unknown = given[i];
-    if (surplus !== true && Object.values(surplus ?? {}).every((value) => value == null)) continue;
-    const tensors = operands.length === 1 ? 'one operand' : 'two operands';
-    const message = `${name}: takes ${tensors} and no options, but also got ${describe(surplus)}`;
-    throw new ConvkitError('invalid-argument', message);
-  }
-  return call(name, ...operands);
-}
-
 /** `a + b`, with broadcasting. */
-export function add(a: Operand, b: Operand): Tensor {
-  return callBare('add', arguments, a, b);
+export function add(a: Operand, b: Operand, options?: ElementwiseOptions): Tensor {
+  return call('add', a, b, unlessIndex(options));
 }
 
 /** `a - b`, with broadcasting. */
-export function sub(a: Operand, b: Operand): Tensor {
-  return callBare('sub', arguments, a, b);
+export function sub(a: Operand, b: Operand, options?: ElementwiseOptions): Tensor {
+  return call('sub', a, b, unlessIndex(options));
 }
 
 /** `a * b`, with broadcasting. */
-export function mul(a: Operand, b: Operand): Tensor {
-  return callBare('mul', arguments, a, b);
+export function mul(a: Operand, b: Operand, options?: ElementwiseOptions): Tensor {
+  return call('mul', a, b, unlessIndex(options));
 }
 
 /** `a / b`, with broadcasting. */
-export function div(a: Operand, b: Operand): Tensor {
-  return callBare('div', arguments, a, b);
+export function div(a: Operand, b: Operand, options?: ElementwiseOptions): Tensor {
+  return call('div', a, b, unlessIndex(options));
 }
 
 /** `a ** b`, with broadcasting. */
-export function pow(a: Operand, b: Operand): Tensor {
-  return callBare('pow', arguments, a, b);
+export function pow(a: Operand, b: Operand, options?: ElementwiseOptions): Tensor {
+  return call('pow', a, b, unlessIndex(options));
 }
 
 /** The smaller of `a` and `b`, with broadcasting; NaN where either is. */
-export function minimum(a: Operand, b: Operand): Tensor {
-  return callBare('minimum', arguments, a, b);
+export function minimum(a: Operand, b: Operand, options?: ElementwiseOptions): Tensor {
+  return call('minimum', a, b, unlessIndex(options));
 }
 
 /** The larger of `a` and `b`, with broadcasting; NaN where either is. */
-export function maximum(a: Operand, b: Operand): Tensor {
-  return callBare('maximum', arguments, a, b);
+export function maximum(a: Operand, b: Operand, options?: ElementwiseOptions): Tensor {
+  return call('maximum', a, b, unlessIndex(options));
 }
 
 /** `[…, M, K]` times `[…, K, N]`, where the leading axes broadcast. Either may be a vector. */
 export function matmul(a: Tensor, b: Tensor): Tensor {
-  return callBare('matmul', arguments, a, b);
+  // Surplus arguments that ask for something are an error, but not the index that `reduce` adds.
+  for (let i = 2; i < arguments.length && typeof arguments[i] !== 'number'; i++) {
+    const surplus: unknown = arguments[i];
+    if (surplus !== true && Object.values(surplus ?? {}).every((value) => value == null)) continue;
+    const message = `matmul: takes two operands and no options, but also got ${describe(surplus)}`;
+    throw new ConvkitError('invalid-argument', message);
+  }
+  return call('matmul', a, b);
 }
 
 /** The absolute value of each element. */
-export function abs(x: Tensor): Tensor {
-  return callBare('abs', arguments, x);
+export function abs(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('abs', x, unlessIndex(options));
 }
 
 /** The exponential of each element. */
-export function exp(x: Tensor): Tensor {
-  return callBare('exp', arguments, x);
+export function exp(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('exp', x, unlessIndex(options));
 }
 
 /** The natural logarithm of each element. */
-export function log(x: Tensor): Tensor {
-  return callBare('log', arguments, x);
+export function log(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('log', x, unlessIndex(options));
 }
 
 /** The square root of each element. */
-export function sqrt(x: Tensor): Tensor {
-  return callBare('sqrt', arguments, x);
+export function sqrt(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('sqrt', x, unlessIndex(options));
 }
 
 /** Holds each element between `min` and `max`. */
@@ -90,8 +90,8 @@ export function clamp(x: Tensor, options: ClampOptions): Tensor {
 }
 
 /** `max(x, 0)`. */
-export function relu(x: Tensor): Tensor {
-  return callBare('relu', arguments, x);
+export function relu(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('relu', x, unlessIndex(options));
 }
 
 /** `x` above 0, else `negativeSlope * x`. */
@@ -110,26 +110,111 @@ export function gelu(x: Tensor, options?: GeluOptions): Tensor {
 }
 
 /** `x * sigmoid(x)`, also known as swish. */
-export function silu(x: Tensor): Tensor {
-  return callBare('silu', arguments, x);
+export function silu(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('silu', x, unlessIndex(options));
 }
 
 /** `1 / (1 + exp(-x))`. */
-export function sigmoid(x: Tensor): Tensor {
-  return callBare('sigmoid', arguments, x);
+export function sigmoid(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('sigmoid', x, unlessIndex(options));
 }
 
 /** `x / 6 + 1 / 2`, held between 0 and 1. */
-export function hardSigmoid(x: Tensor): Tensor {
-  return callBare('hardSigmoid', arguments, x);
+export function hardSigmoid(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('hardSigmoid', x, unlessIndex(options));
 }
 
 /** `x * hardSigmoid(x)`. */
-export function hardSwish(x: Tensor): Tensor {
-  return callBare('hardSwish', arguments, x);
+export function hardSwish(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('hardSwish', x, unlessIndex(options));
 }
 
 /** The hyperbolic tangent of each element. */
-export function tanh(x: Tensor): Tensor {
-  return callBare('tanh', arguments, x);
+export function tanh(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('tanh', x, unlessIndex(options));
+}
+
+/** What is left of `a` after a division by `b`. It has the sign of `b`, as in Python. */
+export function remainder(a: Operand, b: Operand, options?: ElementwiseOptions): Tensor {
+  return call('remainder', a, b, unlessIndex(options));
+}
+
+/** What is left of `a` after a division by `b`. It has the sign of `a`, as in C. */
+export function fmod(a: Operand, b: Operand, options?: ElementwiseOptions): Tensor {
+  return call('fmod', a, b, unlessIndex(options));
+}
+
+/** `start + weight * (end - start)`, which is exact at the weights 0 and 1. */
+export function lerp(
+  start: Operand,
+  end: Operand,
+  weight: Operand,
+  options?: ElementwiseOptions,
+): Tensor {
+  return call('lerp', start, end, weight, unlessIndex(options));
+}
+
+/** `-x`. */
+export function neg(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('neg', x, unlessIndex(options));
+}
+
+/** -1, 0 or 1 for each element. NaN gives 0. */
+export function sign(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('sign', x, unlessIndex(options));
+}
+
+/** `1 / x`. */
+export function reciprocal(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('reciprocal', x, unlessIndex(options));
+}
+
+/** Rounds to the nearest whole number, and a half to the even one. */
+export function round(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('round', x, unlessIndex(options));
+}
+
+/** Rounds down to a whole number. */
+export function floor(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('floor', x, unlessIndex(options));
+}
+
+/** Rounds up to a whole number. */
+export function ceil(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('ceil', x, unlessIndex(options));
+}
+
+/** The error function of each element. */
+export function erf(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('erf', x, unlessIndex(options));
+}
+
+/** `log(1 + exp(x))`. */
+export function softplus(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('softplus', x, unlessIndex(options));
+}
+
+/** `x / (1 + abs(x))`. */
+export function softsign(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('softsign', x, unlessIndex(options));
+}
+
+/** `x * tanh(softplus(x))`. */
+export function mish(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('mish', x, unlessIndex(options));
+}
+
+/** `1.0507 * x` above 0, else `1.7581 * (exp(x) - 1)`. */
+export function selu(x: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('selu', x, unlessIndex(options));
+}
+
+/** `x` above 0, else `weight * x`. The weight broadcasts as in NumPy. */
+export function prelu(x: Tensor, weight: Tensor, options?: ElementwiseOptions): Tensor {
+  return call('prelu', x, weight, unlessIndex(options));
+}
+
+/** Converts `x` to another type, as the method `cast` does. */
+export function cast(x: Tensor, dtype: DType, options?: ElementwiseOptions): Tensor {
+  return call('cast', x, dtype, options);
 }

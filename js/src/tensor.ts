@@ -90,8 +90,8 @@ export class Tensor extends Handle {
   }
 
   /** A copy of another type. A cast to an integer type truncates and saturates. */
-  cast(dtype: DType): Tensor {
-    return call('Tensor.cast', this, dtype);
+  cast(dtype: DType, options?: { out?: Tensor }): Tensor {
+    return call('Tensor.cast', this, dtype, options);
   }
 
   /** Shares the elements if they are row-major without gaps, else copies them. */

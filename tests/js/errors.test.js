@@ -136,13 +136,12 @@ test('no class is made with new', () => {
 
 test('an operator without options refuses them, but serves map and reduce', () => {
   for (const mistake of [
-    () => ck.relu(x, { out: x }),
-    () => ck.add(x, x, x),
     () => ck.matmul(x, x, { transposeB: true }),
     () => ck.matmul(x, x, false, true),
   ]) {
     assertFails(mistake, 'invalid-argument', /no options, but also got/);
   }
+  assertFails(() => ck.add(x, x, x), 'invalid-argument', /^add: options/);
   assert.deepEqual(values([x, x, ck.abs(x, {})].map(ck.relu).reduce(ck.add)), [3, 6, 9, 12]);
 });
 

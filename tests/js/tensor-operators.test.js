@@ -33,6 +33,22 @@ test('each function of one element is bound to its own name and options', () => 
     [ck.hardSigmoid, -2, 1 / 6],
     [ck.hardSwish, -2, -1 / 3],
     [ck.tanh, -2, Math.tanh(-2)],
+    [ck.neg, 2, -2],
+    [ck.reciprocal, 2, 0.5],
+    [ck.round, 2.5, 2],
+    [ck.erf, 1, 0.842701],
+    [ck.softplus, 0, Math.LN2],
+    [ck.softsign, 3, 0.75],
+    [ck.mish, 1, Math.tanh(Math.log1p(Math.E))],
+    [ck.selu, 1, 1.050701],
+    [ck.acosh, 2, Math.acosh(2)],
+    ...'sign floor ceil sin cos tan asin acos atan sinh cosh asinh atanh'
+      .split(' ')
+      .map((name) => [ck[name], 0.5, Math[name](0.5)]),
+    [(x) => ck.prelu(x, ck.full([], 3)), -2, -6],
+    [(x) => ck.remainder(x, 3), -2, 1],
+    [(x) => ck.fmod(x, 3), -2, -2],
+    [(x) => ck.lerp(1, 5, x), 0.25, 2],
     [(x) => ck.clamp(x, { min: -1 }), -2, -1],
     [(x) => ck.leakyRelu(x, { negativeSlope: 0.5 }), -2, -1],
     [(x) => ck.elu(x, { alpha: 2 }), -2, 2 * Math.expm1(-2)],
@@ -51,6 +67,72 @@ test('operators along axes', () => {
   assertClose(ck.sum(ck.softmax(x, { axis: 0 }), { axes: 0 }), [1, 1, 1]);
   assertClose(ck.exp(ck.logSoftmax(x)), values(ck.softmax(x)));
   assert.deepEqual(ck.concat([x, x]).shape, [2, 6]);
+});
+
+test('making, cutting and joining tensors', () => {
+  const x = matrix();
+  assertClose(ck.add(ck.ones([3]), ck.arange(3)), [1, 2, 3]);
+  assert.deepEqual(ck.arange(5, 0, -2, 'int8').data(), Int8Array.of(5, 3, 1));
+  assertClose(ck.oneHot(ck.full([1], 2, 'uint8'), 3), [0, 0, 1]);
+  assertClose(x.slice(1, 1), [2, 3, 5, 6]);
+  assertClose(ck.flip(x, { axes: 1 }), [3, 2, 1, 6, 5, 4]);
+  assertClose(ck.stack(ck.split(x, { size: 1 })), [1, 4, 2, 5, 3, 6]);
+  assertClose(ck.split(x, { axis: 1, sizes: [2, 1] })[1], [3, 6]);
+  assertClose(ck.cumsum(x, { reverse: true }), [6, 5, 3, 15, 11, 6]);
+  assertClose(ck.prod(x, { axes: 1 }), [6, 120]);
+  assertClose(ck.norm(x), [Math.sqrt(91)]);
+  assertClose(ck.logsumexp(ck.zeros([2])), [Math.LN2]);
+  assertClose(ck.einsum('ij,kj->ik', [x, x]), [14, 32, 32, 77]);
+  assert.deepEqual([...ck.argmin(x).data()], [0n, 0n]);
+});
+
+test('each comparison and logical operator is bound to its own name', () => {
+  const x = ck.tensor([0, 1, 2], [3], 'uint8');
+  const expected = {
+    equal: [0, 1, 0],
+    notEqual: [1, 0, 1],
+    greater: [0, 0, 1],
+    greaterEqual: [0, 1, 1],
+    less: [1, 0, 0],
+    lessEqual: [1, 1, 0],
+    logicalAnd: [0, 1, 1],
+    logicalOr: [1, 1, 1],
+    logicalXor: [1, 0, 0],
+    logicalNot: [1, 0, 0],
+    bitwiseAnd: [0, 1, 0],
+    bitwiseOr: [1, 1, 3],
+    bitwiseXor: [1, 0, 3],
+    bitwiseNot: [255, 254, 253],
+    bitwiseLeftShift: [0, 2, 4],
+    bitwiseRightShift: [0, 0, 1],
+  };
+  for (const [name, y] of Object.entries(expected))
+    assert.deepEqual(values(ck[name](x, 1)), y, name);
+  const odd = ck.tensor([1, NaN, Infinity], [3]);
+  assertClose(ck.where(ck.isNan(odd), 5, ck.where(ck.isInf(odd), 7, odd)), [1, 5, 7]);
+});
+
+test('out is returned, may be an input, and needs no new tensor', () => {
+  const [x, bytes, small] = [matrix(), ck.zeros([2, 3], 'uint8'), ck.zeros([1, 3], 'uint8')];
+  assertNoLeak(() => {
+    assert.equal(ck.mul(x, 10, { out: x }), x);
+    assert.equal(ck.relu(x, { out: x }), x);
+    assert.equal(ck.clamp(x, { max: 56, out: x }), x);
+    assert.equal(x.cast('uint8', { out: bytes }), bytes);
+    assert.equal(ck.cast(x, 'uint8', { out: bytes }), bytes);
+    assert.equal(
+      ck.resize(bytes, { size: [1], mode: 'linear', antialias: true, out: small }),
+      small,
+    );
+  });
+  assert.deepEqual(values(small), [25, 35, 43]);
+});
+
+test('detach stops a gradient, and clipGradNorm scales it', () => {
+  const w = ck.tensor([3, 4], [2]);
+  const { grads } = ck.valueAndGrad(() => ck.sum(ck.mul(w, ck.detach(w))), { w });
+  assert.equal(ck.clipGradNorm(grads, 1), 5);
+  assertClose(grads.w, [0.6, 0.8]);
 });
 
 test('spatial operators', () => {

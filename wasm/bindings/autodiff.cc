@@ -5,6 +5,10 @@
 
 namespace convkit::wasm {
 
-EMSCRIPTEN_BINDINGS(autodiff) { define("valueAndGrad", &value_and_grad, "fn, parameters"); }
+EMSCRIPTEN_BINDINGS(autodiff) {
+  define("valueAndGrad", &value_and_grad, "fn, parameters");
+  define("detach", &detach, "x");
+  define("clipGradNorm", &clip_grad_norm, "grads, maxNorm");
+}
 
 }  // namespace convkit::wasm

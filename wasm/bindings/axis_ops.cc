@@ -14,6 +14,15 @@ EMSCRIPTEN_BINDINGS(axis_ops) {
   define("softmax", &softmax, "x, options");
   define("logSoftmax", &log_softmax, "x, options");
   define("concat", &concat, "tensors, options");
+  define("stack", &stack, "tensors, options");
+  define("split", &split, "x, options");
+  define("flip", &flip, "x, options");
+  define("argmin", &argmin, "x, options");
+  define("prod", &prod, "x, options");
+  define("norm", &norm, "x, options");
+  define("logsumexp", &logsumexp, "x, options");
+  define("cumsum", &cumsum, "x, options");
+  define("einsum", &einsum, "equation, tensors");
 }
 
 }  // namespace convkit::wasm

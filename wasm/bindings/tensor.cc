@@ -138,12 +138,12 @@ EMSCRIPTEN_BINDINGS(tensor) {
       "the tensor, axes");
   define(
       "Tensor.slice",
-      [](This t, int64_t axis, int64_t start, int64_t stop, std::optional<int64_t> step) {
-        return step ? t.slice(axis, start, stop, *step) : t.slice(axis, start, stop);
+      [](This t, int64_t axis, int64_t start, std::optional<int64_t> stop,
+         std::optional<int64_t> step) {
+        return t.slice(axis, start, stop.value_or(INT64_MAX), step.value_or(1));
       },
       "the tensor, axis, start, stop, step");
   define("Tensor.clone", [](This t) { return t.clone(); }, "the tensor");
-  define("Tensor.cast", [](This t, DType dtype) { return t.cast(dtype); }, "the tensor, dtype");
   define("Tensor.contiguous", [](This t) { return t.contiguous(); }, "the tensor");
 }
 

@@ -28,4 +28,12 @@ CONVKIT_API ValueAndGrad value_and_grad(const std::function<Tensor()>& function,
                                         const NamedTensors& parameters,
                                         Context& context = default_context());
 
+/// A view of `x` through which no gradient passes.
+CONVKIT_API Tensor detach(const Tensor& x, Context& context = default_context());
+
+/// Scales all of `grads` in place by one factor, so that their joint Euclidean norm is at most
+/// `max_norm`, as PyTorch's `clip_grad_norm_` does. Returns the norm that they had.
+CONVKIT_API double clip_grad_norm(const NamedTensors& grads, double max_norm,
+                                  Context& context = default_context());
+
 }  // namespace convkit

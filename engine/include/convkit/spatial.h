@@ -34,6 +34,11 @@ struct ResizeOptions {
   /// Lines up the centres of the corner elements, not their edges. It applies to the linear and
   /// cubic modes.
   bool align_corners = false;
+  /// Widens the linear or cubic filter on an axis that shrinks, so that every input counts.
+  bool antialias = false;
+  /// Receives the result in place of a new tensor, and has its shape and type. It may overlap the
+  /// input.
+  Tensor out = {};
 };
 
 /// Which part of the channel axis varies slowest: the result's channel (`crd`, PyTorch's
@@ -50,7 +55,8 @@ struct DepthToSpaceOptions {
 /// Of any type.
 CONVKIT_API Tensor pad(const Tensor& x, const PadOptions& options,
                        Context& context = default_context());
-/// PyTorch's `interpolate`. The nearest modes take any type.
+/// PyTorch's `interpolate`. It takes any type but bool in every mode, and integers round to
+/// nearest.
 CONVKIT_API Tensor resize(const Tensor& x, const ResizeOptions& options,
                           Context& context = default_context());
 /// Moves channels into blocks of space. Of any type.

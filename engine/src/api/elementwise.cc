@@ -1,9 +1,9 @@
 #include "convkit/elementwise.h"
 
-#include <cmath>
-
-#include "autodiff/recording.h"
+#include "api/element_call.h"
+#include "convkit/trigonometry.h"
 #include "primitives/checks.h"
+#include "primitives/copy.h"
 
 namespace convkit {
 
@@ -11,54 +11,62 @@ using namespace detail;
 
 namespace {
 
-Tensor binary(const char* name, ElementOp op, const Operand& a, const Operand& b,
-              const Context& context) {
-  return eager(name, context, [&](Eager& builder) {
-    const View* left = a.is_number() ? nullptr : &float_view(a.tensor(), "a");
-    const View* right = b.is_number() ? nullptr : &float_view(b.tensor(), "b");
-    if (left != nullptr && right != nullptr) check_matching(*left, "a", *right, "b");
-    return builder.map(op, a, b);
-  });
+void check_floats(const Operand& a, const Operand& b, const char* a_name, const char* b_name) {
+  if (!a.is_number()) float_view(a.tensor(), a_name);
+  if (!b.is_number()) float_view(b.tensor(), b_name);
+  check_operands(a, b, a_name, b_name);
 }
 
-Tensor unary(const char* name, ElementOp op, const Tensor& x, const Context& context, double b = 0,
-             double c = 0) {
+Tensor arithmetic(const char* name, ElementOp op, const Operand& a, const Operand& b,
+                  const Tensor& out, const Context& context) {
   return eager(name, context, [&](Eager& builder) {
-    float_view(x, "input");
-    if (std::isnan(b) || std::isnan(c)) fail("an option is NaN; it must be a number");
-    return builder.map(op, x, b, c);
+    check_floats(a, b, "a", "b");
+    return map_into(builder, out, op, a, b);
   });
 }
 
 }  // namespace
 
-Tensor add(const Operand& a, const Operand& b, Context& context) {
-  return binary("add", ElementOp::add, a, b, context);
-}
+CONVKIT_BINARY(add, "add", arithmetic, add)
+CONVKIT_BINARY(sub, "sub", arithmetic, sub)
+CONVKIT_BINARY(mul, "mul", arithmetic, mul)
+CONVKIT_BINARY(div, "div", arithmetic, div)
+CONVKIT_BINARY(pow, "pow", arithmetic, pow)
+CONVKIT_BINARY(minimum, "minimum", arithmetic, min)
+CONVKIT_BINARY(maximum, "maximum", arithmetic, max)
+CONVKIT_BINARY(remainder, "remainder", arithmetic, mod)
+CONVKIT_BINARY(fmod, "fmod", arithmetic, fmod)
 
-Tensor sub(const Operand& a, const Operand& b, Context& context) {
-  return binary("sub", ElementOp::sub, a, b, context);
-}
-
-Tensor mul(const Operand& a, const Operand& b, Context& context) {
-  return binary("mul", ElementOp::mul, a, b, context);
-}
-
-Tensor div(const Operand& a, const Operand& b, Context& context) {
-  return binary("div", ElementOp::div, a, b, context);
-}
-
-Tensor pow(const Operand& a, const Operand& b, Context& context) {
-  return binary("pow", ElementOp::pow, a, b, context);
-}
-
-Tensor minimum(const Operand& a, const Operand& b, Context& context) {
-  return binary("minimum", ElementOp::min, a, b, context);
-}
-
-Tensor maximum(const Operand& a, const Operand& b, Context& context) {
-  return binary("maximum", ElementOp::max, a, b, context);
-}
+CONVKIT_UNARY(abs, "abs", unary_call, abs)
+CONVKIT_UNARY(neg, "neg", unary_call, neg)
+CONVKIT_UNARY(sign, "sign", unary_call, sign)
+CONVKIT_UNARY(reciprocal, "reciprocal", unary_call, reciprocal)
+CONVKIT_UNARY(round, "round", unary_call, round)
+CONVKIT_UNARY(floor, "floor", unary_call, floor)
+CONVKIT_UNARY(ceil, "ceil", unary_call, ceil)
+CONVKIT_UNARY(exp, "exp", unary_call, exp)
+CONVKIT_UNARY(log, "log", unary_call, log)
+CONVKIT_UNARY(sqrt, "sqrt", unary_call, sqrt)
+CONVKIT_UNARY(erf, "erf", unary_call, erf)
+CONVKIT_UNARY(relu, "relu", unary_call, relu)
+CONVKIT_UNARY(silu, "silu", unary_call, silu)
+CONVKIT_UNARY(sigmoid, "sigmoid", unary_call, sigmoid)
+CONVKIT_UNARY(hard_swish, "hardSwish", unary_call, hard_swish)
+CONVKIT_UNARY(softplus, "softplus", unary_call, softplus)
+CONVKIT_UNARY(softsign, "softsign", unary_call, softsign)
+CONVKIT_UNARY(mish, "mish", unary_call, mish)
+CONVKIT_UNARY(sin, "sin", unary_call, sin)
+CONVKIT_UNARY(cos, "cos", unary_call, cos)
+CONVKIT_UNARY(tan, "tan", unary_call, tan)
+CONVKIT_UNARY(asin, "asin", unary_call, asin)
+CONVKIT_UNARY(acos, "acos", unary_call, acos)
+CONVKIT_UNARY(atan, "atan", unary_call, atan)
+CONVKIT_UNARY(sinh, "sinh", unary_call, sinh)
+CONVKIT_UNARY(cosh, "cosh", unary_call, cosh)
+CONVKIT_UNARY(tanh, "tanh", unary_call, tanh)
+CONVKIT_UNARY(asinh, "asinh", unary_call, asinh)
+CONVKIT_UNARY(acosh, "acosh", unary_call, acosh)
+CONVKIT_UNARY(atanh, "atanh", unary_call, atanh)
 
 Tensor matmul(const Tensor& a, const Tensor& b, Context& context) {
   return eager("matmul", context, [&](Eager& builder) {
@@ -67,57 +75,56 @@ Tensor matmul(const Tensor& a, const Tensor& b, Context& context) {
   });
 }
 
-Tensor abs(const Tensor& x, Context& context) { return unary("abs", ElementOp::abs, x, context); }
+Tensor lerp(const Operand& start, const Operand& end, const Operand& weight,
+            const ElementwiseOptions& options, Context& context) {
+  return eager("lerp", context, [&](Eager& builder) {
+    check_floats(start, end, "start", "end");
+    check_floats(start, weight, "start", "weight");
+    check_floats(end, weight, "end", "weight");
+    return map_into(builder, options.out, ElementOp::lerp, start, end, weight);
+  });
+}
 
-Tensor exp(const Tensor& x, Context& context) { return unary("exp", ElementOp::exp, x, context); }
-
-Tensor log(const Tensor& x, Context& context) { return unary("log", ElementOp::log, x, context); }
-
-Tensor sqrt(const Tensor& x, Context& context) {
-  return unary("sqrt", ElementOp::sqrt, x, context);
+Tensor prelu(const Tensor& x, const Tensor& weight, const ElementwiseOptions& options,
+             Context& context) {
+  return eager("prelu", context, [&](Eager& builder) {
+    check_floats(x, weight, "input", "weight");
+    return map_into(builder, options.out, ElementOp::leaky_relu, x, weight);
+  });
 }
 
 Tensor clamp(const Tensor& x, const ClampOptions& options, Context& context) {
-  return unary("clamp", ElementOp::clamp, x, context, options.min, options.max);
-}
-
-Tensor relu(const Tensor& x, Context& context) {
-  return unary("relu", ElementOp::relu, x, context);
+  return unary_call("clamp", ElementOp::clamp, x, options.out, context, options.min, options.max);
 }
 
 Tensor leaky_relu(const Tensor& x, const LeakyReluOptions& options, Context& context) {
-  return unary("leakyRelu", ElementOp::leaky_relu, x, context, options.negative_slope);
+  return unary_call("leakyRelu", ElementOp::leaky_relu, x, options.out, context,
+                    options.negative_slope);
 }
 
 Tensor elu(const Tensor& x, const EluOptions& options, Context& context) {
-  return unary("elu", ElementOp::elu, x, context, options.alpha, 1);
+  return unary_call("elu", ElementOp::elu, x, options.out, context, options.alpha, 1);
+}
+
+Tensor selu(const Tensor& x, const ElementwiseOptions& options, Context& context) {
+  return unary_call("selu", ElementOp::elu, x, options.out, context, 1.6732632423543772,
+                    1.0507009873554805);
 }
 
 Tensor gelu(const Tensor& x, const GeluOptions& options, Context& context) {
-  return unary(
-      "gelu",
-      options.approximate == GeluApproximation::tanh ? ElementOp::gelu_tanh : ElementOp::gelu, x,
-      context);
+  const bool exact = options.approximate != GeluApproximation::tanh;
+  return unary_call("gelu", exact ? ElementOp::gelu : ElementOp::gelu_tanh, x, options.out,
+                    context);
 }
 
-Tensor silu(const Tensor& x, Context& context) {
-  return unary("silu", ElementOp::silu, x, context);
+Tensor hard_sigmoid(const Tensor& x, const ElementwiseOptions& options, Context& context) {
+  return unary_call("hardSigmoid", ElementOp::hard_sigmoid, x, options.out, context, 1.0 / 6, 0.5);
 }
 
-Tensor sigmoid(const Tensor& x, Context& context) {
-  return unary("sigmoid", ElementOp::sigmoid, x, context);
-}
-
-Tensor hard_sigmoid(const Tensor& x, Context& context) {
-  return unary("hardSigmoid", ElementOp::hard_sigmoid, x, context, 1.0 / 6, 0.5);
-}
-
-Tensor hard_swish(const Tensor& x, Context& context) {
-  return unary("hardSwish", ElementOp::hard_swish, x, context);
-}
-
-Tensor tanh(const Tensor& x, Context& context) {
-  return unary("tanh", ElementOp::tanh, x, context);
+Tensor cast(const Tensor& x, DType dtype, const ElementwiseOptions& options, Context& context) {
+  return eager("cast", context, [&](Eager& builder) {
+    return builder.apply_into(Cast(dtype), {x}, options.out, Eager::Overlap::allowed);
+  });
 }
 
 }  // namespace convkit

@@ -4,7 +4,6 @@
 
 #include "autodiff/recording.h"
 #include "core/tensor_state.h"
-#include "primitives/checks.h"
 #include "primitives/copy.h"
 #include "primitives/pad.h"
 #include "primitives/resize.h"
@@ -50,11 +49,15 @@ Tensor resize_space(Eager& b, const Tensor& x, const ResizeOptions& options) {
   using Transform = Resampling::Transform;
   Resampling how;
   if (options.mode == ResizeMode::linear || options.mode == ResizeMode::cubic) {
-    float_view(x, "input");
+    if (view_of(x, "input").dtype == DType::boolean) fail("a bool input needs a nearest mode");
+    if (options.antialias && options.align_corners) fail("antialias does not go with alignCorners");
+    how.antialias = how.exclude_outside = options.antialias;
+    if (options.antialias) how.cubic_a = -0.5;
     how.filter = options.mode == ResizeMode::linear ? Filter::linear : Filter::cubic;
     how.transform = options.align_corners ? Transform::align_corners : Transform::half_pixel;
   } else {
     if (options.align_corners) fail("alignCorners needs mode 'linear' or 'cubic'");
+    if (options.antialias) fail("antialias needs mode 'linear' or 'cubic'");
     how.transform = options.mode == ResizeMode::nearest ? Transform::asymmetric
                                                         : Transform::tf_half_pixel_for_nn;
     how.rounding = Resampling::Rounding::floor;
@@ -65,7 +68,7 @@ Tensor resize_space(Eager& b, const Tensor& x, const ResizeOptions& options) {
     if (size < 1) fail("size must be at least 1 on each axis, got {}", {options.size});
     shape[axis++] = size;
   }
-  return b.apply(Resize(how, shape), {x});
+  return b.apply_into(Resize(how, shape), {x}, options.out, Eager::Overlap::allowed);
 }
 
 Tensor spread_channels(Eager& b, const Tensor& x, const DepthToSpaceOptions& options) {

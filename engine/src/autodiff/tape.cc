@@ -103,6 +103,7 @@ Tape::Number Tape::number_of(const Value& x) const {
   auto sharer = std::ranges::lower_bound(
       parameters_, std::pair<const void*, const void*>(storage, {}), {}, identity_of);
   for (; sharer != parameters_.end() && identity_of(*sharer).first == storage; ++sharer) {
+    if (state->is_detached && !state_of(*sharer).is_detached) continue;
     if (overlaps(view_of(*sharer), state->view)) return earlier_views_;
   }
   return 0;

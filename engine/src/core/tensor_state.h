@@ -46,6 +46,8 @@ struct TensorState {
   RecordMark made = {};
   /// A placeholder's number in its graph.
   std::uint32_t id = 0;
+  /// Whether it is a view from `detach`, or a view of one. A tape takes it for a constant.
+  bool is_detached = false;
 };
 
 Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage);

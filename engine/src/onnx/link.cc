@@ -17,6 +17,9 @@ class Linker {
     for (const Weight& weight : file_.weights) define(weight.name, nullptr, kNone);
     define(file_.seed, &file_.graph, kNone);
     sort_body(file_.graph);
+    for (const Weight& weight : file_.weights) note_type(weight.name, weight.stored);
+    for (std::size_t i = 0; i < file_.inputs.size(); ++i)
+      note_type(file_.graph.inputs[i], file_.inputs[i].dtype);
     check_body(file_.graph);
   }
 
@@ -27,7 +30,33 @@ class Linker {
     const Body* body = nullptr;
     /// `kNone` for an input or a weight.
     Id node = kNone;
+    /// The 16-bit float type that the file gives it, if it does. A run holds it as float32.
+    std::optional<DType> half = {};
   };
+
+  void note_type(Id name, std::optional<DType> dtype) {
+    if (name != kNone && dtype && held_type(*dtype) != dtype) sources_[name].half = dtype;
+  }
+
+  /// Follows 16-bit floats through a node, so that a `CastLike` can round to its target's type.
+  void follow_halves(Node& node) {
+    using Role = InputRule::Role;
+    if (node.origin.op == "CastLike" && node.inputs.size() == 2 && node.inputs[1] != kNone) {
+      if (const std::optional<DType> half = sources_[node.inputs[1]].half) {
+        node.attributes.push_back({"to", Attribute::Type::integer, {static_cast<Index>(*half)}});
+      }
+    }
+    const Attribute* to = node.attribute("to");
+    std::optional<DType> dtype;
+    if (to != nullptr && to->integers.size() == 1) dtype = static_cast<DType>(to->integers[0]);
+    for (std::size_t place = 0; place < node.inputs.size() && !dtype; ++place) {
+      const Role role = node.definition->role(place);
+      const bool passes_type =
+          role == Role::typed || role == Role::floating || node.origin.op == "Identity";
+      if (passes_type && node.inputs[place] != kNone) dtype = sources_[node.inputs[place]].half;
+    }
+    for (const Id name : node.outputs) note_type(name, dtype);
+  }
 
   void define(Id name, const Body* body, Id node) {
     if (name == kNone) return;
@@ -112,6 +141,7 @@ class Linker {
       } else if (node.opset >= kFirstOpset) {
         // The operators of older opsets have other inputs: their nodes are refused, not damaged.
         check_node(file_, node, refusals_);
+        follow_halves(node);
       } else {
         refusals_.add(
             format("opset {} (it reads {} to {})", {node.opset, kFirstOpset, kLastOpset}));

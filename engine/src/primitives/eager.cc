@@ -5,6 +5,7 @@
 
 #include "core/copy.h"
 #include "core/tensor_state.h"
+#include "primitives/views.h"
 
 namespace convkit::detail {
 namespace {
@@ -36,7 +37,9 @@ Tensor view_through(const Primitive& primitive, const Tensor& x, const Shape& sh
   std::optional<View> view = primitive.view(view_of(x), shape, offset);
   if (!view) return {};
   view->data = view->at(offset);
-  return alias(x, *view);
+  Tensor result = alias(x, *view);
+  state_of(result).is_detached = state_of(x).is_detached || primitive.as<Detach>() != nullptr;
+  return result;
 }
 
 void claim_out(const Tensor& out, const Type& type, Inputs inputs) {

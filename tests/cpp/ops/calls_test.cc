@@ -37,6 +37,8 @@ TEST(OperatorCalls, HaveTheGradientsOfFiniteDifferences) {
   for (const OperatorCall& call : operator_calls()) {
     // Its running statistics follow the input, and yet count as constants.
     if (call.name == "batch_norm_running") continue;
+    // So do the values that these detach.
+    if (call.name == "detach" || call.name == "prod_zeros") continue;
     Tensors at = call.inputs;
     for (Tensor& x : at) x = add(x, random_tensor(random, x.shape(), DType::float64, 0, 0.01));
     const Tensors all = call.differentiate(at, default_context());

@@ -58,6 +58,16 @@ case("reciprocal", lambda x: -1 / x, M, low=1)
 case("prelu", F.prelu, M, [7])
 case("where", lambda a, b: torch.where(a > 0, a, b), M, [7])
 case("clamp_tensors", lambda x, a, b: x.clamp(a - 4, b), M, [7], [7], low=1)
+for name in ["neg", "sign", "round", "floor", "ceil", "sin", "cos", "atan", "sinh", "cosh", "asinh"]:
+    case(name, getattr(torch, name), M)
+for name in ["tan", "asin", "acos", "atanh"]:
+    case(name, lambda x: getattr(torch, name)(x / 8), M)
+case("acosh", torch.acosh, M, low=2)
+case("softsign", F.softsign, M)
+case("remainder", lambda a, b: torch.remainder(a * -4, b), M, [7], low=1)
+case("fmod", lambda a, b: torch.fmod(a * -4, b), M, [7], low=1)
+case("lerp", torch.lerp, M, [7], [5, 1])
+case("softshrink", F.softshrink, M)
 
 for name, shapes in {
     "matrices": (M, [7, 3]),
@@ -76,6 +86,23 @@ case("max", lambda x: x.amax(1), IMAGE)
 case("max_ties", lambda x: x.clamp(max=1).amax(-1) + torch.cat([x, x], -1).amax(-1), IMAGE)
 case("min", lambda x: x.amin((0, 3)), IMAGE)
 case("l2", lambda x: x.norm(dim=1, keepdim=True), M)
+case("prod", lambda x: x.prod(0), M)
+case("prod_zeros", lambda x: (x - x.detach().clamp(max=0)).prod(0), [3, 9])
+case("logsumexp", lambda x: x.logsumexp((1, 3)), IMAGE)
+case("cumsum", lambda x: x.cumsum(1), IMAGE)
+case("cumsum_back", lambda x: x.flip(-1).cumsum(-1).flip(-1) - x, M)
+case("flip", lambda x: x.flip(0, -1), IMAGE)
+case("stack", lambda a, b: torch.stack([a, b, a], -2), M, M)
+case("split", lambda x: x.split(3, -1)[0] * x.split([6, 1], -1)[1], M)
+case("detach", lambda x: x * x.detach(), M)
+for name, (equation, *shapes) in {
+    "batched": ("bij,bkj->bik", [2, 3, 4], [2, 5, 4]),
+    "implicit": ("...ja, aB", [2, 1, 3, 4], [4, 5]),
+    "diagonal": ("iji,j->i", [3, 4, 3], [4]),
+    "chain": ("ij,...jk,...kl,m->l...i", [2, 3], [5, 1, 3, 4], [2, 4, 6], [3]),
+    "outer": ("ij,ik->kji", [3, 2], [1, 4]),
+}.items():
+    case(f"einsum_{name}", lambda *tensors: torch.einsum(equation, *tensors), *shapes)
 case("softmax", lambda x: x.softmax(-1), IMAGE)
 case("log_softmax", lambda x: x.log_softmax(1), IMAGE)
 case("concat", lambda a, b: torch.cat([a, b, a], -1), M, [5, 2])
@@ -90,6 +117,8 @@ case("resize_linear", last(lambda x: F.interpolate(x, (9, 1), mode="bilinear")),
 case("resize_1d", lambda x: F.interpolate(x[None], 11, mode="linear", align_corners=True)[0], M)
 case("resize_3d", last(lambda x: F.interpolate(x, (3, 7, 4), mode="trilinear")), [1, 2, 4, 5, 3])
 case("resize_cubic", last(lambda x: F.interpolate(x, (9, 3), mode="bicubic")), IMAGE)
+for mode in ["bilinear", "bicubic"]:
+    case(f"antialias_{mode}", lambda x: F.interpolate(x, (9, 2), mode=mode, antialias=True), FIRST)
 case("depth_to_space", last(lambda x: F.pixel_shuffle(x, 2)), [2, 3, 2, 8])
 case("depth_to_space_first", lambda x: F.pixel_shuffle(x, 2), [8, 3, 2])
 

@@ -1,4 +1,7 @@
 // The rules that move work into a convolution's weights and window.
+#include <algorithm>
+#include <cmath>
+
 #include "core/tensor_state.h"
 #include "graph/passes/passes.h"
 #include "primitives/conv.h"
@@ -20,6 +23,15 @@ bool is_per_channel(const Graph& g, const Conv& conv, const Operand& operand) {
     if (shape[i] != 1 && i + added != conv.geometry.images.rule().channel_axis) return false;
   }
   return g.is_constant(operand.tensor());
+}
+
+/// Whether a factor, or with `divides` a divisor, can go into the weights. Infinite weights would
+/// give NaN where the layer's own result, times the factor, is an infinity.
+bool is_moderate(Graph& g, const Operand& operand, bool divides) {
+  if (operand.tensor() && operand.tensor().size() > Builder::kLongestList) return false;
+  const auto numbers = operand.tensor() ? g.reals(operand.tensor()) : std::vector{operand.number()};
+  return std::ranges::all_of(
+      numbers, [&](double number) { return std::abs(divides ? 1 / number : number) < 0x1p60; });
 }
 
 }  // namespace
@@ -86,7 +98,8 @@ Value fold_affine(Graph& g, const Node& node) {
   const Conv conv = *g.made_by<Conv>(x);
   std::vector<Value> inputs = g.producer(x)->inputs;
   if (x.shape() != node.outputs[0].shape() || !are_constants(Inputs(inputs).subspan(1)) ||
-      !is_per_channel(g, conv, step->b) || !is_per_channel(g, conv, step->c)) {
+      !is_per_channel(g, conv, step->b) || !is_per_channel(g, conv, step->c) ||
+      (scales && !is_moderate(g, step->b, op == Op::div))) {
     return {};
   }
 

@@ -142,7 +142,9 @@ Value clip(Call& call) {
 }
 
 Value cast(Call& call) {
-  const DType dtype = call.inputs() > 1 ? call.dtype(1) : static_cast<DType>(call.integer("to"));
+  // The linker gives CastLike a `to` where it has followed a 16-bit float to the target.
+  const bool as_held = call.inputs() > 1 && (!call.has("to") || call.dtype(1) != DType::float32);
+  const DType dtype = as_held ? call.dtype(1) : static_cast<DType>(call.integer("to"));
   if (dtype == call.dtype()) return call[0];
   return call.b.cast(call.b.apply(Cast(dtype, true), {call[0]}), held_type(dtype));
 }
