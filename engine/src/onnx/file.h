@@ -73,6 +73,8 @@ struct Weight {
   Tensor tensor;
   Shape shape;
   DType stored = DType::float32;
+  /// 4 or 2 for the integers that a file packs into bytes. They are held as int8 or uint8.
+  std::uint8_t packed_bits = 0;
   /// The named tensor that holds it: the initializer's name, or the output of a `Constant` node.
   Id name = kNone;
   /// Where its TensorProto lies in the file.
@@ -155,6 +157,10 @@ class Refusals {
 
 /// The type with ONNX's number `code`. For one that convkit lacks, it sets `refusal`.
 std::optional<DType> type_of(Index code, std::string& refusal);
+
+/// If `code` is a type of packed integers, it turns it into that of int8 or uint8, and returns the
+/// number of bits. Otherwise it returns 0.
+std::uint8_t unpack_type_code(Index& code);
 
 /// Reads a TensorProto that lies in `file`, and sets `name` to its name.
 Weight read_weight(Engine& engine, std::string_view file, std::string_view message,

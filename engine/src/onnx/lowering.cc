@@ -34,6 +34,13 @@ void Constants::set(Id name, const Tensor& tensor) {
   tensors_[name] = tensor;
 }
 
+Tensor Constants::once(const Node& node, FunctionRef<Tensor()> make) {
+  const std::scoped_lock lock(once_mutex_);
+  Tensor& tensor = by_node_[node.serial];
+  if (!tensor) tensor = make();
+  return tensor;
+}
+
 const Item& Lowering::get(Id name) {
   Item& item = items_[name];
   if (name != kNone && !item.tensor && !item.is_sequence()) item.tensor = constants_.get(name);
@@ -81,6 +88,15 @@ void Lowering::lower(const Node& node) {
 
 void Lowering::lower(const Body& body) {
   for (const Node& node : body.nodes) lower(node);
+}
+
+Value Lowering::derived(const Node& node, std::span<const std::size_t> places,
+                        FunctionRef<Value()> make) {
+  for (const std::size_t place : places) {
+    const Id name = place < node.inputs.size() ? node.inputs[place] : kNone;
+    if (name != kNone && !is_same(constants_.get(name), get(name).tensor)) return make();
+  }
+  return constants_.once(node, make);
 }
 
 void Lowering::count_iteration() {

@@ -42,10 +42,15 @@ class Constants {
 
   [[nodiscard]] Tensor get(Id name) const;
   void set(Id name, const Tensor& tensor);
+  /// What `make` gave for that node before, or else what it gives now.
+  Tensor once(const Node& node, FunctionRef<Tensor()> make);
 
  private:
   mutable std::mutex mutex_;
   std::vector<Tensor> tensors_;
+  /// `make` may call `get`, so these have a mutex of their own.
+  std::mutex once_mutex_;
+  std::map<Id, Tensor> by_node_;
 };
 
 /// Decides, body by body, how an `If`, a `Loop` or a `Scan` goes on.
@@ -87,6 +92,9 @@ class Lowering {
   std::unique_ptr<Call> start(const Node& node);
   /// The body that must run now, or null if the node is done.
   const Body* next(Call& call);
+  /// What `make` derives from the inputs of `node` at `places`, such as a dequantised weight. If
+  /// they are constants, all plans share one result. A node can have one such value.
+  Value derived(const Node& node, std::span<const std::size_t> places, FunctionRef<Value()> make);
   /// Counts an iteration of a loop against the limit.
   void count_iteration();
 

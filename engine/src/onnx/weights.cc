@@ -43,10 +43,32 @@ Index stored_bytes(const Weight& weight) {
     if (size < 0 || size > kTooManyBytes / bytes) return -1;
     bytes *= std::max<Index>(size, 1);
   }
-  return element_count(weight.shape) * element_size(weight.stored);
+  const Index count = element_count(weight.shape);
+  return weight.packed_bits != 0 ? ceil_div(count, Index{8} / weight.packed_bits)
+                                 : count * element_size(weight.stored);
+}
+
+/// Each byte holds its first element in its lowest bits.
+Tensor unpacked(const Weight& weight, std::string_view bytes) {
+  Tensor tensor = allocate(weight.shape, weight.stored);
+  const unsigned bits = weight.packed_bits;
+  const unsigned sign = weight.stored == DType::int8 ? 1U << (bits - 1) : 0;
+  std::byte* next = view_of(tensor).data;
+  const std::byte* const end = next + tensor.size();
+  for (const unsigned char byte : bytes) {
+    for (unsigned shift = 0; shift < 8 && next != end; shift += bits) {
+      const unsigned field = (byte >> shift) & ((1U << bits) - 1);
+      *next++ = static_cast<std::byte>((field ^ sign) - sign);
+    }
+  }
+  return tensor;
 }
 
 void set_elements(Engine& engine, Weight& weight, std::string_view bytes) {
+  if (weight.packed_bits != 0) {
+    weight.tensor = unpacked(weight, bytes);
+    return;
+  }
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the shape gives the length.
   weight.tensor = from_bytes(engine, bytes.data(), weight.shape, weight.stored);
   if (is_float(weight.stored) && element_size(weight.stored) == 2) {
@@ -145,6 +167,15 @@ std::optional<DType> type_of(Index code, std::string& refusal) {
   return std::nullopt;
 }
 
+std::uint8_t unpack_type_code(Index& code) {
+  enum : std::uint8_t { kUint4 = 21, kInt4 = 22, kUint2 = 25, kInt2 = 26 };
+  const std::uint8_t bits = code == kUint4 || code == kInt4   ? 4
+                            : code == kUint2 || code == kInt2 ? 2
+                                                              : 0;
+  if (bits != 0) code = type_code(code == kInt4 || code == kInt2 ? DType::int8 : DType::uint8);
+  return bits;
+}
+
 Index type_code(DType dtype) {
   return std::ranges::find(kTypeNames, std::string_view(to_string(dtype))) - kTypeNames.begin();
 }
@@ -183,6 +214,7 @@ Weight read_weight(Engine& engine, std::string_view file, std::string_view messa
     }
   });
   if (too_many_axes) weight.refusal = "tensors of more than 8 axes";
+  weight.packed_bits = unpack_type_code(type);
   const std::optional<DType> dtype = type_of(type, weight.refusal);
   if (!weight.refusal.empty()) return weight;
   weight.stored = *dtype;

@@ -13,7 +13,7 @@ namespace convkit::test {
 namespace {
 
 /// ONNX's number for each `DType`.
-constexpr std::array<std::int64_t, 8> kTypeCodes = {1, 11, 10, 16, 2, 6, 7, 9};
+constexpr std::array<std::int64_t, 11> kTypeCodes = {1, 11, 10, 16, 2, 6, 7, 9, 3, 5, 4};
 
 std::vector<std::string> split(const std::string& text, char separator) {
   std::vector<std::string> words;

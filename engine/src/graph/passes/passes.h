@@ -12,6 +12,10 @@ namespace convkit::detail::graph {
 /// have been rewritten already. It may add nodes, and may update a node that only this one reads.
 using Rule = Value (*)(Graph& g, const Node& node);
 
+/// Rounds in floats what is quantised, and moves the step to integers as far down as it can go.
+Value round_in_floats(Graph& g, const Node& node);
+/// Cancels that step against dequantisation, and spells out the exact products that remain.
+Value drop_integers(Graph& g, const Node& node);
 /// Moves transposes below element-wise functions, where pairs of them cancel.
 Value sink_transposes(Graph& g, const Node& node);
 /// Recognises SiLU, hard swish, GELU and Mish that are spelled in pieces.
@@ -29,9 +33,9 @@ Value fuse_clamps(Graph& g, const Node& node);
 Value fuse_post_ops(Graph& g, const Node& node);
 
 /// All the rules in their order. All but the last keep a graph differentiable.
-inline constexpr std::array<Rule, 7> kRules = {
-    sink_transposes, join_activations, convolve_dense_layers, fold_padding,
-    fold_affine,     fuse_clamps,      fuse_post_ops};
+inline constexpr std::array<Rule, 9> kRules = {
+    round_in_floats, drop_integers, sink_transposes, join_activations, convolve_dense_layers,
+    fold_padding,    fold_affine,   fuse_clamps,     fuse_post_ops};
 
 /// Applies each rule throughout the graph, in turn.
 void apply_rules(Graph& g, std::span<const Rule> rules);

@@ -1,0 +1,142 @@
+// QuantizeLinear and DequantizeLinear, packed integers, and the plans that drop the integers.
+#include <algorithm>
+#include <cmath>
+
+#include "quantized/files.h"
+
+namespace convkit::test {
+namespace {
+
+TEST(Rounding, SaturatesAndRoundsHalvesToEven) {
+  const Tensor x = tensor(Values{-1e9, -0.75, -0.25, 0.25, 0.75, 1.25, 1e9}, {7}, DType::float32);
+  const auto check = [&](const std::string& zero_point, double low, double high) {
+    const std::string parameters = " 0.5 " + zero_point;
+    const Model model = quantized_model(
+        "x[7] -> y", "q = QuantizeLinear x" + parameters + "; y = DequantizeLinear q" + parameters);
+    EXPECT_EQ(values(model.run({{"x", x}}).at("y")), (Values{low / 2, -1, 0, 0, 1, 1, high / 2}));
+  };
+  check("u", -120, 135);
+  check("i", -125, 130);
+  check("wide", -32868, 32667);
+}
+
+// The reference is the same file cut in two, so that the integers exist between the halves.
+TEST(Rounding, PlansDropTheIntegersAndKeepTheResult) {
+  struct Case {
+    const char* nodes;
+    std::size_t layers;
+  };
+  const Case cases[] = {
+      {"y = DequantizeLinear q 0.03 u", 1},
+      {"y = DequantizeLinear q 0.07 v", 1},
+      {"t = Transpose q perm=[0,1,3,2]; y = DequantizeLinear t 0.03 u", 2},
+      {"t = Slice q [1] [3] [1]; y = DequantizeLinear t 0.03 u", 2},
+      {"t = Gather q [3,0] axis=1; y = DequantizeLinear t 0.03 u", 2},
+      {"t = MaxPool q kernel_shape=[3,3] pads=[1,1,1,1]; y = DequantizeLinear t 0.03 u", 3},
+      {"t = Resize q - [1.0,1.0,2.0,2.0]; y = DequantizeLinear t 0.03 u", 2},
+      {"t = Pad q [0,0,1,1,0,0,1,1] v; y = DequantizeLinear t 0.03 u", 2},
+      {"t = Concat q q axis=1; y = DequantizeLinear t 0.03 u", 2},
+      {"d = DequantizeLinear q 0.03 u; f = Flatten d; r = QuantizeLinear f 0.03 u;"
+       "y = DequantizeLinear r 0.03 u",
+       1},
+      {"d = DequantizeLinear q 0.03 u; f = Flatten d; r = QuantizeLinear f 0.03 v;"
+       "y = DequantizeLinear r 0.03 v",
+       1},
+      {"c = com.microsoft.QLinearConcat 0.05 v q 0.03 u q 0.03 u axis=1;"
+       "y = DequantizeLinear c 0.05 v",
+       3},
+      {"y = DequantizeLinear q [0.1,0.2,0.3,0.4] axis=1", 1},
+  };
+  const std::string head = "q = QuantizeLinear x 0.03 u;";
+  const Model first = quantized_model("x[2,4,6,6] -> q:uint8", head);
+  Random random(3);
+  const NamedTensors inputs = {{"x", random_tensor(random, {2, 4, 6, 6}, DType::float32, -5, 5)}};
+  for (const Case& each : cases) {
+    SCOPED_TRACE(each.nodes);
+    const Model second = quantized_model("q:uint8[2,4,6,6] -> y", each.nodes);
+    const Profile whole = quantized_model("x[2,4,6,6] -> y", head + each.nodes).profile(inputs);
+    EXPECT_EQ(values(whole.outputs.at("y")), values(second.run(first.run(inputs)).at("y")));
+    EXPECT_LE(whole.layers.size(), each.layers);
+  }
+}
+
+TEST(Rounding, JoinsTheConvolutionsBeforeAConcat) {
+  const Model model = quantized_model("x[1,8,6,6] -> y",
+                                      "a = Conv x W[8,8,1,1]; b = Conv x W[8,8,1,1]; r = Relu b;"
+                                      "c = Concat a r axis=1; q = QuantizeLinear c 0.1 u;"
+                                      "d = DequantizeLinear q 0.1 u; y = Conv d W[4,16,1,1]");
+  EXPECT_EQ(model.profile(random_inputs(model)).layers.size(), 3U);
+}
+
+TEST(Rounding, TakesAScaleForEachBlock) {
+  const NamedTensors weights = {{"q", tensor(Values{1, 2, 3, 4, 5, 6}, {2, 3}, DType::int8)},
+                                {"s", tensor(Values{1, 10, 100, 1000}, {2, 2}, DType::float32)}};
+  const Model model = quantized_model(
+      "x[1] -> y", "d = DequantizeLinear q s axis=1 block_size=2; y = Mul d x", weights);
+  EXPECT_EQ(values(model.run({{"x", tensor(Values{1}, {1}, DType::float32)}}).at("y")),
+            (Values{1, 2, 30, 400, 500, 6000}));
+}
+
+TEST(Rounding, ChoosesARangeThatHoldsZero) {
+  const Model model =
+      quantized_model("x[3] -> q:uint8 s z:uint8", "q s z = DynamicQuantizeLinear x");
+  const auto check = [&](const Values& x, const Values& levels, double scale, double zero_point) {
+    const NamedTensors y = model.run({{"x", tensor(x, {3}, DType::float32)}});
+    EXPECT_EQ(values(y.at("q")), levels);
+    EXPECT_EQ(values(y.at("s")), Values{scale});
+    EXPECT_EQ(values(y.at("z")), Values{zero_point});
+  };
+  check({-110, 1, 400}, {0, 55, 255}, 2, 55);
+  check({10, 20, 255}, {10, 20, 255}, 1, 0);
+  check({-255, -20, -10}, {0, 235, 245}, 1, 255);
+  check({0, 0, 0}, {0, 0, 0}, 1, 0);
+}
+
+/// A TensorProto of one of ONNX's packed types.
+std::string packed(const std::string& name, std::int64_t type, std::int64_t count,
+                   const std::string& bytes) {
+  return field(1, count) + field(2, type) + field(8, name) + field(9, bytes);
+}
+
+TEST(PackedIntegers, AreReadLowestBitsFirst) {
+  const auto read = [](std::int64_t type, std::int64_t count) {
+    const Model model = Onnx("x[1] -> y", "d = DequantizeLinear w 1.0; y = Mul d x")
+                            .initializer(packed("w", type, count, "\x87\x0F"))
+                            .load();
+    return values(model.run({{"x", tensor(Values{1}, {1}, DType::float32)}}).at("y"));
+  };
+  EXPECT_EQ(read(21, 3), (Values{7, 8, 15}));
+  EXPECT_EQ(read(22, 3), (Values{7, -8, -1}));
+  EXPECT_EQ(read(25, 5), (Values{3, 1, 0, 2, 3}));
+  EXPECT_EQ(read(26, 5), (Values{-1, 1, 0, -2, -1}));
+  EXPECT_TRUE(fails([&] { read(22, 5); }, {"2 bytes"}, ErrorCode::bad_model));
+}
+
+TEST(PackedIntegers, NarrowTheRangeOfQuantizeLinear) {
+  const Tensor x = tensor(Values{-100, 2, 100}, {3}, DType::float32);
+  const auto run = [&](const char* nodes) {
+    const Model model = Onnx("x[3] -> y", nodes).initializer(packed("z", 22, 1, "\x01")).load();
+    return values(model.run({{"x", x}}).at("y"));
+  };
+  EXPECT_EQ(run("q = QuantizeLinear x 1.0 z; y = DequantizeLinear q 1.0 z"), (Values{-9, 2, 6}));
+  EXPECT_EQ(run("q = QuantizeLinear x 1.0 output_dtype=21; y = DequantizeLinear q 1.0"),
+            (Values{0, 2, 15}));
+}
+
+TEST(Rounding, NamesWhatDoesNotFit) {
+  const auto refuses = [](const char* nodes, const char* words) {
+    EXPECT_TRUE(fails([&] { quantized_model("x[2,4] q:uint8[2,4] -> y", nodes); }, {words},
+                      ErrorCode::bad_model));
+  };
+  refuses("y = DequantizeLinear q [0.1,0.2,0.3]", "do not broadcast");
+  refuses("y = DequantizeLinear q P[3,2,4]", "does not suit");
+  refuses("y = DequantizeLinear q 0.1 i", "zero point of uint8 elements is int8");
+  refuses("y = DequantizeLinear x 0.1", "a quantised tensor is float32");
+  refuses("y = DequantizeLinear q 1", "a scale is int64");
+  refuses("y = DequantizeLinear q P[2,3] block_size=2", "in blocks of 2");
+  refuses("y = DequantizeLinear q P[2,2] block_size=-1", "block_size must be above 0");
+  refuses("y = com.microsoft.QLinearConcat 0.1 u q 0.1 axis=0", "a scale and a zero point");
+}
+
+}  // namespace
+}  // namespace convkit::test
