@@ -100,7 +100,7 @@ TEST(Products, QLinearConvIsExactWhereIntegersLeave) {
   EXPECT_LE(differences, 5);
 }
 
-TEST(Products, ADynamicConvolutionRunsInThreeLayers) {
+TEST(Products, ADynamicConvolutionFusesWhatFollowsIt) {
   Random random(3);
   const Tensor w = random_levels(random, {kFilters, 8, 3, 3}, DType::uint8, 0, 255);
   const NamedTensors inputs = {{"x", random_tensor(random, {1, 8, kSide, kSide})}};
@@ -116,7 +116,8 @@ TEST(Products, ADynamicConvolutionRunsInThreeLayers) {
                                       {{"w", w}});
   const Profile profile = model.profile(inputs);
   EXPECT_TRUE(matches(profile.outputs.at("y"), expected));
-  // The range, the rounding and the convolution. A layer of one element turns the zero point.
+  EXPECT_EQ(profile.layers.back().op, "ConvInteger+Mul+Add+Relu");
+  // Two layers find the scale and the lowest level, and one rounds the input.
   const auto is_scalar = [](const LayerProfile& layer) { return layer.shape.empty(); };
   EXPECT_EQ(profile.layers.size(), 4U);
   EXPECT_EQ(std::ranges::count_if(profile.layers, is_scalar), 2);

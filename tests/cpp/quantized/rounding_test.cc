@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "convkit/convkit.h"
 #include "quantized/files.h"
 
 namespace convkit::test {
@@ -112,6 +113,14 @@ TEST(PackedIntegers, AreReadLowestBitsFirst) {
   EXPECT_TRUE(fails([&] { read(22, 5); }, {"2 bytes"}, ErrorCode::bad_model));
 }
 
+TEST(PackedIntegers, MayLieInExternalData) {
+  const std::string weight = field(1, 3) + field(2, 22) + field(8, "w") + field(14, 1) +
+                             field(13, field(1, "location") + field(2, "w.bin"));
+  const Bytes file = Onnx("-> y", "y = DequantizeLinear w 2.0").initializer(weight).bytes();
+  const Model model = load_model(file, {.external_data = {{"w.bin", Bytes{0x87, 0x0F}}}});
+  EXPECT_EQ(values(model.run({}).at("y")), (Values{14, -16, -2}));
+}
+
 TEST(PackedIntegers, NarrowTheRangeOfQuantizeLinear) {
   const Tensor x = tensor(Values{-100, 2, 100}, {3}, DType::float32);
   const auto run = [&](const char* nodes) {
@@ -121,6 +130,18 @@ TEST(PackedIntegers, NarrowTheRangeOfQuantizeLinear) {
   EXPECT_EQ(run("q = QuantizeLinear x 1.0 z; y = DequantizeLinear q 1.0 z"), (Values{-9, 2, 6}));
   EXPECT_EQ(run("q = QuantizeLinear x 1.0 output_dtype=21; y = DequantizeLinear q 1.0"),
             (Values{0, 2, 15}));
+}
+
+TEST(Rounding, HasNoGradient) {
+  const Bytes file = Onnx("x[4] -> y",
+                          "m = Mul x W[4]; q = QuantizeLinear m 0.1;"
+                          "y = DequantizeLinear q 0.1")
+                         .bytes();
+  const Model model = load_model(file, {.trainable = true});
+  const NamedTensors inputs = random_inputs(model);
+  EXPECT_TRUE(same_bits(model.run(inputs).at("y"), load_model(file).run(inputs).at("y")));
+  const auto loss = [&] { return sum(model.run(inputs).at("y")); };
+  EXPECT_TRUE(fails([&] { value_and_grad(loss, model.parameters()); }, {"no gradient"}));
 }
 
 TEST(Rounding, NamesWhatDoesNotFit) {

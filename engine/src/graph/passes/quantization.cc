@@ -151,6 +151,8 @@ Value fold_cast(Graph& g, const Node& cast) {
   const Node* source = g.producer(cast.inputs[0]);
   const DType dtype = cast.outputs[0].dtype();
   if (source == nullptr) return {};
+  // A profile names the new layer after the product or the pool, and not after the cast.
+  g.set_origin(source->origin);
   const auto* product = source->primitive->as<IntegerProduct>();
   if (product != nullptr && dtype == DType::float32) {
     return product->in_floats(g, source->inputs[0], source->inputs[1]);
@@ -180,7 +182,6 @@ Value scale_input(Graph& g, const Node& node) {
   Quantized q = inputs_of(*g.producer(product.inputs[0]));
   if (!g.is_constant(q.scale) || !is_per_tensor(q) || g.reals(q.scale)[0] != 1) return {};
   q.scale = scales->x;
-  // The profile names the layer after its product.
   g.set_origin(product.origin);
   const Value y = g.apply(*product.primitive, {dequantize(g, q), product.inputs[1]});
   g.set_origin(node.origin);
