@@ -101,5 +101,17 @@ TEST(Numbers, RandomOnesDifferFromRunToRunUnlessSeeded) {
   EXPECT_TRUE(within(first.at("u"), Values(4000, 5.5), 0.5));
 }
 
+TEST(Numbers, RandomOnesDifferBetweenIterations) {
+  const std::string draw = field(1, "x") + field(2, "r") + field(4, "RandomUniformLike");
+  const std::string body = field(1, draw) + field(11, field(1, "i")) + field(11, field(1, "c")) +
+                           field(12, field(1, "c")) + field(12, field(1, "r"));
+  const std::string loop = field(1, "n") + field(1, "") + field(2, "y") + field(4, "Loop") +
+                           field(5, field(1, "body") + field(6, body) + field(20, 5));
+  const Model model = Onnx("x[1] -> y", "n = Identity 2").append(field(1, loop)).load();
+  const Values drawn = values(model.run({{"x", zeros({1})}}).at("y"));
+  ASSERT_EQ(drawn.size(), 2U);
+  EXPECT_NE(drawn[0], drawn[1]);
+}
+
 }  // namespace
 }  // namespace convkit::test

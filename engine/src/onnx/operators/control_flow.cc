@@ -80,6 +80,11 @@ class Iterations : public ControlFlow {
     call.b.spend(64 * (std::ssize(body_.nodes) + 1));
     for (std::size_t i = 0; i < carried_.size(); ++i) call.lowering.set(inputs_[i], carried_[i]);
     ++done_;
+    // A body that draws random numbers gets another seed on each iteration.
+    const Id seed = call.lowering.file.seed;
+    if (std::ranges::find(call.node.captures, seed) != call.node.captures.end()) {
+      call.lowering.set(seed, call.b.map(ElementOp::add, call.seed(), 0x1p32));
+    }
     return &body_;
   }
 
