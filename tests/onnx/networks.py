@@ -88,6 +88,11 @@ def ssdlite_one_nms():
         return boxes[kept], scores[kept], labels[best][kept]
 
     network, shapes = ssdlite()
+    # onnxscript 0.5.6 names a folded bias after the layer's input, and so mixes up the biases of two
+    # layers that share one. It leaves a layer that already has a bias its own name.
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d) and module.bias is None:
+            module.bias = nn.Parameter(0.01 * torch.randn(module.out_channels))
     return Wrapped(network.inner, detect).eval(), shapes
 
 
