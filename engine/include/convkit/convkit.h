@@ -8,6 +8,7 @@
 #include "convkit/creation.h"
 #include "convkit/elementwise.h"
 #include "convkit/error.h"
+#include "convkit/indexing.h"
 #include "convkit/logic.h"
 #include "convkit/loss.h"
 #include "convkit/model.h"
@@ -20,4 +21,5 @@
 #include "convkit/spatial.h"
 #include "convkit/tensor.h"
 #include "convkit/trigonometry.h"
+#include "convkit/vision.h"
 #include "convkit/window_ops.h"

@@ -103,7 +103,7 @@ void run(Engine& engine, const RoiSampling& sampling, Sampler::Writes writes, co
     Roi& roi = rois[i];
     roi.image = numbers.as<Index>()[i];
     if (roi.image < 0 || roi.image >= image.shape[0]) {
-      fail("index {} is outside axis {} of {}", {roi.image, 0, image.shape});
+      fail("box {} lies in image {} of a batch of {}", {i, roi.image, image.shape[0]});
     }
     const double* box = corners.as<double>() + 4 * i;
     for (std::size_t axis = 0; axis < 2; ++axis) {

@@ -9,42 +9,48 @@ namespace {
 /// Its inputs are the result's gradient, the grid, and for the grid's own gradient, the image.
 struct GridSampleGradient final : PrimitiveOf<GridSampleGradient> {
   static constexpr char kName[] = "GridSampleGradient";
-  GridSampleGradient(const GridSampling& sampling, const Type& type)
-      : sampling(sampling), type(type) {}
+  GridSampleGradient(const GridSample& forward, const Type& type) : forward(forward), type(type) {}
 
   [[nodiscard]] Types infer(Views /*inputs*/) const override { return {type}; }
   void eval(Engine& engine, Views inputs, Views outputs) const override {
+    const auto image = [&](const View& view) {
+      return as_channels_first(view, forward.image_layout);
+    };
     if (inputs.has(2)) {
-      sample_grid_grid_gradient(engine, sampling, outputs[0], inputs[0], inputs[2], inputs[1]);
+      sample_grid_grid_gradient(engine, forward.sampling, outputs[0], image(inputs[0]),
+                                image(inputs[2]), inputs[1]);
     } else {
-      sample_grid_input_gradient(engine, sampling, outputs[0], inputs[0], inputs[1]);
+      sample_grid_input_gradient(engine, forward.sampling, image(outputs[0]), image(inputs[0]),
+                                 inputs[1]);
     }
   }
   void vjp(Backward& back) const override { back.refuse(); }
 
-  GridSampling sampling;
+  GridSample forward;
   Type type;
 };
 
 }  // namespace
 
 Types GridSample::infer(Views inputs) const {
-  const View& x = inputs.floating(0);
   const Shape& grid = inputs.floating(1, "grid").shape;
-  const auto axes = static_cast<Index>(x.rank()) - 2;
+  const auto axes = static_cast<Index>(inputs.floating(0).rank()) - 2;
   if (axes < 1 || axes > 3) {
-    fail("input must have batch, channel and 1 to 3 spatial axes, got rank {}", {x.rank()});
+    fail("input must have batch, channel and 1 to 3 spatial axes, got {}", {inputs[0].shape});
   }
+  const View x = as_channels_first(inputs[0], image_layout);
   if (grid.size() != x.rank() || grid[0] != x.shape[0] || grid.back() != axes) {
     fail("grid must have rank {}, a batch of {} and a last axis of {}, got {}",
          {x.rank(), x.shape[0], axes, grid});
   }
   if (element_count(part(x.shape, 2)) == 0) fail("input has no pixels to sample");
-  return {{x.dtype, joined(part(x.shape, 0, 2), part(grid, 1, grid.size() - 1))}};
+  return {{x.dtype,
+           images_shape(x.shape[0], x.shape[1], part(grid, 1, grid.size() - 1), image_layout)}};
 }
 
 void GridSample::eval(Engine& engine, Views inputs, Views outputs) const {
-  sample_grid(engine, sampling, outputs[0], inputs[0], inputs[1]);
+  sample_grid(engine, sampling, as_channels_first(outputs[0], image_layout),
+              as_channels_first(inputs[0], image_layout), inputs[1]);
 }
 
 Saved GridSample::saved(OperandSet wanted) const {
@@ -54,14 +60,26 @@ Saved GridSample::saved(OperandSet wanted) const {
 void GridSample::vjp(Backward& back) const {
   for (std::size_t i = 0; i < 2; ++i) {
     if (!back.wants(i)) continue;
-    back.give(i, back.b.apply(GridSampleGradient(sampling, *back.type(i)),
+    back.give(i, back.b.apply(GridSampleGradient(*this, *back.type(i)),
                               {back.grad(), back.input(1), i == 1 ? back.input(0) : Value()}));
   }
 }
 
 LayoutRule GridSample::layout(Views inputs) const {
-  if (inputs[0].shape[1] == 1) return {LayoutRule::Result::row_major};
+  if (image_layout == Layout::channels_last || inputs[0].shape[1] == 1) {
+    return {LayoutRule::Result::row_major};
+  }
   return {LayoutRule::Result::channels_last, 1};
+}
+
+View as_channels_first(const View& images, Layout layout) {
+  if (layout == Layout::channels_first) return images;
+  return images.permuted(inverse_axes(channels_last_axes(images.rank(), Layout::channels_first)));
+}
+
+Shape images_shape(Index batch, Index channels, const Dims& size, Layout layout) {
+  if (layout == Layout::channels_first) return joined({batch, channels}, size);
+  return joined(joined({batch}, size), {channels});
 }
 
 GridSampling normalized_sampling(SampleFilter filter, SampleEdge edge, bool align_corners) {

@@ -266,8 +266,8 @@ TEST(RoiAlign, RefusesAMissingImageAndAnEndlessBox) {
     };
     return fails([&] { with_engine(contexts().front(), call); }, {words});
   };
-  EXPECT_TRUE(refuses(2, 1, "index 1 is outside axis 0 of [1, 1, 4, 4]"));
-  EXPECT_TRUE(refuses(2, -1, "index -1 is outside"));
+  EXPECT_TRUE(refuses(2, 1, "box 0 lies in image 1 of a batch of 1"));
+  EXPECT_TRUE(refuses(2, -1, "image -1"));
   EXPECT_TRUE(refuses(1e30, 0, "at most 1024 pixels"));
   EXPECT_TRUE(refuses(NAN, 0, "finite"));
 }

@@ -61,7 +61,19 @@ void transpose_window(const Call& call, WindowSpec& spec) {
   spec.output_padding = extra;
 }
 
-Value conv(Call& call) { return convolve(call, call[0], call[1], call[2]); }
+/// PyTorch's dynamo exporter sometimes gives a layer without a bias one zero for each input
+/// channel, and ONNX Runtime accepts that.
+bool has_misshapen_zero_bias(const Call& call) {
+  if (!call[2] || call.shape(2) == part(call.shape(1), 0, 1) || !call.b.is_constant(call[2])) {
+    return false;
+  }
+  return call.shape(2) == part(call.shape(), 1, 2) &&
+         std::ranges::all_of(call.b.reals(call[2]), [](double term) { return term == 0; });
+}
+
+Value conv(Call& call) {
+  return convolve(call, call[0], call[1], has_misshapen_zero_bias(call) ? Value() : call[2]);
+}
 
 Value conv_transpose(Call& call) { return convolve(call, call[0], call[1], call[2], true); }
 
