@@ -25,6 +25,7 @@ const TYPES = {
   bool: () => 'boolean',
   string: () => 'string',
   string_view: () => 'string',
+  AxisSize: () => 'number | string',
   DType: () => 'DType',
   Dims: () => arrayOf('number'),
   Operand: () => 'Tensor | number',
