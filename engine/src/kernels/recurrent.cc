@@ -216,8 +216,36 @@ void gru_state(const RecurrentStep& step) {
 }
 
 template <class T>
-constexpr RecurrentKernels kKernels = {multiply_row<T>, rnn<T>, lstm<T>, gru_gates<T>,
-                                       gru_state<T>};
+void quantize_state(const RecurrentStep& step) {
+  using V = Vec<T>;
+  V lows = {};
+  V highs = {};
+  for_units<T>(step, [&](Units<T> units) {
+    const Offset first = (units.h - reinterpret_cast<T*>(step.h)) % step.padded;
+    const V h = iota<V>() < static_cast<T>(step.hidden - first) ? load<V>(units.h) : V{};
+    lows = min(lows, h);
+    highs = max(highs, h);
+  });
+  T lanes[2][kLanes<T>];
+  store(lanes[0], lows);
+  store(lanes[1], highs);
+  T low = 0;
+  T high = 0;
+  for (int lane = 0; lane < kLanes<T>; ++lane) {
+    low = lesser(low, lanes[0][lane]);
+    high = -lesser(-high, -lanes[1][lane]);
+  }
+  if (low == high) return;
+  const V scale = splat<V>((high - low) / 255);
+  const V lowest = round(splat<V>(low) / scale);
+  for_units<T>(step, [&](Units<T> units) {
+    store(units.h, fake_quantize(load<V>(units.h), scale, lowest));
+  });
+}
+
+template <class T>
+constexpr RecurrentKernels kKernels = {multiply_row<T>, rnn<T>,       lstm<T>,
+                                       gru_gates<T>,    gru_state<T>, quantize_state<T>};
 
 }  // namespace
 

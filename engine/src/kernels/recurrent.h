@@ -68,6 +68,9 @@ struct RecurrentKernels {
   /// reset gate by the state, which gives the input of the candidate's product.
   void (*gru_gates)(const RecurrentStep& step);
   void (*gru_state)(const RecurrentStep& step);
+  /// Rounds `h` in place to 256 levels that span it and 0, as ONNX's DynamicQuantizeLinear does.
+  /// Rows that have ended take no part.
+  void (*quantize_state)(const RecurrentStep& step);
 };
 
 /// `engine.kernels<RecurrentTable>().of[dtype == DType::float64]`.

@@ -45,19 +45,18 @@ RecurrentLayer::Matrix RecurrentLayer::pack(Engine& engine, const View& weights)
   return {std::move(panels), nullptr, static_cast<Offset>(depth), static_cast<Offset>(columns)};
 }
 
-RecurrentLayer::RecurrentLayer(Engine& engine, const RecurrentOptions& options,
-                               const RecurrentWeights& weights)
-    : options_(options),
-      dtype_(compute_type(weights.recurrent.dtype)),
+RecurrentLayer::RecurrentLayer(Engine& engine, const RecurrentWeights& weights)
+    : dtype_(compute_type(weights.recurrent.dtype)),
       gemm_(&engine.kernels<GemmTable>().of[dtype_ == DType::float64 ? 1 : 0]),
       kernels_(&engine.kernels<RecurrentTable>().of[dtype_ == DType::float64 ? 1 : 0]),
       hidden_(static_cast<Offset>(weights.recurrent.shape[2])),
       padded_(static_cast<Offset>(round_up(hidden_, gemm_->lanes))) {
-  const Index gates = gate_count(options.cell);
-  const bool gru = options.cell == RecurrentCell::gru;
+  const Index directions = weights.recurrent.shape[0];
+  const Index gates = weights.recurrent.shape[1] / hidden_;
+  const bool gru = gates == gate_count(RecurrentCell::gru);
   // The recurrent bias joins the input's, except for a GRU's candidate, where a gate may scale it.
   const Index joined = gru ? 2 : gates;
-  const Shape shape = {options.directions(), 2 * gates + 3, padded_};
+  const Shape shape = {directions, 2 * gates + 3, padded_};
   vectors_ = Buffer(element_count(shape) * element_size(dtype_));
   const View padded = View::dense(vectors_.data(), dtype_, shape);
   fill(engine, padded, 0);
@@ -69,7 +68,7 @@ RecurrentLayer::RecurrentLayer(Engine& engine, const RecurrentOptions& options,
   if (present(weights.peepholes)) {
     copy(engine, vectors.sliced(1, 2 * gates, 3), weights.peepholes.split(1, 3));
   }
-  for (Index d = 0; d < options.directions(); ++d) {
+  for (Index d = 0; d < directions; ++d) {
     const auto by_gate = [&](const View& all) {
       return all.sliced(0, d, 1).permuted({1, 2}).split(0, gates);
     };
@@ -89,10 +88,11 @@ RecurrentLayer::RecurrentLayer(Engine& engine, const RecurrentOptions& options,
 /// One call of `RecurrentLayer::run`.
 class RecurrentLayer::Run {
  public:
-  Run(const RecurrentLayer& layer, Engine& engine, const RecurrentViews& views, const View& x,
-      const View* y, const std::int64_t* lengths)
+  Run(const RecurrentLayer& layer, Engine& engine, const RecurrentOptions& options,
+      const RecurrentViews& views, const View& x, const View* y, const std::int64_t* lengths)
       : layer_(layer),
         engine_(engine),
+        options_(options),
         views_(views),
         x_(x),
         y_(y),
@@ -102,7 +102,7 @@ class RecurrentLayer::Run {
 
   void all_tasks() {
     const Index batch = x_.shape[1];
-    const Index directions = layer_.options_.directions();
+    const Index directions = options_.directions();
     const Offset columns = layer_.directions_[0].input.columns;
     const auto rows = static_cast<Offset>(std::min(batch, kBlockSequences));
     const Offset steps = std::clamp<Offset>(steps_, 1, kProductRows / rows);
@@ -114,8 +114,10 @@ class RecurrentLayer::Run {
         engine_.threads_for(step * static_cast<double>(steps_) *
                             static_cast<double>(directions * ceil_div(batch, rows)));
     // Smaller blocks give each thread a task, but every task reads all the weights in each step.
-    const Index blocks = std::max(ceil_div(batch, rows),
-                                  std::min(ceil_div(threads, directions), ceil_div(batch, 4)));
+    // A quantised state has one range for a block, so its blocks must not depend on the threads.
+    const Index most_blocks = options_.quantize_state ? 1 : ceil_div(batch, 4);
+    const Index blocks =
+        std::max(ceil_div(batch, rows), std::min(ceil_div(threads, directions), most_blocks));
     const Index block = ceil_div(batch, blocks);
     const Index tasks = directions * ceil_div(batch, block);
     const double shared_step = inputs / engine_.threads_for(inputs) / static_cast<double>(steps) +
@@ -183,7 +185,7 @@ class RecurrentLayer::Run {
   }
 
   void one_task(Index d, Index first, Offset rows, std::byte* scratch) const {
-    const RecurrentOptions& options = layer_.options_;
+    const RecurrentOptions& options = options_;
     const RecurrentKernels& kernels = *layer_.kernels_;
     const Direction& weights = layer_.directions_[static_cast<std::size_t>(d)];
     const bool reverse = d == 1 || options.direction == RecurrentDirection::reverse;
@@ -248,6 +250,7 @@ class RecurrentLayer::Run {
                  (step.time * strides[0] + d * strides[1] + first * strides[2]) * element_bytes_;
       }
       state.c = step.gates;
+      if (options.quantize_state) kernels.quantize_state(step);
       multiply(state);
       switch (options.cell) {
         case RecurrentCell::rnn:
@@ -278,6 +281,7 @@ class RecurrentLayer::Run {
 
   const RecurrentLayer& layer_;
   Engine& engine_;
+  const RecurrentOptions& options_;
   const RecurrentViews& views_;
   const View& x_;
   const View* y_;
@@ -288,7 +292,8 @@ class RecurrentLayer::Run {
   bool share_products_ = false;
 };
 
-void RecurrentLayer::run(Engine& engine, const RecurrentViews& views) const {
+void RecurrentLayer::run(Engine& engine, const RecurrentOptions& options,
+                         const RecurrentViews& views) const {
   using Use = StagingBuffer::Use;
   using Strides = StagingBuffer::Strides;
   const Index steps = views.x.shape[0];
@@ -313,7 +318,7 @@ void RecurrentLayer::run(Engine& engine, const RecurrentViews& views) const {
     y.emplace(engine, Use::write, views.y, dtype_, views.y.shape, Strides::adjacent_last);
   }
   const View* output = y ? &y->view() : &views.y;
-  Run(*this, engine, views, x ? x->view() : views.x, present(views.y) ? output : nullptr,
+  Run(*this, engine, options, views, x ? x->view() : views.x, present(views.y) ? output : nullptr,
       lengths ? lengths->as<std::int64_t>() : nullptr)
       .all_tasks();
   if (y) y->commit();

@@ -31,6 +31,9 @@ struct RecurrentOptions {
   bool input_forget = false;
   /// A GRU's reset gate multiplies the recurrent product, as in PyTorch, and not the state.
   bool linear_before_reset = false;
+  /// An LSTM's recurrent product reads the state rounded to 8 bits over its own range, as in ONNX
+  /// Runtime's DynamicQuantizeLSTM. Up to 60 sequences share one range.
+  bool quantize_state = false;
 
   [[nodiscard]] Index directions() const {
     return direction == RecurrentDirection::bidirectional ? 2 : 1;
@@ -56,14 +59,14 @@ struct RecurrentViews {
   View final_c;
 };
 
-/// A layer with its weights packed for one engine's kernels.
+/// A layer's weights, packed for one engine's kernels. Their shapes tell the kind of cell.
 class RecurrentLayer {
  public:
-  RecurrentLayer(Engine& engine, const RecurrentOptions& options, const RecurrentWeights& weights);
+  RecurrentLayer(Engine& engine, const RecurrentWeights& weights);
 
   /// Past a sequence's length `y` is 0, and a sequence of length 0 ends with states of 0. A length
   /// outside `[0, steps]` is `invalid_argument`.
-  void run(Engine& engine, const RecurrentViews& views) const;
+  void run(Engine& engine, const RecurrentOptions& options, const RecurrentViews& views) const;
 
  private:
   class Run;
@@ -85,7 +88,6 @@ class RecurrentLayer {
 
   [[nodiscard]] Matrix pack(Engine& engine, const View& weights) const;
 
-  RecurrentOptions options_;
   DType dtype_;
   const GemmKernels* gemm_;
   const RecurrentKernels* kernels_;

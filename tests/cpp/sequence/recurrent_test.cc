@@ -66,7 +66,7 @@ void check(Random& random, const RecurrentOptions& options, Sizes sizes, DType d
     views.final_h = view_of(h.tensor());
     views.final_c = lstm ? view_of(c.tensor()) : View{};
     entry("test", context, [&](Engine& engine) {
-      RecurrentLayer(engine, options, weights).run(engine, views);
+      RecurrentLayer(engine, weights).run(engine, options, views);
       if (engine.info().threads == 1) single_threaded = copy_of(engine, views.final_h, dtype);
     });
     EXPECT_TRUE(!has_y || matches(y.tensor(), expected.y));
@@ -120,15 +120,15 @@ TEST(Recurrent, IgnoresPaddingRefusesBadLengthsAndAllocatesOnce) {
                                 .lengths = View::dense(&length, DType::int32, {1}),
                                 .y = View::dense(y, DType::float32, {2, 1, 1, 1})};
   entry("test", contexts()[0], [&](Engine& engine) {
-    const RecurrentLayer layer(engine, options, {w, w});
-    layer.run(engine, views);
+    const RecurrentLayer layer(engine, {w, w});
+    layer.run(engine, options, views);
     const std::int64_t made = allocations().made;
-    layer.run(engine, views);
+    layer.run(engine, options, views);
     EXPECT_EQ(allocations().made, made);
     EXPECT_EQ(Values(y, y + 2), Values({6, 0}));
     for (const std::int32_t bad : {-1, 3}) {
       length = bad;
-      EXPECT_TRUE(fails([&] { layer.run(engine, views); }, {"length", "from 0 to 2"}));
+      EXPECT_TRUE(fails([&] { layer.run(engine, options, views); }, {"length", "from 0 to 2"}));
     }
   });
 }

@@ -61,6 +61,10 @@ std::string value_info(const std::string& word) {
 std::string attribute(const std::string& name, const std::string& value) {
   std::string proto = field(1, name);
   if (!is_number(value)) return proto + field(4, value) + field(20, 3);
+  if (std::isalpha(value[1]) != 0) {
+    for (const std::string& item : items(value)) proto += field(9, item);
+    return proto + field(20, 8);
+  }
   const bool real = value.find('.') != std::string::npos;
   const std::uint32_t tag = (real ? 2U : 3U) + (value[0] == '[' ? 5U : 0U);
   for (const std::string& item : items(value)) {
