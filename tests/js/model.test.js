@@ -87,11 +87,11 @@ test('progress comes after each layer, and a throw from it ends the run', async 
 test('a file that cannot run is refused at load', async () => {
   const text = (content) => new TextEncoder().encode(content);
   const nodes = [
-    ['LSTM', 'x', 'a'],
+    ['Det', 'x', 'a'],
     ['Relu', 'a', 'y', { slope: 2 }],
   ];
   const lacking = onnx({ inputs: { x: [1] }, outputs: { y: null }, nodes });
-  await rejects(ck.loadModel(lacking), 'unsupported', /^loadModel: .*LSTM.*slope of Relu/);
+  await rejects(ck.loadModel(lacking), 'unsupported', /^loadModel: .*Det.*slope of Relu/);
   await rejects(ck.loadModel(NETWORK.subarray(0, 500)), 'bad-model', /cut short/);
   await rejects(ck.loadModel(text('<html>')), 'bad-model', /HTML/);
   await rejects(ck.loadModel(text('version https://git-lfs.github.com')), 'bad-model', /LFS/);

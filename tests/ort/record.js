@@ -43,14 +43,18 @@ const text = (height, width) => async () => {
   return { x: new ort.Tensor(data, [1, 3, height, width]) };
 };
 
-/** A vowel: the harmonics of 140 Hz, loudest near the formants of "ah". */
+/**
+ * A vowel: the harmonics of 140 Hz, loudest near the formants of "ah", over a faint hiss. Silero v4
+ * takes the logarithm of its spectrum. Without the hiss, the empty bins hold only rounding errors, and
+ * ONNX Runtime's own results move by 3e-3 when the samples change in their last bit.
+ */
 function vowel(seconds) {
   let sum = 0;
   for (let hertz = 140; hertz < 3500; hertz += 140) {
     const gains = [700, 1200, 2600].map((formant) => 1 / (1 + ((hertz - formant) / 120) ** 2));
     sum += gains.reduce((a, b) => a + b) * Math.sin(2 * Math.PI * hertz * seconds);
   }
-  return sum / 15;
+  return sum / 15 + Math.sin((1e4 * seconds) ** 2) / 200;
 }
 
 /** The third frame of a vowel, with the state that the first two leave. */
