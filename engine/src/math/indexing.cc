@@ -155,6 +155,19 @@ class IndexedWalk {
   std::size_t rank_ = 0;
 };
 
+/// The axis of the list that matches the first axis of the indices.
+std::size_t first_position_axis(Indexing indexing) {
+  return indexing.kind == Kind::slices ? indexing.axis : 0;
+}
+
+/// The table's strides along the axes of the list. They are 0 where the indices steer.
+Dims unsteered_strides(Indexing indexing, const View& table, std::size_t coordinates,
+                       std::size_t list_rank) {
+  const Dims after = part(table.strides, indexing.axis + coordinates);
+  const Dims steered = repeated(list_rank - indexing.axis - after.size(), 0);
+  return joined(joined(part(table.strides, 0, indexing.axis), steered), after);
+}
+
 void walk(Engine& engine, Indexing indexing, const View& list, const View& table, View indices,
           bool scatters, Visit visit) {
   const bool tuples = indexing.kind == Kind::coordinates;
@@ -173,14 +186,13 @@ void walk(Engine& engine, Indexing indexing, const View& list, const View& table
   resolve_offsets(engine, offsets, flat.view(), table, indexing.axis);
 
   Dims offset_strides = repeated(list.rank(), 0);
-  const std::size_t first = indexing.kind == Kind::slices ? indexing.axis : 0;
+  const std::size_t first = first_position_axis(indexing);
   Index stride = 1;
   for (std::size_t axis = index_rank; axis-- > 0; stride *= indices.shape[axis]) {
     if (indices.shape[axis] > 1) offset_strides[first + axis] = stride;
   }
-  const Dims after = part(table.strides, indexing.axis + static_cast<std::size_t>(coordinates));
-  const Dims steered = repeated(list.rank() - indexing.axis - after.size(), 0);
-  const Dims table_strides = joined(joined(part(table.strides, 0, indexing.axis), steered), after);
+  const Dims table_strides =
+      unsteered_strides(indexing, table, static_cast<std::size_t>(coordinates), list.rank());
   IndexedWalk(list, table.data, table_strides, offsets, offset_strides, scatters)
       .run(engine, list.size(), visit);
 }
@@ -212,6 +224,54 @@ Shape Indexing::list_shape(const Shape& table, const Shape& indices) const {
   }
   return joined(part(indices, 0, indices.size() - 1),
                 part(table, axis + static_cast<std::size_t>(indices.back())));
+}
+
+std::optional<EvenIndices> EvenIndices::find(Engine& engine, Indexing indexing, const Shape& table,
+                                             const View& indices) {
+  // Indices that are broadcast may be far more than their memory holds.
+  if (indices.size() == 0 || overlaps_itself(indices)) return std::nullopt;
+  const bool tuples = indexing.kind == Kind::coordinates;
+  const Index coordinates = tuples ? indices.shape.back() : 1;
+  const Shape positions = part(indices.shape, 0, indices.rank() - (tuples ? 1 : 0));
+  const Index count = indices.size() / coordinates;
+  const Scratch dense(engine, DType::int64, indices.shape);
+  copy(engine, dense.view(), indices);
+  EvenIndices even;
+  even.indexing_ = indexing;
+  for (std::size_t c = 0; c < static_cast<std::size_t>(coordinates); ++c) {
+    const Index size = table[indexing.axis + c];
+    const auto at = [&](Index position) -> Index {
+      const Index index = dense.as<Index>()[position * coordinates + static_cast<Index>(c)];
+      return index < -size || index >= size ? -1 : index < 0 ? index + size : index;
+    };
+    if (at(0) < 0) return std::nullopt;
+    even.origin_.push_back(at(0));
+    Dims& steps = even.steps_[c] = repeated(positions.size(), 0);
+    // Each axis, from the last, repeats the block of positions before it, shifted by one step.
+    Index block = 1;
+    for (std::size_t axis = positions.size(); axis-- > 0 && block < count;
+         block *= positions[axis]) {
+      if (positions[axis] > 1) steps[axis] = at(block) - at(0);
+      for (Index i = block; i < block * positions[axis]; ++i) {
+        if (at(i) < 0 || at(i) - at(i - block) != steps[axis]) return std::nullopt;
+      }
+    }
+  }
+  return even;
+}
+
+View EvenIndices::list_in(const View& table, const Shape& list) const {
+  View view = table;
+  view.shape = list;
+  view.strides = unsteered_strides(indexing_, table, origin_.size(), list.size());
+  for (std::size_t c = 0; c < origin_.size(); ++c) {
+    const Index stride = table.strides[indexing_.axis + c];
+    view.data = view.at(origin_[c] * stride);
+    for (std::size_t axis = 0; axis < steps_[c].size(); ++axis) {
+      view.strides[first_position_axis(indexing_) + axis] += steps_[c][axis] * stride;
+    }
+  }
+  return view;
 }
 
 void gather(Engine& engine, Indexing indexing, const View& y, const View& x, const View& indices) {

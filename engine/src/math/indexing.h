@@ -2,6 +2,8 @@
 // list, which is the result of a gather or the updates of a scatter.
 #pragma once
 
+#include <array>
+
 #include "core/view.h"
 #include "kernels/indexing.h"
 
@@ -25,6 +27,25 @@ struct Indexing {
 
   /// The shape of the list. Refuses indices whose shape does not suit the table.
   [[nodiscard]] Shape list_shape(const Shape& table, const Shape& indices) const;
+};
+
+/// Indices that advance evenly along each of their axes, so that the list is a strided view of the
+/// table. Exporters write `x[:, a:b] = y` and `unfold` with such indices.
+class EvenIndices {
+ public:
+  /// Gives nothing if the indices are uneven, empty or out of range.
+  static std::optional<EvenIndices> find(Engine& engine, Indexing indexing, const Shape& table,
+                                         const View& indices);
+
+  /// The elements of `table` that the indices name, in the shape of the list.
+  [[nodiscard]] View list_in(const View& table, const Shape& list) const;
+
+ private:
+  Indexing indexing_;
+  /// The coordinates that the first position names.
+  Dims origin_;
+  /// For each coordinate, how much it grows along each axis of the positions.
+  std::array<Dims, Dims::kCapacity> steps_;
 };
 
 /// `y`, the list, gets elements of the table `x`, whose type it has. Indices have any integer type,

@@ -1,8 +1,10 @@
 #include "primitives/gather.h"
 
 #include "core/copy.h"
+#include "core/tensor_state.h"
 #include "math/top_k.h"
 #include "primitives/backward.h"
+#include "primitives/prepared.h"
 
 namespace convkit::detail {
 namespace {
@@ -19,6 +21,11 @@ Shape list_shape(Indexing indexing, Views inputs) {
   return indexing.list_shape(table.shape, indices.shape);
 }
 
+std::optional<EvenIndices> find_even(PreparedCache& cache, Indexing indexing, Inputs inputs) {
+  if (is_placeholder(inputs[1]) || inputs[0].size() == 0) return std::nullopt;
+  return EvenIndices::find(cache.engine(), indexing, inputs[0].shape(), view_of(inputs[1]));
+}
+
 }  // namespace
 
 Types Gather::infer(Views inputs) const {
@@ -27,7 +34,14 @@ Types Gather::infer(Views inputs) const {
 }
 
 void Gather::eval(Engine& engine, Views inputs, Views outputs) const {
+  if (even) return copy(engine, outputs[0], even->list_in(inputs[0], outputs[0].shape));
   gather(engine, {kind, axis}, outputs[0], inputs[0], inputs[1]);
+}
+
+std::shared_ptr<const Primitive> Gather::prepare(PreparedCache& cache, Inputs inputs) const {
+  Gather prepared = *this;
+  prepared.even = find_even(cache, {kind, axis}, inputs);
+  return prepared.even ? prepared.clone() : nullptr;
 }
 
 void Gather::vjp(Backward& back) const {
@@ -47,8 +61,21 @@ Types Scatter::infer(Views inputs) const {
 }
 
 void Scatter::eval(Engine& engine, Views inputs, Views outputs) const {
-  copy(engine, outputs[0], inputs[0]);
-  scatter(engine, {kind, axis}, reduction, outputs[0], inputs[1], inputs[2]);
+  const View& y = outputs[0];
+  if (y.data != inputs[0].data) copy(engine, y, inputs[0]);
+  if (even) {
+    // Where indices repeat, the order of the updates matters.
+    const View target = even->list_in(y, inputs[2].shape);
+    if (!overlaps_itself(target)) return copy(engine, target, inputs[2]);
+  }
+  scatter(engine, {kind, axis}, reduction, y, inputs[1], inputs[2]);
+}
+
+std::shared_ptr<const Primitive> Scatter::prepare(PreparedCache& cache, Inputs inputs) const {
+  if (reduction != ScatterReduction::none) return nullptr;
+  Scatter prepared = *this;
+  prepared.even = find_even(cache, {kind, axis}, inputs);
+  return prepared.even ? prepared.clone() : nullptr;
 }
 
 Saved Scatter::saved(OperandSet /*wanted*/) const {

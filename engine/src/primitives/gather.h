@@ -15,9 +15,13 @@ struct Gather final : PrimitiveOf<Gather> {
   CONVKIT_PRIMITIVE_RULES;
   [[nodiscard]] Saved saved(OperandSet) const override { return {operand_bit(1)}; }
   [[nodiscard]] bool takes_linear_time() const override { return true; }
+  [[nodiscard]] std::shared_ptr<const Primitive> prepare(PreparedCache& cache,
+                                                         Inputs inputs) const override;
 
   std::size_t axis;
   Indexing::Kind kind;
+  /// A plan sets it where constant indices make the result a strided copy.
+  std::optional<EvenIndices> even;
 };
 
 /// A copy of the first input, into which the third is combined at the indices in the second.
@@ -28,10 +32,15 @@ struct Scatter final : PrimitiveOf<Scatter> {
   CONVKIT_PRIMITIVE_RULES;
   [[nodiscard]] Saved saved(OperandSet wanted) const override;
   [[nodiscard]] bool takes_linear_time() const override { return true; }
+  [[nodiscard]] OperandSet in_place() const override { return operand_bit(0); }
+  [[nodiscard]] std::shared_ptr<const Primitive> prepare(PreparedCache& cache,
+                                                         Inputs inputs) const override;
 
   std::size_t axis;
   Indexing::Kind kind;
   ScatterReduction reduction;
+  /// A plan sets it where constant indices make the update a strided copy.
+  std::optional<EvenIndices> even;
 };
 
 /// The `k` largest or smallest elements along `axis` in sorted order, and their int64 indices.

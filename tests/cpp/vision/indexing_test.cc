@@ -144,6 +144,53 @@ TEST(Indexing, ScattersInRowMajorOrderWithEachReduction) {
   }
 }
 
+/// Replaces the indices by ones that advance evenly, and says whether all of them are in range.
+bool make_even(Random& random, Problem& problem) {
+  const Shape shape = problem.indices.shape();
+  const bool tuples = problem.indexing.kind == Kind::coordinates;
+  std::vector<Dims> terms(tuples ? static_cast<std::size_t>(shape.back()) : 1);
+  for (Dims& steps : terms) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) steps.push_back(random.between(-1, 1));
+  }
+  Values indices(static_cast<std::size_t>(problem.indices.size()));
+  bool in_range = true;
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const Index size = problem.table[problem.indexing.axis + i % terms.size()];
+    const Dims at = coordinates_of(i, shape);
+    Index index = size / 2;
+    for (std::size_t axis = 0; axis + (tuples ? 1 : 0) < shape.size(); ++axis) {
+      index += at[axis] * terms[i % terms.size()][axis];
+    }
+    const bool inside = index >= 0 && index < size;
+    indices[i] = static_cast<double>(!inside ? size : random.one_in(2) ? index : index - size);
+    in_range = in_range && inside;
+  }
+  problem.indices = shuffled(random, tensor(indices, shape, DType::int32));
+  return in_range;
+}
+
+TEST(Indexing, EvenIndicesAreAViewOfTheTable) {
+  Random random(4);
+  for (int round = 0; round < 900 && !HasFailure(); ++round) {
+    SCOPED_TRACE(round);
+    Problem problem = random_problem(random);
+    const bool is_random = round % 3 == 0;
+    const bool is_even = !is_random && make_even(random, problem);
+    std::optional<detail::EvenIndices> even;
+    with_engine(contexts()[0], [&](Engine& engine) {
+      even = detail::EvenIndices::find(engine, problem.indexing, problem.table,
+                                       view_of(problem.indices));
+    });
+    ASSERT_TRUE(is_random || even.has_value() == is_even);
+    if (!even) continue;
+    const Tensor x = random_integers(random, problem.table, DType::float32, 0, 9999);
+    const Values table = values(x);
+    Values expected;
+    for (const std::size_t source : sources(problem)) expected.push_back(table[source]);
+    EXPECT_TRUE(within(detail::alias(x, even->list_in(view_of(x), problem.list)), expected, 0));
+  }
+}
+
 TEST(Indexing, LargeCallsShareThreads) {
   Random random(3);
   const std::array problems = {

@@ -26,6 +26,16 @@ TEST(OnnxComposites, PlaceElementsByTheirCoordinates) {
   EXPECT_TRUE(fails([] { run({3, 2}, "y = ReverseSequence x [4,0]"); }, {"outside axis 0"}));
 }
 
+TEST(OnnxComposites, ConstantIndicesAtEvenStepsMoveWholeSlices) {
+  const std::string windows = "i = Reshape [0,1,1,2] [2,2];";
+  EXPECT_EQ(run({3}, windows + "y = Gather x i"), Values({1, 2, 2, 3}));
+  EXPECT_EQ(run({2, 3}, windows + "n = Neg x; y = ScatterND n i [7.,8.]"),
+            Values({-1, 7, -3, -4, -5, 8}));
+  EXPECT_EQ(run({3}, "n = Neg x; s = ScatterElements n [2,0] [7.,8.]; y = Add s n"),
+            Values({7, -4, 4}));
+  EXPECT_EQ(run({2}, "y = ScatterElements x [1,1,1] [7.,8.,9.]"), Values({1, 9}));
+}
+
 TEST(OnnxComposites, MaxUnpoolUndoesMaxPoolOnAnOddSize) {
   EXPECT_EQ(run({1, 2, 3},
                 "p i = MaxPool x kernel_shape=[2] strides=[2];"
