@@ -1,4 +1,5 @@
-// The modules of js/src import one way, also where they import only types.
+// The modules of js/src import one way, also where they import only types, and so do the engine's
+// folders.
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
@@ -28,4 +29,38 @@ test('no module imports itself by way of others', () => {
   const files = readdirSync(sources, { recursive: true }).filter((file) => file.endsWith('.ts'));
   for (const file of files) visit(file, []);
   assert.ok(importsOf('conv.ts').includes('generated/types.ts'));
+});
+
+/** A folder may include itself, the public headers and the folders of earlier rows. */
+const LAYERS = [
+  ['kernels'],
+  ['core'],
+  ['window'],
+  ['conv'],
+  ['math'],
+  ['primitives'],
+  ['graph'],
+  ['autodiff', 'onnx'],
+  ['train'],
+  ['api'],
+];
+
+test("the engine's folders include one way", () => {
+  const engine = join(root, 'engine/src');
+  assert.deepEqual(readdirSync(engine).sort(), LAYERS.flat().sort());
+  const rowOf = (folder) => LAYERS.findIndex((row) => row.includes(folder));
+  let count = 0;
+  for (const folder of LAYERS.flat()) {
+    const files = readdirSync(join(engine, folder), { recursive: true });
+    for (const file of files.filter((each) => /\.(cc|h)$/.test(each))) {
+      const text = readFileSync(join(engine, folder, file), 'utf8');
+      for (const [line, other] of text.matchAll(/^#include "([^/"]+)\/.*/gm)) {
+        if (other === folder || other === 'convkit') continue;
+        const isBelow = rowOf(other) >= 0 && rowOf(other) < rowOf(folder);
+        assert.ok(isBelow, `${folder}/${file}: ${line}`);
+        count++;
+      }
+    }
+  }
+  assert.ok(count > 0);
 });

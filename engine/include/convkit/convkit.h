@@ -20,6 +20,7 @@
 #include "convkit/safetensors.h"
 #include "convkit/spatial.h"
 #include "convkit/tensor.h"
+#include "convkit/trace.h"
 #include "convkit/trigonometry.h"
 #include "convkit/vision.h"
 #include "convkit/window_ops.h"

@@ -83,6 +83,7 @@ void* Tensor::address(std::optional<DType> dtype, bool writing) const {
   }
   if (writing && state.storage->read_only)
     fail("data: the tensor is read-only; ask for a const type");
+  if (const Recording* recording = active_recording()) recording->note_read(*this);
   if (writing) state.storage->exposed = true;
   return state.view.data;
 }

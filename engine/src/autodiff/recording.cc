@@ -28,7 +28,9 @@ void refuse_while_recording(const char* what) {
 }
 
 void record_write(const Tensor& target, const Tensor& source) {
-  if (active != nullptr && active->tracks_any({target, source})) active->record_write(target);
+  if (active == nullptr || !active->tracks_any({target, source})) return;
+  if (!active->tracks(target)) active->note_read(source);
+  active->record_write(target);
 }
 
 Tensor eager(const char* name, const Context& context, FunctionRef<Tensor(Eager&)> body) {

@@ -1,0 +1,57 @@
+// The recording that turns eager calls into a graph.
+#pragma once
+
+#include <map>
+
+#include "autodiff/recording.h"
+#include "convkit/autodiff.h"
+#include "graph/named_graph.h"
+
+namespace convkit::detail {
+
+class Tracer final : public Recording {
+ public:
+  /// `result` is empty, and outlives it.
+  Tracer(graph::NamedGraph& result, const NamedTensors& parameters);
+
+  /// Adds an input, and gives the tensor that stands for it in the traced function.
+  Tensor add_input(const std::string& name, const Tensor& example);
+  void add_output(const std::string& name, const Tensor& value);
+
+  [[nodiscard]] const char* name() const override { return "trace"; }
+  [[nodiscard]] bool differentiates() const override { return false; }
+  [[nodiscard]] bool tracks(const Value& x) const override;
+  void record(const Primitive& primitive, Inputs inputs, Inputs outputs) override;
+  void note_read(const Value& x) const override;
+  void note_name(const Tensor& weight, const std::string& name) override;
+  void record_write(const Tensor& target) override;
+  void record_side_effect(const Context& context, const Tensor& buffer) override;
+
+ private:
+  /// A tensor that the function has not computed from what is tracked.
+  struct Capture {
+    /// Keeps its address from being used again.
+    Tensor tensor;
+    std::string name = {};
+    bool is_parameter = false;
+    /// What stands for it in the graph once it is used, and its version then.
+    Value value = {};
+    std::uint32_t version = 0;
+  };
+  struct Computed {
+    Value value;
+    bool depends_on_inputs;
+  };
+
+  [[nodiscard]] const Computed* computed(const Value& x) const;
+  Capture& capture(const Tensor& tensor);
+  Value in_graph(const Value& x);
+  void mark(const Tensor& tensor, Value value, bool depends_on_inputs);
+
+  graph::NamedGraph& result_;
+  std::uint32_t serial_;
+  std::map<const TensorState*, Capture> captures_;
+  std::vector<Computed> computed_;
+};
+
+}  // namespace convkit::detail

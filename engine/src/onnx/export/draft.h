@@ -1,0 +1,68 @@
+// An ONNX graph at one set of input sizes, before it is written.
+#pragma once
+
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "graph/named_graph.h"
+#include "onnx/file.h"
+
+namespace convkit::detail::onnx {
+
+/// The attributes of a node, as fields of its message.
+struct Attributes {
+  Attributes& integer(const char* name, Index value);
+  Attributes& real(const char* name, double value);
+  Attributes& text(const char* name, std::string_view value);
+  Attributes& integers(const char* name, const Dims& values);
+
+  std::string fields;
+};
+
+struct Draft {
+  /// Stands for an entry of `shorthands` that has none.
+  static constexpr Index kNoShorthand = std::numeric_limits<Index>::min() + 1;
+
+  /// An input, an initializer or the output of a node.
+  struct Wire {
+    Type type;
+    /// The name that it should have, if any.
+    std::string name = {};
+    Tensor constant = {};
+    /// For a list of sizes: what its reader would take to mean the same as each entry, such as
+    /// Reshape's 0 for the size of its input. A shorthand may hold at all sizes where its entry
+    /// does not.
+    std::vector<Index> shorthands = {};
+    /// Whether one of its entries may be -1, for its reader to work out.
+    bool may_infer = false;
+  };
+  struct Node {
+    const char* op;
+    /// Places in `wires`, or `kNone`.
+    std::vector<Id> inputs;
+    std::vector<Id> outputs;
+    Attributes attributes;
+  };
+
+  /// The inputs come first.
+  std::vector<Wire> wires;
+  std::vector<Node> nodes;
+  /// Each is computed by a node, and has its name.
+  std::vector<Id> outputs;
+};
+
+/// The opset that the export rules write, and the version of the format that goes with it.
+inline constexpr Index kExportedOpset = 20;
+inline constexpr Index kExportedIrVersion = 9;
+
+/// Applies the export rules to each node. With `is_dynamic`, they write nothing that holds for
+/// these sizes alone where they have the choice.
+Draft draft_of(const graph::NamedGraph& source, bool is_dynamic);
+
+/// An ONNX file. `drafts` are of one function at different sizes of the dynamic axes of `inputs`.
+/// Where their lists of sizes differ, the file computes them from the shapes of earlier values.
+std::string write_drafts(Engine& engine, std::span<const Draft> drafts,
+                         std::span<const TensorInfo> inputs);
+
+}  // namespace convkit::detail::onnx

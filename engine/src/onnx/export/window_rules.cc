@@ -1,0 +1,272 @@
+// Export rules for the operators with a sliding window.
+#include <algorithm>
+#include <cmath>
+
+#include "onnx/export/writer.h"
+#include "primitives/conv.h"
+#include "primitives/dilate.h"
+#include "primitives/pad.h"
+#include "primitives/pool.h"
+#include "primitives/unfold.h"
+
+namespace convkit::detail::onnx {
+namespace {
+
+using Op = ElementOp;
+
+/// Takes the tensors of a call to ONNX's `[N, C, …]`, and back.
+class Images {
+ public:
+  Images(Writer& w, const Geometry& geometry, const WindowSpec& spec, const Value& x)
+      : w_(w),
+        geometry_(geometry),
+        spec_(spec),
+        is_batched_(x.shape().size() == geometry.images.size().size() + 2) {}
+
+  [[nodiscard]] std::span<const Axis> axes() const {
+    return std::span(geometry_.window.axes).last(spec_.kernel.size());
+  }
+  [[nodiscard]] Dims each(Index Axis::* field) const {
+    Dims list;
+    for (const Axis& axis : axes()) list.push_back(axis.*field);
+    return list;
+  }
+
+  [[nodiscard]] Value channels_first(const Value& x) const {
+    const Value batch = is_batched_ ? x : w_.reshape(x, joined({1}, x.shape()));
+    return w_.permute(batch, order(batch.shape().size()));
+  }
+  [[nodiscard]] Value restored(const Value& y) const {
+    return w_.reshape(w_.permute(y, inverse_axes(order(y.shape().size()))), geometry_.output);
+  }
+  /// Writes a node that gives the call's result.
+  [[nodiscard]] Value node(const char* op, Inputs inputs, const Attributes& attributes) const {
+    const Shape shape = is_batched_ ? geometry_.output : joined({1}, geometry_.output);
+    return restored(
+        w_.node(op, inputs, {inputs[0].dtype(), permuted(shape, order(shape.size()))}, attributes));
+  }
+
+  /// The attributes of a window without padding.
+  [[nodiscard]] Attributes steps() const {
+    Attributes list;
+    return list.integers("strides", each(&Axis::stride))
+        .integers("dilations", each(&Axis::dilation));
+  }
+  [[nodiscard]] Attributes attributes() const {
+    Attributes list = steps();
+    const Padding rule = spec_.padding.rule();
+    Dims before = each(&Axis::before);
+    Dims after = each(&Axis::after);
+    if (geometry_.window.transposed) {
+      Dims extra;
+      for (const Axis& axis : axes()) {
+        const Index cut = (axis.in - 1) * axis.stride + axis.span() - axis.before - axis.out;
+        after[extra.size()] = std::max<Index>(cut, 0);
+        extra.push_back(std::max<Index>(-cut, 0));
+      }
+      list.integers("output_padding", extra);
+    } else if (w_.is_dynamic && (rule == Padding::same || rule == Padding::same_lower)) {
+      // With a stride, the amounts depend on the size.
+      for (const Axis& axis : axes()) {
+        if (axis.stride == 1 || axis.kernel == 1) continue;
+        return list.text("auto_pad", rule == Padding::same ? "SAME_UPPER" : "SAME_LOWER");
+      }
+    }
+    return list.integers("pads", joined(before, after));
+  }
+
+  /// `[N, C, …]` with `outside` around it, as far as the windows reach. With `is_padded`, it has
+  /// the call's own padding already.
+  [[nodiscard]] Value under_windows(const Value& x, double outside, bool is_padded = false) const {
+    Dims before = {0, 0};
+    Dims after = {0, 0};
+    for (const Axis& axis : axes()) {
+      const Index reach = (axis.out - 1) * axis.stride + axis.span();
+      before.push_back(is_padded ? 0 : axis.before);
+      after.push_back(reach - before.back() - x.shape()[after.size()]);
+    }
+    return w_.apply(Pad(before, after, PadMode::constant, outside), {x});
+  }
+
+  /// What each tap of the window reads of `[N, C, …]`, in row-major order, with `outside` beyond
+  /// it.
+  [[nodiscard]] std::vector<Value> taps(const Value& x, double outside) const {
+    const Pad padding(joined({0, 0}, each(&Axis::before)), joined({0, 0}, each(&Axis::after)),
+                      PadMode::constant, outside);
+    std::vector<Value> list = {w_.apply(padding, {x})};
+    std::size_t place = 2;
+    for (const Axis& axis : axes()) {
+      std::vector<Value> finer;
+      for (const Value& whole : list) {
+        for (Index tap = 0; tap < axis.kernel; ++tap) {
+          finer.push_back(w_.slice(whole, place, tap * axis.dilation, axis.out, axis.stride));
+        }
+      }
+      list = std::move(finer);
+      ++place;
+    }
+    return list;
+  }
+
+ private:
+  [[nodiscard]] Dims order(std::size_t rank) const {
+    const Dims plain = identity_axes(rank);
+    if (geometry_.images.channels_first()) return plain;
+    return joined({0, plain.back()}, part(plain, 1, rank - 1));
+  }
+
+  Writer& w_;
+  const Geometry& geometry_;
+  const WindowSpec& spec_;
+  bool is_batched_;
+};
+
+Value conv(const Conv& primitive, Export& e) {
+  if (primitive.adjoint_of) refuse_export("the gradient of a convolution");
+  Writer& w = e.w;
+  const ConvSpec& spec = primitive.spec;
+  const Images images(w, primitive.geometry, spec.window, e[0]);
+  Dims order = spec.weight_axes(spec.window.kernel.size());
+  if (spec.kind != ConvSpec::Kind::ordinary) std::swap(order[0], order[1]);
+  Value weight = w.permute(e[Conv::kWeight], order);
+  Index groups = spec.groups;
+  if (spec.kind == ConvSpec::Kind::depthwise) {
+    groups = weight.shape()[0];
+    weight = w.reshape(weight, joined({groups * weight.shape()[1], 1}, spec.window.kernel));
+  }
+  const Value bias = e[Conv::kBias];
+  const Value y = images.node(
+      spec.kind == ConvSpec::Kind::transposed ? "ConvTranspose" : "Conv",
+      {images.channels_first(e[0]), weight, bias ? w.reshape(bias, {bias.size()}) : bias},
+      images.attributes().integers("kernel_shape", spec.window.kernel).integer("group", groups));
+  const auto [low, high] = primitive.clamp;
+  if (primitive.clamp == Clamp{}) return y;
+  return low == 0 && std::isinf(high) ? w.map(Op::relu, y) : w.map(Op::clamp, y, low, high);
+}
+
+Value separable_conv(const SeparableConv& primitive, Export& e) {
+  const Value between = e.w.apply(Conv(primitive.spec), {e[0], e[1]});
+  return e.w.apply(Conv(primitive.pointwise_spec(), primitive.clamp), {between, e[2], e[3]});
+}
+
+/// Whether ONNX Runtime would refuse the pool's padding, or treat its last window differently.
+bool needs_spelling_out(const Pool& primitive, std::span<const Axis> axes) {
+  const Pooling& pooling = primitive.pooling;
+  const bool counts_overhang = pooling.kind == Pooling::Kind::average && pooling.count_padding;
+  return std::ranges::any_of(axes, [&](const Axis& axis) {
+    const Index room = axis.before + axis.in + axis.after - axis.span();
+    const Index rounded_up = (room + axis.stride - 1) / axis.stride + 1;
+    const bool is_irregular =
+        room % axis.stride != 0 && (counts_overhang || rounded_up != axis.out);
+    return std::max(axis.before, axis.after) >= axis.kernel ||
+           (primitive.window.ceil_mode && is_irregular);
+  });
+}
+
+Value pool(const Pool& primitive, Export& e) {
+  using Kind = Pooling::Kind;
+  Writer& w = e.w;
+  const Pooling& pooling = primitive.pooling;
+  if (pooling.kind == Kind::sum) refuse_export("the gradient of upsample");
+  const Images images(w, primitive.geometry, primitive.window, e[0]);
+  const bool is_spelled_out = !w.is_dynamic && needs_spelling_out(primitive, images.axes());
+  Attributes attributes = is_spelled_out ? images.steps() : images.attributes();
+  attributes.integers("kernel_shape", primitive.window.kernel);
+  if (pooling.kind == Kind::lp) {
+    if (pooling.p != std::floor(pooling.p) || pooling.p > 1e9) {
+      refuse_export("lpPool with a p that is not a whole number");
+    }
+    attributes.integer("p", static_cast<Index>(pooling.p));
+  }
+  constexpr const char* kNames[] = {"MaxPool", "AveragePool", "LpPool"};
+  const char* op = kNames[static_cast<std::size_t>(pooling.kind)];
+  const Value x = images.channels_first(e[0]);
+  if (!is_spelled_out) {
+    if (primitive.window.ceil_mode) attributes.integer("ceil_mode", 1);
+    if (pooling.kind == Kind::average && pooling.count_padding) {
+      attributes.integer("count_include_pad", 1);
+    }
+    return images.node(op, {x}, attributes);
+  }
+
+  const double outside = pooling.kind == Kind::max ? -std::numeric_limits<double>::infinity() : 0;
+  const Value y = images.node(op, {images.under_windows(x, outside)}, attributes);
+  if (pooling.kind != Kind::average) return y;
+  // The same pool of ones gives the share of each window that counts.
+  Shape counted = {1, 1};
+  for (const Axis& axis : images.axes()) {
+    counted.push_back(axis.in + (pooling.count_padding ? axis.before + axis.after : 0));
+  }
+  const Value ones =
+      images.under_windows(w.filled(1, x.dtype(), counted), 0, pooling.count_padding);
+  const Value share =
+      w.node(op, {ones}, {x.dtype(), joined({1, 1}, images.each(&Axis::out))}, attributes);
+  const Value divisor = w.map(Op::max, share, std::numeric_limits<float>::min());
+  return images.restored(w.map(Op::div, images.channels_first(y), divisor));
+}
+
+Value dilate(const Dilate& primitive, Export& e) {
+  Writer& w = e.w;
+  const Images images(w, primitive.geometry, primitive.window, e[0]);
+  const Index channels = primitive.geometry.images.channels();
+  const Index taps = element_count(primitive.window.kernel);
+  const bool first = primitive.image_layout == Layout::channels_first;
+  const Value kernel = w.reshape(e[1], first ? Shape{channels, taps} : Shape{taps, channels});
+  const Shape each = joined({channels}, repeated(primitive.window.kernel.size(), 1));
+  Value y;
+  Index tap = 0;
+  for (const Value& x :
+       images.taps(images.channels_first(e[0]), -std::numeric_limits<double>::infinity())) {
+    const Value sum = w.map(Op::add, x, w.reshape(w.slice(kernel, first ? 1 : 0, tap++, 1), each));
+    y = y ? w.map(Op::max, y, sum) : sum;
+  }
+  return images.restored(y);
+}
+
+Value unfold(const Unfold& primitive, Export& e) {
+  const Images images(e.w, primitive.geometry, primitive.window, e[0]);
+  const Value taps = e.w.stack(images.taps(images.channels_first(e[0]), 0), 2);
+  if (primitive.image_layout == Layout::channels_first) return e.w.reshape(taps, e.type().shape);
+  const Dims pixels = part(identity_axes(taps.shape().size()), 3);
+  return e.w.reshape(e.w.permute(taps, joined(joined({0}, pixels), {2, 1})), e.type().shape);
+}
+
+Value fold(const Fold& primitive, Export& e) {
+  Writer& w = e.w;
+  const Images images(w, primitive.geometry, primitive.window, e[0]);
+  const Index batch = primitive.geometry.images.batch();
+  const Index channels = primitive.geometry.images.channels();
+  const Index taps = primitive.geometry.window.taps();
+  const Index pixels = primitive.geometry.window.out_pixels();
+  Value columns = e[0];
+  if (primitive.image_layout == Layout::channels_last) {
+    columns = w.permute(w.reshape(columns, {batch, pixels, taps, channels}), {0, 3, 2, 1});
+  }
+  columns = w.reshape(columns, {batch, channels * taps, pixels});
+  // ONNX Runtime misplaces Col2Im's padding outside 2D, so a Pad crops the result instead.
+  Shape padded = {batch, channels};
+  Dims before = {0, 0};
+  Dims after = {0, 0};
+  for (const Axis& axis : images.axes()) {
+    const Index size = primitive.size[padded.size() - 2];
+    padded.push_back(axis.before + size + axis.after);
+    before.push_back(-axis.before);
+    after.push_back(-axis.after);
+  }
+  const Value whole =
+      w.node("Col2Im", {columns, w.sizes(part(padded, 2)), w.sizes(primitive.window.kernel)},
+             {columns.dtype(), padded}, images.steps());
+  return images.restored(w.apply(Pad(before, after), {whole}));
+}
+
+constexpr ExportRule kRules[] = {
+    export_rule<Conv, conv>(),     export_rule<SeparableConv, separable_conv>(),
+    export_rule<Pool, pool>(),     export_rule<Dilate, dilate>(),
+    export_rule<Unfold, unfold>(), export_rule<Fold, fold>(),
+};
+
+}  // namespace
+
+std::span<const ExportRule> window_rules() { return kRules; }
+
+}  // namespace convkit::detail::onnx
