@@ -3,11 +3,30 @@
 import { parseArgs } from 'node:util';
 import * as ck from './index.js';
 
-const USAGE = `usage: convkit check model.onnx [--shape name=1,3,224,224]… [--threads n]
+const USAGE = `usage: convkit check model.onnx [options]
 
 Lists the model's inputs and outputs, runs it on made-up data, and prints the time of each layer
-and the peak memory. --shape gives the size of an input that has dynamic axes; a dynamic first axis
-is otherwise 1.`;
+and the peak memory.
+
+  --shape name=1,3,224,224        the size of an input with dynamic axes; a first one is otherwise 1
+  --input-shape name=1,3,512,512  a size that replaces the one that the file declares
+  --output name                   a value of the graph to compute in place of the file's outputs
+  --values                        lists the names that --output takes, and runs nothing
+  --threads n                     the number of threads
+
+--shape, --input-shape and --output may be repeated.`;
+
+const FLAGS = {
+  shape: { type: 'string', multiple: true },
+  'input-shape': { type: 'string', multiple: true },
+  output: { type: 'string', multiple: true },
+  values: { type: 'boolean' },
+  threads: { type: 'string' },
+  help: { type: 'boolean', short: 'h' },
+} as const;
+
+const readArguments = () => parseArgs({ allowPositionals: true, options: FLAGS });
+type Flags = ReturnType<typeof readArguments>['values'];
 
 /** Runs are repeated for about this long, and the fastest is shown. */
 const TIMING_MS = 1000;
@@ -34,14 +53,11 @@ function printTable(rows: string[][], numbers = 0): void {
   }
 }
 
-function parseShapes(flags: string[], model: ck.Model): Map<string, number[]> {
-  const names = model.inputs.map(({ name }) => name);
+function parseShapes(flag: string, texts: string[] = []): Map<string, number[]> {
   return new Map(
-    flags.map((flag) => {
-      const [, name, sizes] = /^(.*)=(\d+(?:,\d+)*)$/s.exec(flag) ?? [];
-      if (!sizes) throw new Error(`--shape must be like name=1,3,224,224, got '${flag}'`);
-      if (!names.includes(name))
-        throw new Error(`--shape: the model has no input '${name}', only ${names.join(', ')}`);
+    texts.map((text) => {
+      const [, name, sizes] = /^(.*)=(\d+(?:,\d+)*)$/s.exec(text) ?? [];
+      if (!sizes) throw new Error(`${flag} must be like name=1,3,224,224, got '${text}'`);
       return [name, sizes.split(',').map(Number)];
     }),
   );
@@ -81,17 +97,28 @@ function measure(model: ck.Model, inputs: Record<string, ck.Tensor>) {
   return { ...best, firstMs: first.ms };
 }
 
-async function check(path: string, shapeFlags: string[], threads?: string): Promise<void> {
+async function check(path: string, flags: Flags): Promise<void> {
+  const { threads } = flags;
   if (threads !== undefined && !/^\d+$/.test(threads)) {
     throw new Error(`--threads must be a whole number, got '${threads}'`);
   }
   await ck.init({ threads: threads === undefined ? undefined : Number(threads) });
-  const model = await ck.loadModel(path);
+  const inputShapes = Object.fromEntries(parseShapes('--input-shape', flags['input-shape']));
+  const model = await ck.loadModel(path, { outputs: flags.output, inputShapes });
+  if (flags.values) {
+    for (const name of model.values) console.log(printable(name));
+    return;
+  }
   for (const side of ['inputs', 'outputs'] as const) {
     console.log(`${side}:`);
     printTable(model[side].map(({ name, dtype, shape }) => [name, dtype, list(shape)]));
   }
-  const shapes = parseShapes(shapeFlags, model);
+  const shapes = parseShapes('--shape', flags.shape);
+  const names = model.inputs.map(({ name }) => name);
+  for (const name of shapes.keys()) {
+    if (!names.includes(name))
+      throw new Error(`--shape: the model has no input '${name}', only ${names.join(', ')}`);
+  }
   const inputs = Object.fromEntries(
     model.inputs.map((each) => [each.name, madeUpInput(each, shapes.get(each.name))]),
   );
@@ -124,18 +151,11 @@ process.stdout.on('error', ({ code }: NodeJS.ErrnoException) =>
 );
 
 try {
-  const { values, positionals } = parseArgs({
-    allowPositionals: true,
-    options: {
-      shape: { type: 'string', multiple: true },
-      threads: { type: 'string' },
-      help: { type: 'boolean', short: 'h' },
-    },
-  });
+  const { values, positionals } = readArguments();
   if (values.help) {
     console.log(USAGE);
   } else if (positionals.length === 2 && positionals[0] === 'check') {
-    await check(positionals[1], values.shape ?? [], values.threads);
+    await check(positionals[1], values);
   } else {
     console.error(USAGE);
     process.exitCode = 2;

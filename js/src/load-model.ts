@@ -12,7 +12,7 @@ import { describe, mismatch, readOptions, tagOf } from './runtime/messages.js';
 export type { LoadOptions, ModelSource };
 
 /** @internal */
-export const LOAD_OPTIONS = ['externalData', 'trainable'];
+export const LOAD_OPTIONS = ['externalData', 'trainable', 'outputs', 'inputShapes'];
 
 /** A model that has been read, and may still wait for external data. */
 class OnnxFile extends Handle {}
@@ -71,7 +71,7 @@ export async function loadModel(source: ModelSource, options: LoadOptions = {}):
     throw mismatch('loadModel', 'externalData', 'an object such as { name: bytes }', given);
   }
   const bytes = await bytesOf(source, 'source');
-  const file = new OnnxFile(call('OnnxFile.loadModel', bytes, options.trainable));
+  const file = new OnnxFile(call('OnnxFile.loadModel', bytes, options));
   try {
     for (let name; (name = call<string | undefined>('OnnxFile.missingData', file));) {
       const data = Object.hasOwn(given, name) ? given[name] : await beside(source, name);

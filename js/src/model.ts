@@ -1,6 +1,6 @@
 // A loaded network, and its runs.
 import type { DType } from './dtype.js';
-import type { Progress, RunOptions } from './generated/types.js';
+import type { Profile, Progress, RunOptions } from './generated/types.js';
 import { call } from './runtime/engine.js';
 import { Handle } from './runtime/handle.js';
 import { describe, mismatch, readOptions, tagOf } from './runtime/messages.js';
@@ -13,15 +13,6 @@ export interface TensorInfo {
   readonly dtype: DType;
   /** A dynamic axis is its name, or `'?'` if it has none. Null where the file gives no rank. */
   readonly shape: readonly (number | string)[] | null;
-}
-
-/** @internal */
-export interface Profile {
-  outputs: Record<string, Tensor>;
-  /** `op` names the layer's operators, as in "Conv+Relu", and `shape` is its result's. */
-  layers: { name: string; op: string; shape: number[]; ms: number }[];
-  /** The memory that the results between layers share. */
-  arenaBytes: number;
 }
 
 const RUN_OPTIONS = ['onProgress', 'training', 'seed'];
@@ -43,6 +34,13 @@ function ownTensors(named: Record<string, Tensor>): Readonly<Record<string, Tens
   return Object.freeze(keep(named));
 }
 
+/** The usual mistake is a bare tensor, so the message shows the object to put it in. */
+function checkNamed(name: string, model: Model, inputs: unknown): void {
+  if (tagOf(inputs) === 'Object') return;
+  const names = model.inputs.map((input) => `${describe(input.name)}: tensor`);
+  throw mismatch(name, 'inputs', `{ ${names.join(', ')} }`, inputs);
+}
+
 /** A network, with its own copy of the weights. No `scope` frees it. */
 export class Model extends Handle {
   /** What `run` takes. */
@@ -53,6 +51,12 @@ export class Model extends Handle {
   readonly parameters = ownTensors(call('Model.parameters', this));
   /** A trainable model's running statistics. */
   readonly buffers = ownTensors(call('Model.buffers', this));
+  #values?: readonly string[];
+
+  /** The names of all that the file's nodes compute, any of which `loadModel`'s `outputs` may name. */
+  get values(): readonly string[] {
+    return (this.#values ??= Object.freeze(call<string[]>('Model.values', this)));
+  }
 
   /**
    * Takes and returns tensors by name, in the file's own layout and types. The caller owns the
@@ -63,11 +67,14 @@ export class Model extends Handle {
     if (onProgress != null && typeof onProgress !== 'function') {
       throw mismatch('run', 'onProgress', 'a function', onProgress);
     }
-    if (tagOf(inputs) !== 'Object') {
-      const names = this.inputs.map(({ name }) => `${describe(name)}: tensor`);
-      throw mismatch('run', 'inputs', `{ ${names.join(', ')} }`, inputs);
-    }
+    checkNamed('run', this, inputs);
     return call('Model.run', this, inputs, onProgress, training, seed);
+  }
+
+  /** Runs once, and times each layer. The first run at a size also packs weights, so time a later one. */
+  profile(inputs: Readonly<Record<string, Tensor>>): Profile {
+    checkNamed('profile', this, inputs);
+    return call('Model.profile', this, inputs);
   }
 
   /** A trainable model's ONNX file, with the present weights and any external data inside it. */
@@ -84,22 +91,6 @@ export class Model extends Handle {
   /** @internal */
   start(inputs: Readonly<Record<string, Tensor>>): Run {
     return new Run(call('Run.run', this, inputs));
-  }
-
-  /** @internal Runs, and times each layer. */
-  profile(inputs: Readonly<Record<string, Tensor>>): Profile {
-    const run = this.start(inputs);
-    try {
-      const layers: Profile['layers'] = [];
-      for (let progress, start; (start = performance.now()), (progress = run.step());) {
-        const ms = performance.now() - start;
-        const layer = call<{ op: string; shape: number[] }>('Run.lastLayer', run);
-        layers.push({ name: progress.layer, ...layer, ms });
-      }
-      return { outputs: run.outputs(), layers, arenaBytes: call('Run.arenaBytes', run) };
-    } finally {
-      run.dispose();
-    }
   }
 
   get [Symbol.toStringTag](): string {

@@ -49,6 +49,16 @@ test('--shape gives the dynamic sizes, and is asked for where it is needed', asy
   }
 });
 
+test('--values lists what --output takes, and --input-shape replaces a fixed size', async () => {
+  const path = save('x', [1, 3, 8, 8]);
+  assert.equal((await convkit('check', path, '--values')).stdout, 'c\ny\n');
+  const { stdout } = await convkit('check', path, '--output', 'c', '--input-shape', 'x=2,3,5,9');
+  assert.match(stdout, /% {2}Conv /);
+  assert.match(stdout, /results:\n {2}c {2}float32 {2}\[2, 4, 3, 7\]\ntime/);
+  assert.match((await convkit('check', path, '--output', 'z')).stderr, /'z'.*no such value/);
+  assert.match((await convkit('check', path, '--input-shape', 'x')).stderr, /must be like/);
+});
+
 test("a file's names cannot drive the terminal", async () => {
   const { stdout } = await convkit('check', save('\x1b[2Jx', [1, 3, 4, 4]));
   assert.match(stdout, /\?\[2Jx/);

@@ -29,6 +29,19 @@ test('a model and its data may be in shared memory', async (t) => {
   }
 });
 
+test('the name of external data may hold a colon, but no drive or scheme', async () => {
+  const folder = temporaryFolder();
+  const load = (location) => {
+    writeFileSync(join(folder, 'model.onnx'), external(location));
+    return weightOf(join(folder, 'model.onnx'));
+  };
+  writeFileSync(join(folder, 'run-10:15.onnx.data'), DATA);
+  assert.deepEqual(await load('run-10:15.onnx.data'), [2, 3]);
+  for (const location of ['C:w.bin', `file://${folder}/run-10:15.onnx.data`]) {
+    await assert.rejects(load(location), { code: 'bad-model', message: /own folder/ });
+  }
+});
+
 test('a linked model also reads from the folder of its real path, and from no other', async () => {
   const cache = temporaryFolder();
   const [blobs, snapshot] = [join(cache, 'blobs'), join(cache, 'snapshots/main')];

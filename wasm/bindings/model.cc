@@ -33,11 +33,16 @@ struct Convert<Progress> {
   }
 };
 
+/// JavaScript may have to fetch this option's files, so it hands them over in a later step.
+template <>
+struct Convert<decltype(LoadOptions::external_data)> {
+  static void read(const Value& /*value*/, Name /*name*/, auto& /*into*/) {}
+};
+
 namespace {
 
-OnnxFile read_onnx(const std::vector<std::uint8_t>& bytes, std::optional<bool> trainable,
+OnnxFile read_onnx(const std::vector<std::uint8_t>& bytes, const LoadOptions& options,
                    Context& context) {
-  const LoadOptions options = {.trainable = trainable.value_or(false)};
   return std::make_shared<detail::onnx::File>(detail::begin_loading(bytes, options, context));
 }
 
@@ -76,12 +81,13 @@ NamedTensors run_whole(const Model& model, const NamedTensors& inputs, const Val
 
 EMSCRIPTEN_BINDINGS(model) {
   // The part after the dot starts the messages.
-  define("OnnxFile.loadModel", &read_onnx, "source, trainable");
+  define("OnnxFile.loadModel", &read_onnx, "source, options");
   define("OnnxFile.missingData", &missing_data, "the file");
   define("OnnxData.loadModel", &attach_data, "the file, external_data");
   define("loadModel", &load, "the file");
   define("Model.inputs", [](const Model& model) { return model.inputs(); }, "the model");
   define("Model.outputs", [](const Model& model) { return model.outputs(); }, "the model");
+  define("Model.values", [](const Model& model) { return model.values(); }, "the model");
   define("Model.parameters", [](const Model& model) { return model.parameters(); }, "the model");
   define("Model.buffers", [](const Model& model) { return model.buffers(); }, "the model");
   define("Model.save", [](const Model& model) { return model.save(); }, "the model");

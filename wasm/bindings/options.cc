@@ -16,6 +16,17 @@ Dims read_axes(const Value& value, Name name, const char* expected) {
 
 }  // namespace
 
+void Convert<AxisSize>::read(const Value& value, Name name, AxisSize& into) {
+  const Kind kind = kind_of(value);
+  if (kind == Kind::number) {
+    into = from_js<std::int64_t>(value, name);
+  } else if (kind == Kind::string) {
+    into = read_text(value, name);
+  } else {
+    mismatch(value, name, "an array with a size or a name for each axis");
+  }
+}
+
 void Convert<PerAxis>::read(const Value& value, Name name, PerAxis& into) {
   if (kind_of(value) == Kind::number) {
     into = from_js<std::int64_t>(value, name);

@@ -1,12 +1,18 @@
-// Conversions for the classes of convkit/options.h, and the generated ones for all public enums
-// and structs.
+// Conversions for the classes that options hold, and the generated ones for all public enums and
+// structs.
 #pragma once
 
 #include "convert.h"
+#include "convkit/model.h"
 #include "convkit/options.h"
 #include "generated/types.h"
 
 namespace convkit::wasm {
+
+template <>
+struct Convert<AxisSize> {
+  static void read(const Value& value, Name name, AxisSize& into);
+};
 
 template <>
 struct Convert<PerAxis> {

@@ -14,7 +14,6 @@ export async function openModel([file, ...others]) {
 
 function timeOnce(inputs) {
   const start = performance.now();
-  // `profile` is the package's own, for `convkit check`. Other programs time layers by `onProgress`.
   const layers = ck.scope(() => model.profile(inputs).layers);
   return { layers, ms: performance.now() - start };
 }

@@ -3,18 +3,34 @@
 import { host } from '#host';
 import type { DType, ElementArray } from '../dtype.js';
 import { ConvkitError } from '../error.js';
-import type { Progress } from '../generated/types.js';
+import type { LayerProfile, Progress } from '../generated/types.js';
 import type { Spawned } from '../host/host.js';
 import { checkInitOptions, type Info, INIT_OPTIONS, type InitOptions } from '../init.js';
 import { LOAD_OPTIONS, type LoadOptions, type ModelSource } from '../load-model.js';
 import type { TensorInfo } from '../model.js';
 import { fetchOk, loading } from '../runtime/files.js';
 import { describe, messageOf, mismatch, readOptions, tagOf } from '../runtime/messages.js';
-import { mapValues, type PlainTensor, type Reply, type Request } from './protocol.js';
+import {
+  mapValues,
+  type PlainInputs,
+  type PlainTensor,
+  type Reply,
+  type Request,
+  type WorkerProfile,
+} from './protocol.js';
 
 export { ConvkitError };
 export type { ErrorCode } from '../error.js';
-export type { DType, Info, ModelSource, PlainTensor, Progress, TensorInfo };
+export type {
+  DType,
+  Info,
+  LayerProfile,
+  ModelSource,
+  PlainTensor,
+  Progress,
+  TensorInfo,
+  WorkerProfile,
+};
 
 export interface SpawnOptions extends InitOptions, LoadOptions {}
 
@@ -39,7 +55,7 @@ export interface WorkerRunOptions {
 
 interface PendingRun {
   onProgress?: (progress: Progress) => void;
-  resolve(outputs: Record<string, PlainTensor>): void;
+  resolve(result: unknown): void;
   reject(error: unknown): void;
 }
 
@@ -91,6 +107,11 @@ export class WorkerModel implements Disposable {
     return this.#loaded.outputs;
   }
 
+  /** The names of all that the file's nodes compute, any of which the option `outputs` may name. */
+  get values(): readonly string[] {
+    return this.#loaded.values;
+  }
+
   /** The binary and the threads that the worker uses. */
   get info(): Info {
     return this.#loaded.info;
@@ -107,17 +128,23 @@ export class WorkerModel implements Disposable {
     if (signal?.aborted) throw aborted();
 
     const id = ++this.#lastId;
-    this.#send(id, inputs, transfer, Boolean(onProgress));
+    const progress = Boolean(onProgress);
+    this.#send(inputs, transfer, (plain) => ({ kind: 'run', id, inputs: plain, progress }));
     const abort = () => this.#abandon(id, aborted());
     signal?.addEventListener('abort', abort);
-    this.#worker.keepAlive(true);
     try {
-      return await new Promise((resolve, reject) =>
-        this.#runs.set(id, { onProgress, resolve, reject }),
-      );
+      return await this.#answer(id, onProgress);
     } finally {
       signal?.removeEventListener('abort', abort);
     }
+  }
+
+  /** Runs once after the runs before it, and times each layer. */
+  async profile(inputs: Readonly<Record<string, PlainInput>>): Promise<WorkerProfile> {
+    if (this.#ended) throw this.#ended;
+    const id = ++this.#lastId;
+    this.#send(inputs, false, (plain) => ({ kind: 'profile', id, inputs: plain }));
+    return this.#answer(id);
   }
 
   /** Ends the worker, and rejects the pending runs with `disposed`. A second call does nothing. */
@@ -129,11 +156,15 @@ export class WorkerModel implements Disposable {
     this.dispose();
   }
 
+  #answer<Result>(id: number, onProgress?: PendingRun['onProgress']): Promise<Result> {
+    this.#worker.keepAlive(true);
+    return new Promise((resolve, reject) => this.#runs.set(id, { onProgress, resolve, reject }));
+  }
+
   #send(
-    id: number,
     given: Readonly<Record<string, PlainInput>>,
     transfer: boolean,
-    progress: boolean,
+    request: (inputs: PlainInputs) => Request,
   ): void {
     if (tagOf(given) !== 'Object') throw mismatch('run', 'inputs', 'a plain object', given);
     const buffers = new Set<ArrayBuffer>();
@@ -154,7 +185,7 @@ export class WorkerModel implements Disposable {
         }
         return { data, shape: input.shape, dtype: input.dtype };
       });
-      this.#worker.post({ kind: 'run', id, inputs, progress } satisfies Request, [...buffers]);
+      this.#worker.post(request(inputs), [...buffers]);
     } catch (cause) {
       if (cause instanceof ConvkitError) throw cause;
       const message = `run: the inputs cannot go to the worker: ${messageOf(cause)}`;
@@ -169,7 +200,7 @@ export class WorkerModel implements Disposable {
       this.#worker.keepAlive(false);
       this.#loading.resolve(this);
     } else if (reply.kind === 'done') {
-      this.#take(reply.id)?.resolve(reply.outputs);
+      this.#take(reply.id)?.resolve(reply.result);
     } else if (reply.kind === 'error') {
       const error = new ConvkitError(reply.code, reply.message);
       if (reply.id === undefined) this.#end(error);

@@ -22,10 +22,13 @@ const send: (reply: Reply, transfer?: ArrayBuffer[]) => void = host.connectToPar
     live.delete(request.id);
     return;
   }
-  const id = request.kind === 'run' ? request.id : undefined;
-  if (id !== undefined) live.add(id);
+  const id = request.kind === 'load' ? undefined : request.id;
+  if (request.kind === 'run') live.add(request.id);
   queue = queue
-    .then(() => (request.kind === 'run' ? run(request) : load(request)))
+    .then(() => {
+      if (request.kind === 'load') return load(request);
+      return request.kind === 'run' ? run(request) : profile(request);
+    })
     .catch((error: unknown) => {
       const code = error instanceof ConvkitError ? error.code : 'internal';
       send({ kind: 'error', id, code, message: messageOf(error) });
@@ -36,7 +39,8 @@ async function load(request: Request & { kind: 'load' }): Promise<void> {
   send({ kind: 'started' });
   await init(request.init);
   model = await loadModel(request.source, request.options);
-  send({ kind: 'loaded', inputs: model.inputs, outputs: model.outputs, info: info() });
+  const { inputs, outputs, values } = model;
+  send({ kind: 'loaded', inputs, outputs, values, info: info() });
 }
 
 function toTensor({ data, shape, dtype }: Partial<PlainTensor>, name: string): Tensor {
@@ -55,6 +59,18 @@ function toTensor({ data, shape, dtype }: Partial<PlainTensor>, name: string): T
   }
 }
 
+const toPlain = (y: Tensor): PlainTensor => ({ data: y.data(), shape: y.shape, dtype: y.dtype });
+const buffersOf = (outputs: Record<string, PlainTensor>) =>
+  Object.values(outputs).map(({ data }) => data.buffer as ArrayBuffer);
+
+function profile({ id, inputs }: Request & { kind: 'profile' }): void {
+  const result = scope(() => {
+    const timed = model.profile(mapValues(inputs, toTensor));
+    return { ...timed, outputs: mapValues(timed.outputs, toPlain) };
+  });
+  send({ kind: 'done', id, result }, buffersOf(result.outputs));
+}
+
 async function run({ id, inputs, progress }: Request & { kind: 'run' }): Promise<void> {
   // This handles any abort that arrived during the last layer of the previous run.
   await host.nextTurn();
@@ -71,11 +87,8 @@ async function run({ id, inputs, progress }: Request & { kind: 'run' }): Promise
       turnStart = performance.now();
     }
     const finished = steps;
-    const outputs = scope(() =>
-      mapValues(finished.outputs(), (y) => ({ data: y.data(), shape: y.shape, dtype: y.dtype })),
-    );
-    const buffers = Object.values(outputs).map(({ data }) => data.buffer as ArrayBuffer);
-    send({ kind: 'done', id, outputs }, buffers);
+    const outputs = scope(() => mapValues(finished.outputs(), toPlain));
+    send({ kind: 'done', id, result: outputs }, buffersOf(outputs));
   } finally {
     steps?.dispose();
     live.delete(id);

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <stdexcept>
 #include <thread>
+#include <tuple>
 
 #include "convkit/conv.h"
 #include "support/allocations.h"
@@ -77,6 +78,54 @@ TEST(Model, PlansAgainWhenAnInputThatDecidesAShapeChanges) {
     sizes.write(std::span(shape.data(), 2));
     EXPECT_EQ(model.run({{"x", zeros({6})}, {"s", sizes}}).at("y").shape(), shape);
   }
+}
+
+TEST(Model, GivesInnerValuesAsOutputs) {
+  Random random(4);
+  const Tensor weight = random_tensor(random, {5, 3, 3, 3});
+  const Bytes file =
+      Onnx("x[1,3,6,6] more[1] -> y", "c = Conv x weight; r = Relu c; y = Odd r more")
+          .initializer(tensor_proto("weight", weight))
+          .bytes();
+  EXPECT_TRUE(fails([&] { load_model(file); }, {"Odd"}, ErrorCode::unsupported));
+  EXPECT_TRUE(fails([&] { load_model(file, {.outputs = {"q"}}); }, {"'q'", "no such value"}));
+
+  const Model model = load_model(file, {.outputs = {"r", "c"}});
+  EXPECT_EQ(model.values(), std::vector<std::string>({"c", "r", "y"}));
+  EXPECT_EQ(model.inputs().size(), 1);
+  EXPECT_EQ(model.outputs()[0].name, "r");
+  const Tensor x = random_tensor(random, {1, 3, 6, 6});
+  const NamedTensors outputs = model.run({{"x", x}});
+  const Layout layout = Layout::channels_first;
+  EXPECT_TRUE(matches(outputs.at("c"), conv(x, weight, {.layout = layout})));
+  EXPECT_TRUE(matches(outputs.at("r"),
+                      conv(x, weight, {.layout = layout, .activation = Activation::relu})));
+}
+
+TEST(Model, TakesOtherInputShapes) {
+  const Bytes file =
+      Onnx("x[1,1,4] -> y[1,1,2]", "y = MaxPool x kernel_shape=[2] strides=[2]").bytes();
+  const NamedTensors inputs = {{"x", tensor({1, 2, 4, 3, 5, 6}, {1, 1, 6})}};
+  EXPECT_TRUE(fails([&] { load_model(file).run(inputs); }, {"[1, 1, 4]"}));
+  const Model model = load_model(file, {.input_shapes = {{"x", {1, 1, "time"}}}});
+  EXPECT_EQ(model.inputs()[0].shape[2].name, "time");
+  EXPECT_EQ(values(model.run(inputs).at("y")), Values({2, 4, 6}));
+  EXPECT_TRUE(fails([&] { load_model(file, {.input_shapes = {{"z", {1, 1, 6}}}}); }, {"'x'"}));
+  EXPECT_TRUE(
+      fails([&] { load_model(file, {.input_shapes = {{"x", {1, 1, 1, 6}}}}); }, {"4 axes"}));
+}
+
+TEST(Model, ProfilesEachLayer) {
+  const Model model = small_network().load();
+  const NamedTensors inputs = {{"image", random_inputs(model).at("image").slice(0, 0, 1)}};
+  const Profile profile = model.profile(inputs);
+  EXPECT_TRUE(same_bits(profile.outputs.at("y"), model.run(inputs).at("y")));
+  ASSERT_EQ(profile.layers.size(), 3);
+  EXPECT_EQ(profile.layers[0].name, "a");
+  EXPECT_EQ(profile.layers[0].op, "Conv+BatchNormalization+Relu");
+  EXPECT_EQ(profile.layers[2].shape, Shape({1, 2, 4, 4}));
+  EXPECT_GE(profile.arena_bytes, 8 * 4 * 4 * 4);
+  EXPECT_TRUE(fails([&] { std::ignore = model.profile({}); }, {"profile", "'image'"}));
 }
 
 TEST(Model, GivesEachOutputItsOwnMemory) {
