@@ -1,6 +1,7 @@
 // The longer checks of the ONNX importer.
-import { mkdirSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { exportNodeTests } from '../../tests/onnx/exports.js';
 import { buildPreset } from './native.js';
 import { root, run } from './shell.js';
 import { withBuildTools } from './toolchain.js';
@@ -12,14 +13,20 @@ export function buildTestProgram(name) {
   return join(root, 'build/release/tests/cpp', name);
 }
 
-/** Fuzzes for ten minutes, from the models that the tests build. The corpus is kept. */
+/** Fuzzes for ten minutes, from the tests' models and ONNX's node tests. The corpus is kept. */
 export function fuzz() {
   const folder = join(root, 'build/fuzz');
   const corpus = join(folder, 'corpus');
   mkdirSync(corpus, { recursive: true });
-  run(buildTestProgram('test_graph'), ['--gtest_brief=1'], {
-    env: { ...process.env, CONVKIT_FUZZ_SEEDS: corpus },
-  });
+  for (const program of ['test_graph', 'test_quantized', 'test_sequence', 'test_vision']) {
+    run(buildTestProgram(program), ['--gtest_brief=1'], {
+      env: { ...process.env, CONVKIT_FUZZ_SEEDS: corpus },
+    });
+  }
+  const nodeTests = exportNodeTests();
+  for (const name of readdirSync(nodeTests)) {
+    copyFileSync(join(nodeTests, name, 'model.onnx'), join(corpus, name));
+  }
   const env = withBuildTools();
   const compiler = '-DCMAKE_CXX_COMPILER=clang++-19';
   run('cmake', ['-S', 'tests/fuzz', '-B', folder, '-G', 'Ninja', compiler], { env });

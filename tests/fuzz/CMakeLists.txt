@@ -6,12 +6,15 @@ add_compile_options(-gline-tables-only -fsanitize=address,undefined -fno-sanitiz
 add_link_options(-fsanitize=address,undefined,fuzzer)
 set(CONVKIT_SIMD avx2 CACHE STRING "")
 set(CONVKIT_KERNEL_FLAGS -O0 CACHE STRING "")
+set(CONVKIT_PRECOMPILE ON CACHE BOOL "")
+set(CONVKIT_XNNPACK OFF CACHE BOOL "")
 add_subdirectory(../.. convkit)
 
-# The time goes here. Coverage of the kernels would only slow the search down.
-file(GLOB_RECURSE guided ../../engine/src/graph/*.cc)
+# Coverage of the kernels would only slow the search down.
+file(GLOB_RECURSE guided ../../engine/src/onnx/*.cc ../../engine/src/graph/*.cc
+     ../../engine/src/primitives/*.cc)
 set_source_files_properties(${guided} TARGET_DIRECTORY convkit
-                            PROPERTIES COMPILE_OPTIONS "-O1;-fsanitize=fuzzer-no-link")
+                            PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 
 add_executable(fuzz_onnx onnx.cc)
 get_target_property(slots convkit CONVKIT_ISA_VARIANTS)

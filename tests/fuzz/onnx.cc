@@ -1,10 +1,12 @@
 // A libFuzzer target: loads any bytes as a model, and runs it where that is little work.
+#include <algorithm>
 #include <cstdlib>
 
+#include "api/model_state.h"
 #include "core/engine.h"
-#include "graph/network.h"
+#include "primitives/pool.h"
 
-namespace convkit::detail::graph {
+namespace convkit::detail {
 namespace {
 
 constexpr Index kSmall = 1 << 14;
@@ -15,19 +17,52 @@ bool is_small(const Shape& shape) {
   return elements <= kSmall;
 }
 
-/// Whether lowering ends soon, with few and small values.
-bool is_little_work(const Model& model, const NamedTensors& inputs, Context& context) {
-  Network& network = network_of(model);
-  return entry("fuzz", context, [&](Engine& engine) {
-    const std::vector<Given> given = network.given(engine, network.checked_inputs(inputs));
-    const Program program = network.lower({context, engine}, given, kSmall);
-    for (const auto& value : program.values) {
-      if (!is_small(value->shape)) return false;
-      if (!value->sliding) continue;
-      const auto& axes = value->sliding->window.axes;
-      if (!is_small({axes[0].kernel, axes[1].kernel, axes[2].kernel})) return false;
+/// Computes at once, and throws `OverBudget` at a large value or after many small ones. A valid
+/// model may ask for any amount of work, so only what passes here must also end soon in a plan.
+class SmallWork final : public Builder {
+ public:
+  explicit SmallWork(Engine& engine) : Builder(engine) {}
+
+  Values apply_all(const Primitive& primitive, Inputs inputs) override {
+    for (const Value& input : inputs) spend_on(input ? input.shape() : Shape());
+    for (const Type& type : primitive.infer(ViewsOf(inputs))) spend_on(type.shape);
+    if (const auto* pool = primitive.as<Pool>()) spend_on(pool->window.kernel);
+    if (const auto* indices = primitive.as<PoolIndices>()) spend_on(indices->pool.window.kernel);
+    return Eager(engine()).apply_all(primitive, inputs);
+  }
+  [[nodiscard]] bool is_constant(const Value& /*x*/) const override { return true; }
+  [[nodiscard]] const View& elements(const Value& x) const override {
+    if (!is_small(x.shape())) throw graph::OverBudget{};
+    return Eager(engine()).elements(x);
+  }
+  void spend(Index elements) override {
+    if (elements > budget_) throw graph::OverBudget{};
+    budget_ -= elements;
+  }
+
+ private:
+  void spend_on(const Shape& shape) {
+    if (!is_small(shape)) throw graph::OverBudget{};
+    spend(32 + element_count(shape));
+  }
+
+  Index budget_ = 4 * kSmall;
+};
+
+void run_without_plans(const onnx::File& file, const NamedTensors& inputs, Context& context) {
+  entry("fuzz", context, [&](Engine& engine) {
+    SmallWork b(engine);
+    onnx::Constants constants(file);
+    onnx::Lowering lowering(b, file, constants, ErrorCode::invalid_argument);
+    for (std::size_t i = 0; i < file.inputs.size(); ++i) {
+      const Tensor& input = inputs.at(file.inputs[i].name);
+      lowering.set(file.graph.inputs[i], b.cast(input, onnx::held_type(input.dtype())));
     }
-    return true;
+    lowering.set(file.seed, b.filled(0, DType::int64, {}));
+    lowering.lower(file.graph);
+    for (const onnx::Id name : file.graph.outputs) {
+      if (const Value& output = lowering.get(name).tensor) static_cast<void>(b.elements(output));
+    }
   });
 }
 
@@ -39,21 +74,26 @@ void load_and_run(std::span<const std::uint8_t> bytes) {
     Shape shape;
     for (const TensorInfo::Axis& axis : info.shape) shape.push_back(axis.size < 0 ? 5 : axis.size);
     if (!is_small(shape)) return;
-    inputs[info.name] = zeros(shape, info.dtype, context);
+    // The elements differ, so that selections and branches have something to choose from.
+    std::vector<double> elements(static_cast<std::size_t>(element_count(shape)));
+    for (std::size_t i = 0; i < elements.size(); ++i)
+      elements[i] = static_cast<double>((i + 1) % 3);
+    inputs[info.name] = tensor(elements, shape, info.dtype, context);
   }
-  if (is_little_work(model, inputs, context)) model.run(inputs);
+  run_without_plans(state_of(model).network->file(), inputs, context);
+  model.run(inputs);
 }
 
 }  // namespace
-}  // namespace convkit::detail::graph
+}  // namespace convkit::detail
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {
-    convkit::detail::graph::load_and_run({data, size});
+    convkit::detail::load_and_run({data, size});
   } catch (const convkit::Error& error) {
     if (error.code() == convkit::ErrorCode::internal) std::abort();
-  } catch (const convkit::detail::graph::TrialOver&) {
+  } catch (const convkit::detail::graph::OverBudget&) {
     return 0;
   }
   return 0;

@@ -45,6 +45,8 @@ struct Body {
   std::vector<Node> nodes;
   std::vector<Id> inputs;
   std::vector<Id> outputs;
+  /// Of a branch or a loop's body: what the file declares of each output, with 0 for an open size.
+  std::vector<Type> declared_outputs;
 };
 
 struct Node {
@@ -83,8 +85,10 @@ struct Weight {
   /// The external file that holds its elements, if one does and they are needed, and where.
   std::string location;
   Index offset = 0;
-  /// What convkit lacks to read it, if anything.
+  /// Why it cannot be read, if it cannot: what convkit lacks or, with `is_damaged`, what is wrong
+  /// with it. That matters only if an output needs it.
   std::string refusal = {};
+  bool is_damaged = false;
 };
 
 struct Name {
@@ -148,6 +152,8 @@ class Refusals {
  public:
   /// An empty text is ignored.
   void add(std::string what);
+  /// Adds the refusal of a weight that is needed. A damaged one fails at once.
+  void add(const Weight& weight);
   void fail_if_any() const;
 
  private:

@@ -34,6 +34,14 @@ std::string full_name(std::string_view domain, std::string_view op, std::string_
                  overload.empty() ? "" : ":", overload});
 }
 
+Type declared_type(std::string_view value_info) {
+  const TensorInfo info = read_value_info(value_info).info;
+  Type type = {held_type(info.dtype)};
+  for (const TensorInfo::Axis& axis : info.shape)
+    type.shape.push_back(std::max<Index>(axis.size, 0));
+  return type;
+}
+
 /// The names that a body or a function can see.
 struct Scope {
   /// Null for the main graph and for a function, which see no other names.
@@ -71,7 +79,7 @@ class Reader {
     link(file_, refusals_);
     describe_inputs(graph, scope);
     for (Weight& weight : file_.weights) {
-      if (weight.name != kNone && file_.names[weight.name].is_needed) refusals_.add(weight.refusal);
+      if (weight.name != kNone && file_.names[weight.name].is_needed) refusals_.add(weight);
       const bool is_unused =
           weight.name != kNone && !file_.names[weight.name].is_needed && !options_.trainable;
       if (is_unused || !weight.refusal.empty()) weight = {.name = weight.name};
@@ -155,6 +163,7 @@ class Reader {
     each_message(message, kOutput, [&](std::string_view info) {
       body.outputs.push_back(look_up(scope, text_in(info, kName)));
       if (body.outputs.back() == kNone) fail(ErrorCode::bad_model, "an output has no name");
+      if (scope.depth > 0) body.declared_outputs.push_back(declared_type(info));
     });
   }
 

@@ -48,6 +48,11 @@ void Refusals::add(std::string what) {
   if (!more_) list_.push_back(std::move(what));
 }
 
+void Refusals::add(const Weight& weight) {
+  if (weight.is_damaged) fail(ErrorCode::bad_model, "{}", {weight.refusal});
+  add(weight.refusal);
+}
+
 void Refusals::fail_if_any() const {
   if (list_.empty()) return;
   std::string text;

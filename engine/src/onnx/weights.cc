@@ -111,19 +111,16 @@ Index whole_number(std::string_view text) {
   return value;
 }
 
-/// Refuses a name that could lead out of the model's folder on any system.
-void check_location(const std::string& location) {
+/// Whether a name could lead out of the model's folder on any system.
+bool leads_outside(const std::string& location) {
   const bool odd_character = std::ranges::any_of(
       location, [](unsigned char character) { return character < ' ' || character == '\\'; });
   // A colon is a drive after one letter, and a scheme before a slash. Elsewhere it is part of a
   // name.
   const bool has_drive = location.find(':') <= 1 || location.find(":/") != std::string::npos;
   const std::string parts = "/" + location + "/";
-  if (odd_character || has_drive || parts.find("//") != std::string::npos ||
-      parts.find("/../") != std::string::npos) {
-    fail(ErrorCode::bad_model, "external data must lie in the model's own folder, but is at '{}'",
-         {printable(location)});
-  }
+  return odd_character || has_drive || parts.find("//") != std::string::npos ||
+         parts.find("/../") != std::string::npos;
 }
 
 /// External data has no header of its own, so what a server or Git puts in its place would be read
@@ -142,6 +139,10 @@ void refuse_placeholder_files(const std::string& location, std::string_view cont
   for (const char* tag : {"<!doctype html", "<html>", "<html ", "<?xml "}) {
     if (start.starts_with(tag)) refuse("an HTML or XML page, such as a server's error page");
   }
+}
+
+Weight damaged(const char* pattern, Args args) {
+  return {.refusal = format(pattern, args), .is_damaged = true};
 }
 
 }  // namespace
@@ -222,7 +223,10 @@ Weight read_weight(Engine& engine, std::string_view file, std::string_view messa
   const Index needed = stored_bytes(weight);
   std::string listed;
   if (external) {
-    check_location(weight.location);
+    if (leads_outside(weight.location)) {
+      return damaged("external data must lie in the model's own folder, but is at '{}'",
+                     {printable(weight.location)});
+    }
     if (length < 0) length = std::max<Index>(needed, 0);
   } else {
     weight.location.clear();
@@ -230,8 +234,8 @@ Weight read_weight(Engine& engine, std::string_view file, std::string_view messa
     length = std::ssize(raw);
   }
   if (length != needed) {
-    fail(ErrorCode::bad_model, "tensor '{}' is {} {}, which contradicts its {} bytes of data",
-         {printable(name), weight.stored, weight.shape, length});
+    return damaged("tensor '{}' is {} {}, which contradicts its {} bytes of data",
+                   {printable(name), weight.stored, weight.shape, length});
   }
   if (!external) set_elements(engine, weight, raw);
   return weight;

@@ -57,14 +57,23 @@ TEST(Numbers, BatchNormalizationTakesOneAxisAndOtherTypes) {
 
 TEST(Numbers, ResizePicksThePixelsThatOtherRuntimesDo) {
   const Tensor ten = line({0, 1, 2, 3, 4, 5, 6, 7, 8, 9});
-  EXPECT_EQ(
-      values(
-          run(ten,
-              "y = Resize x - [0.2] nearest_mode=floor coordinate_transformation_mode=asymmetric")),
-      (Values{0, 5}));
+  const auto nearest = [&](const std::string& scale) {
+    return values(run(ten, "y = Resize x - [" + scale +
+                               "] nearest_mode=floor coordinate_transformation_mode=asymmetric"));
+  };
+  EXPECT_EQ(nearest("0.2"), (Values{0, 5}));
+  EXPECT_EQ(nearest("0.33333334"), (Values{0, 3, 6}));
+  EXPECT_EQ(nearest("0.8"), (Values{0, 1, 2, 3, 5, 6, 7, 8}));
+  EXPECT_EQ(nearest("1.2"), (Values{0, 0, 1, 2, 3, 4, 5, 5, 6, 7, 8, 9}));
   EXPECT_EQ(values(run(ten, "y = Resize x - [1.05] mode=linear")), values(ten));
   EXPECT_EQ(values(run(tensor({0, 1, 2, 3}, {2, 2}), "y = Resize x [2.,0.5]", 10)),
             (Values{0, 0, 2, 2}));
+}
+
+TEST(Numbers, ResizeKeepsAFlatImageOfBytesFlat) {
+  const Tensor flat = tensor(Values(17 * 19, 200), {1, 1, 17, 19}, uint8);
+  EXPECT_EQ(values(run(flat, "y = Resize x - - [1,1,5,7] mode=linear antialias=1")),
+            Values(35, 200));
 }
 
 TEST(Numbers, AnInfiniteFactorStaysOutOfTheWeights) {
@@ -102,12 +111,8 @@ TEST(Numbers, RandomOnesDifferFromRunToRunUnlessSeeded) {
 }
 
 TEST(Numbers, RandomOnesDifferBetweenIterations) {
-  const std::string draw = field(1, "x") + field(2, "r") + field(4, "RandomUniformLike");
-  const std::string body = field(1, draw) + field(11, field(1, "i")) + field(11, field(1, "c")) +
-                           field(12, field(1, "c")) + field(12, field(1, "r"));
-  const std::string loop = field(1, "n") + field(1, "") + field(2, "y") + field(4, "Loop") +
-                           field(5, field(1, "body") + field(6, body) + field(20, 5));
-  const Model model = Onnx("x[1] -> y", "n = Identity 2").append(field(1, loop)).load();
+  const Model model =
+      Onnx("x[1] -> y", "y = Loop 2 - body={i c -> c r | r = RandomUniformLike x}").load();
   const Values drawn = values(model.run({{"x", zeros({1})}}).at("y"));
   ASSERT_EQ(drawn.size(), 2U);
   EXPECT_NE(drawn[0], drawn[1]);

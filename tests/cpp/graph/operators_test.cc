@@ -53,6 +53,7 @@ TEST(Operators, Convolutions) {
        "w = Reshape [1.,2.,3.,4.] [4,1,1,1]; y = Conv x w group=2",
        {1, 4, 1, 2},
        {1, 2, 2, 4, 9, 12, 12, 16}},
+      {{1, 1, 2}, "y = Conv x x auto_pad=", {1, 1, 1}, {5}},
       {{1, 1, 2, 2, 2}, "y = Conv x x", {1, 1, 1, 1, 1}, {204}},
       {{1, 1, 2},
        "w = Reshape [1.,10.,100.] [1,1,3]; y = ConvTranspose x w strides=[2]",
@@ -135,6 +136,12 @@ TEST(Operators, NormalisationsAndProducts) {
        "y = BatchNormalization x [2.,3.] [1.,0.] [1.,2.] [3.,8.] epsilon=1.",
        {1, 2, 2},
        {1, 2, 1, 2}},
+      {{2, 1},
+       "n m v = BatchNormalization x [2.] [1.] [0.5] [1.25] epsilon=0. momentum=0.5 "
+       "training_mode=1;"
+       "f = Reshape n [2]; y = Concat f m v axis=0",
+       {4},
+       {-1, 3, 1, 0.75}},
       {{1, 2, 2},
        "y = InstanceNormalization x [2.,3.] [1.,0.] epsilon=0.",
        {1, 2, 2},
@@ -219,6 +226,13 @@ TEST(Operators, Shapes) {
       {{2}, "u = Unsqueeze x axes=[-1,0]; y = Squeeze u axes=[0]", {2, 1}, {1, 2}, 11},
       {{2, 3}, "y = Transpose x", {3, 2}, {1, 4, 2, 5, 3, 6}},
       {{5}, "a y = Split x num_outputs=2", {2}, {4, 5}},
+      {{4}, "y - = Split x", {2}, {1, 2}, 13},
+      // This is how PyTorch exports `roll`.
+      {{3},
+       "n = Size x; e = Reshape n [-1]; a = Slice x [2] e; b = Slice x [0] [2]; y = Concat a b "
+       "axis=0",
+       {3},
+       {3, 1, 2}},
       {{5}, "a b c = Split x [1,0,4]; y = Concat c b a axis=0", {5}, {2, 3, 4, 5, 1}},
       {{5}, "y = Slice x starts=[-3] ends=[99]", {3}, {3, 4, 5}, 9},
       {{5}, "y = Slice x [9223372036854775807] [-9223372036854775808] [0] [-2]", {3}, {5, 3, 1}},

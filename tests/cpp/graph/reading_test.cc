@@ -88,6 +88,9 @@ TEST(Reading, AttachesExternalData) {
     const LoadOptions wrong{.external_data = {{"w.bin", bytes}}};
     EXPECT_TRUE(fails([&] { load_model(file("w.bin"), wrong); }, {"w.bin", kind}, kBad));
   }
+  const char* timed = "run-10:15.onnx.data";
+  const Model model = load_model(file(timed), {.external_data = {{timed, data}}});
+  EXPECT_EQ(values(model.run({}).at("w")), Values({2, 3}));
   for (const char* location :
        {"../w", "/etc/w", "a/../../w", "..", "C:w", "a\\w", "http://h/w", ""}) {
     EXPECT_TRUE(fails([&] { load_model(file(location)); }, {"own folder"}, kBad)) << location;
@@ -98,18 +101,47 @@ TEST(Reading, ListsAllThatIsMissingAtOnce) {
   const Onnx file("x[1,1,4,4] q:14[1] -> y",
                   "a = TfIdfVectorizer q; b = Det a; c = com.microsoft.Attention b x;"
                   "d = Relu c slope=2.;"
-                  "e = Pad d [0] mode=mirror; f = BatchNormalization e x x x x training_mode=1;"
+                  "e = Pad d [0] mode=mirror; f = LayerNormalization e x stash_type=11;"
                   "g = Cast f to=8; y = MaxPool g kernel_shape=[1,1,1,1]");
   EXPECT_TRUE(refused(
       file, kUnsupported,
       {"TfIdfVectorizer", "Det", "com.microsoft.Attention", "slope of Relu", "mode = mirror",
-       "training_mode = 1", "string", "complex64", "MaxPool over more than 3 axes"}));
+       "stash_type = 11", "string", "complex64", "MaxPool over more than 3 axes"}));
   EXPECT_TRUE(refused(Onnx("x -> y", "y = Relu x", 6), kUnsupported, {"opset 6"}));
   EXPECT_TRUE(refused(Onnx("x -> y", "y = Relu x", 99), kUnsupported, {"opset 99"}));
   EXPECT_TRUE(refused(Onnx("x[n] -> y", "t = Cast 1 to=9; y = Dropout x 0.5 t"), kUnsupported,
                       {"training_mode"}));
   EXPECT_TRUE(
       refused(Onnx("x[n,1,2,2,2,2] -> y", "y = Conv x W[1,1,1,1,1,1]"), kUnsupported, {"3 axes"}));
+}
+
+TEST(Reading, ListsWhatIsMissingInBranchesLoopsAndFunctions) {
+  Onnx file("x c:bool[] -> y",
+            "a = If c then_branch={-> t | t = Det x} else_branch={-> e | e = Cast x to=8};"
+            "b = Loop 2 - a body={i go v -> go w | w = Bernoulli v}; y = local.Pick b");
+  file.function("local.Pick", "x -> y", "y = Multinomial x");
+  EXPECT_TRUE(refused(file, kUnsupported, {"Det", "string", "Bernoulli", "Multinomial"}));
+}
+
+TEST(Reading, IgnoresWhatNoOutputNeeds) {
+  const Model model =
+      Onnx("x[1] -> y",
+           "y = Neg x; a = Det x; b = Relu a slope=2.; c = Add nowhere; d = Cast x to=8;"
+           "e = Sum text short absent outside; f = If x then_branch={-> t | t = Det x}")
+          .initializer(field(8, "text") + field(2, 8) + field(6, "words"))
+          .initializer(tensor_header("short", DType::float32, {3}) + field(9, raw({1})))
+          .initializer(external_tensor("absent", {2}, "absent.bin"))
+          .initializer(external_tensor("outside", {2}, "../outside.bin"))
+          .load();
+  EXPECT_EQ(values(model.run({{"x", tensor({2}, {1})}}).at("y")), Values{-2});
+}
+
+TEST(Reading, TakesTheLastOfTwoInitializersWithOneName) {
+  const Model model = Onnx("-> w", "")
+                          .initializer(tensor_proto("w", tensor({1}, {1})))
+                          .initializer(tensor_proto("w", tensor({2}, {1})))
+                          .load();
+  EXPECT_EQ(values(model.run({}).at("w")), Values{2});
 }
 
 TEST(Reading, NamesOtherKindsOfFile) {
@@ -119,6 +151,11 @@ TEST(Reading, NamesOtherKindsOfFile) {
   EXPECT_TRUE(fails(load(""), {"empty"}, kBad));
   EXPECT_TRUE(fails(load("version https://git-lfs.github.com/spec/v1\n"), {"Git LFS"}, kBad));
   EXPECT_TRUE(fails(load("\n<!DOCTYPE html><title>404</title>"), {"HTML"}, kBad));
+  EXPECT_TRUE(fails(load({"\x14\0\0\0ORTM\0\0", 10}), {".ort file"}, kBad));
+  EXPECT_TRUE(fails(load({"\x1C\0\0\0TFL3\0\0", 10}), {".tflite"}, kBad));
+  EXPECT_TRUE(fails(load({"\x02\0\0\0\0\0\0\0{}", 10}), {"safetensors"}, kBad));
+  // The low byte of this header's length is an opening brace.
+  EXPECT_TRUE(fails(load({"{\0\0\0\0\0\0\0{\"", 10}), {"safetensors"}, kBad));
   EXPECT_TRUE(fails(load("Not Found"), {"not an ONNX model"}, kBad));
   // A field that claims nearly 4 GB, which is a small negative number in 32 bits.
   EXPECT_TRUE(fails(load("\x3A\xFA\xFF\xFF\xFF\x0F"), {"damaged"}, kBad));

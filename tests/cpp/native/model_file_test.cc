@@ -35,6 +35,13 @@ TEST_F(ModelFile, ReadsExternalDataBesideTheModel) {
   EXPECT_EQ(values(model.run({}).at("w")), Values({2.5}));
 }
 
+#ifndef _WIN32  // Its file names can hold no colon.
+TEST_F(ModelFile, ReadsExternalDataWithAColonInItsName) {
+  const Model model = load_model(write("run-10:15.onnx.data", "model/run-10:15.onnx.data"));
+  EXPECT_EQ(values(model.run({}).at("w")), Values({2.5}));
+}
+#endif
+
 TEST_F(ModelFile, NamesAFileThatCannotBeRead) {
   const std::string path = write("absent.bin", "model/w.bin");
   EXPECT_TRUE(fails([&] { load_model(path); }, {"absent.bin"}, ErrorCode::load_failed));

@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <fstream>
 #include <protozero/pbf_writer.hpp>
-#include <sstream>
 
 #include "core/view.h"
 
@@ -15,12 +14,19 @@ namespace {
 /// ONNX's number for each `DType`.
 constexpr std::array<std::int64_t, 11> kTypeCodes = {1, 11, 10, 16, 2, 6, 7, 9, 3, 5, 4};
 
+/// It splits nothing between braces.
 std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> words;
-  std::istringstream stream(text);
-  for (std::string word; std::getline(stream, word, separator);) {
-    if (!word.empty()) words.push_back(word);
+  std::vector<std::string> words(1);
+  int depth = 0;
+  for (const char letter : text) {
+    depth += static_cast<int>(letter == '{') - static_cast<int>(letter == '}');
+    if (letter == separator && depth == 0) {
+      words.emplace_back();
+    } else {
+      words.back() += letter;
+    }
   }
+  std::erase(words, "");
   return words;
 }
 
@@ -32,6 +38,7 @@ std::vector<std::string> items(const std::string& word) {
 }
 
 bool is_number(const std::string& word) {
+  if (word.empty()) return false;
   return word[0] == '[' || std::isdigit(word[word.size() > 1 && word[0] == '-' ? 1 : 0]) != 0;
 }
 
@@ -58,7 +65,7 @@ std::string value_info(const std::string& word) {
   return field(1, head[0]) + field(2, field(1, type));
 }
 
-std::string attribute(const std::string& name, const std::string& value) {
+std::string plain_attribute(const std::string& name, const std::string& value) {
   std::string proto = field(1, name);
   if (!is_number(value)) return proto + field(4, value) + field(20, 3);
   if (std::isalpha(value[1]) != 0) {
@@ -115,7 +122,10 @@ std::string external_tensor(const std::string& name, const Shape& shape,
 Onnx::Onnx(const std::string& signature, const std::string& nodes, std::int64_t opset,
            DType weights)
     : opset_(opset), weights_(weights) {
-  for (const std::string& node : split(nodes, ';')) add_node(node);
+  for (const std::string& text : split(nodes, ';')) {
+    const std::string proto = node(text);  // It may add initializers.
+    if (!proto.empty()) graph_ += field(1, proto);
+  }
   std::uint32_t tag = 11;
   for (const std::string& word : split(signature, ' ')) {
     if (word == "->") {
@@ -131,23 +141,49 @@ Onnx& Onnx::append(const std::string& fields) {
   return *this;
 }
 
-void Onnx::add_node(const std::string& text) {
+Onnx& Onnx::function(const std::string& name, const std::string& signature,
+                     const std::string& nodes) {
+  const std::size_t dot = name.rfind('.');
+  std::string proto = field(1, name.substr(dot + 1)) + field(10, name.substr(0, dot));
+  std::uint32_t tag = 4;
+  for (const std::string& word : split(signature, ' ')) {
+    if (word == "->") {
+      tag = 5;
+    } else {
+      proto += field(tag, word);
+    }
+  }
+  for (const std::string& text : split(nodes, ';')) proto += field(7, node(text));
+  functions_ += field(25, proto);
+  return *this;
+}
+
+std::string Onnx::attribute(const std::string& name, const std::string& value) const {
+  if (value.starts_with('@')) return field(1, name) + field(21, value.substr(1));
+  if (!value.starts_with('{')) return plain_attribute(name, value);
+  const std::size_t bar = value.find('|');
+  const Onnx body(value.substr(1, bar - 1), value.substr(bar + 1, value.size() - bar - 2), opset_,
+                  weights_);
+  return field(1, name) + field(6, body.graph_) + field(20, 5);
+}
+
+std::string Onnx::node(const std::string& text) {
   const std::vector<std::string> words = split(text, ' ');
-  if (words.empty()) return;
-  std::string node;
+  if (words.empty()) return "";
+  std::string proto;
   std::size_t i = 0;
-  for (; words[i] != "="; ++i) node += field(2, words[i] == "-" ? "" : words[i]);
+  for (; words[i] != "="; ++i) proto += field(2, words[i] == "-" ? "" : words[i]);
   const std::string& op = words[++i];
   const std::size_t dot = op.rfind('.');
-  node += field(4, op.substr(dot + 1));
-  if (dot != std::string::npos) node += field(7, op.substr(0, dot));
+  proto += field(4, op.substr(dot + 1));
+  if (dot != std::string::npos) proto += field(7, op.substr(0, dot));
   while (++i < words.size()) {
     const std::size_t equals = words[i].find('=');
-    node += equals == std::string::npos
-                ? field(1, argument(words[i]))
-                : field(5, attribute(words[i].substr(0, equals), words[i].substr(equals + 1)));
+    proto += equals == std::string::npos
+                 ? field(1, argument(words[i]))
+                 : field(5, attribute(words[i].substr(0, equals), words[i].substr(equals + 1)));
   }
-  graph_ += field(1, node);
+  return proto;
 }
 
 std::string Onnx::argument(const std::string& word) {
@@ -175,7 +211,7 @@ std::string Onnx::argument(const std::string& word) {
 }
 
 Bytes Onnx::bytes() const {
-  const std::string file = field(1, 8) + field(7, graph_) + field(8, field(2, opset_));
+  const std::string file = field(1, 8) + field(7, graph_) + field(8, field(2, opset_)) + functions_;
   const char* seeds = std::getenv("CONVKIT_FUZZ_SEEDS");  // NOLINT(concurrency-mt-unsafe)
   if (seeds != nullptr && file.size() < 4096) {
     const std::string name = std::to_string(std::hash<std::string>()(file));

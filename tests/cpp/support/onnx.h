@@ -6,6 +6,9 @@
 // node's argument is a name, `-` for none, `name=value` for an attribute, or an initializer: a
 // number, a list, `W[sizes]` for seeded weights, or `P[sizes]` for positive ones. Numbers with a
 // point are float32, and others int64.
+//
+// An attribute's value may also be a graph, `{inputs -> outputs | nodes}`, or within a local
+// function, `@name` for an attribute of its call.
 #pragma once
 
 #include <cstdint>
@@ -40,16 +43,20 @@ class Onnx {
   Onnx& initializer(const std::string& proto) { return append(field(5, proto)); }
   /// Adds fields to the GraphProto.
   Onnx& append(const std::string& fields);
+  /// Adds the local function `domain.Name`. Its nodes can have no initializers.
+  Onnx& function(const std::string& name, const std::string& signature, const std::string& nodes);
 
   /// Where the variable CONVKIT_FUZZ_SEEDS names a folder, small files are also saved there.
   [[nodiscard]] Bytes bytes() const;
   [[nodiscard]] Model load(Context& context = default_context()) const;
 
  private:
-  void add_node(const std::string& text);
+  std::string node(const std::string& text);
+  [[nodiscard]] std::string attribute(const std::string& name, const std::string& value) const;
   std::string argument(const std::string& word);
 
   std::string graph_;
+  std::string functions_;
   std::int64_t opset_;
   DType weights_;
   int constants_ = 0;

@@ -77,7 +77,7 @@ void check_attribute(const File& file, const Node& node, Attribute& attribute,
   if (rule.kind == Kind::flag) integers[0] = integers[0] != 0 ? 1 : 0;
   if (rule.kind == Kind::fixed && integers[0] != rule.only) refuse(integers[0]);
   if (rule.kind == Kind::tensor) {
-    refusals.add(file.weights[static_cast<std::size_t>(integers[0])].refusal);
+    refusals.add(file.weights[static_cast<std::size_t>(integers[0])]);
   }
   if (rule.kind == Kind::element_type) {
     std::string refusal;

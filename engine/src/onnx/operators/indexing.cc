@@ -95,18 +95,6 @@ Value eye_like(Call& call) {
                 static_cast<DType>(call.integer("dtype", static_cast<Index>(call.dtype()))));
 }
 
-Value hardmax(Call& call) {
-  Builder& b = call.b;
-  const std::size_t axis = call.axis(call.opset() >= 13 ? -1 : 1);
-  if (call[0].size() == 0) return call[0];
-  // Before opset 13, it runs over all the axes from `axis` on.
-  Shape shape = call.shape();
-  if (call.opset() < 13) shape = joined(part(shape, 0, axis), {element_count(part(shape, axis))});
-  const Value first = b.apply(ArgMax(static_cast<Index>(axis), true), {b.reshape(call[0], shape)});
-  const Value hot = b.map(Op::equal, first, positions_along(b, shape, axis));
-  return b.reshape(b.cast(hot, call.dtype()), call.shape());
-}
-
 Value center_crop_pad(Call& call) {
   const Dims axes = resolve_axes(call.integers("axes"), call.rank());
   const Shape sizes = call.listed_shape(1);
@@ -160,7 +148,6 @@ constexpr OperatorDefinition kOperators[] = {
      eye_like,
      {in::measured("input")},
      {attr::element_type("dtype"), attr::integer("k")}},
-    {"Hardmax", hardmax, {in::floating("input")}, {kAxis}},
     {"CenterCropPad",
      center_crop_pad,
      {in::any("input_data"), in::known("shape")},

@@ -33,7 +33,13 @@ Value batch_norm(Call& call) {
   const Shape each =
       spatial ? joined({call.channels()}, repeated(call.rank() - 2, 1)) : part(shape, 1);
   Training* training = call.lowering.training;
-  bool is_constant = training == nullptr;
+  const bool has_training_mode = call.integer("training_mode") != 0;
+  if (call.node.outputs.size() > 1 && !has_training_mode) {
+    fail(ErrorCode::unsupported,
+         "it has several outputs without training_mode; export for inference");
+  }
+  const bool measures = training != nullptr || has_training_mode;
+  bool is_constant = !measures;
   for (std::size_t place = 1; place <= 4; ++place)
     is_constant = is_constant && b.is_constant(call[place]);
   if (is_constant) return constant_batch_norm(call, each);
@@ -44,10 +50,19 @@ Value batch_norm(Call& call) {
     inputs.push_back(parameter(call, place, {count}));
   const Values outputs =
       b.apply_all(Normalize::batch(Layout::channels_first, call.real("epsilon", 1e-5)),
-                  Inputs(inputs).first(training != nullptr ? 3 : 5));
+                  Inputs(inputs).first(measures ? 3 : 5));
+  const double momentum = call.real("momentum", 0.9);
+  for (std::size_t i = 0; i < 2; ++i) {
+    if (!call.wants(1 + i)) continue;
+    // These outputs take the biased variance, unlike the statistics that a training run keeps.
+    const Value measured =
+        b.reshape(b.slice(outputs[1], 0, i == 0 ? 0 : count, count), call.shape(3 + i));
+    const Value kept = b.map(Op::mul, call[3 + i], momentum);
+    call.give(1 + i, b.map(Op::add_product, kept, b.cast(measured, kept.dtype()), 1 - momentum));
+  }
   if (training != nullptr) {
-    const std::array<Value, 2> updated = running_statistics(
-        b, inputs[0], outputs[1], inputs[3], inputs[4], 1 - call.real("momentum", 0.9));
+    const std::array<Value, 2> updated =
+        running_statistics(b, inputs[0], outputs[1], inputs[3], inputs[4], 1 - momentum);
     for (std::size_t i = 0; i < 2; ++i) {
       training->updates.emplace_back(
           call.node.inputs[3 + i],
@@ -144,7 +159,8 @@ constexpr OperatorDefinition kOperators[] = {
      batch_norm,
      {in::floating("X"), in::parameter("scale"), in::parameter("B"), in::statistic("input_mean"),
       in::statistic("input_var")},
-     {kEpsilon, attr::real("momentum"), attr::flag("spatial"), attr::only("training_mode", 0)}},
+     {kEpsilon, attr::real("momentum"), attr::flag("spatial"), attr::flag("training_mode")},
+     3},
     {"InstanceNormalization",
      group_norm,
      {in::floating("input"), in::floating("scale"), in::floating("B")},
