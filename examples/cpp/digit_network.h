@@ -17,16 +17,14 @@ inline constexpr std::int64_t kClasses = 10;
 inline constexpr std::int64_t kBatch = 64;
 inline constexpr std::int64_t kFeatures = 7 * 7 * 32;
 
-inline ck::Tensor ones(std::int64_t length) { return ck::add(ck::zeros({length}), 1.0); }
-
 struct Network {
   /// Learned from gradients.
   ck::NamedTensors parameters = {
       {"conv1", ck::he_normal({3, 3, 1, 16}, {.seed = 1})},
-      {"scale1", ones(16)},
+      {"scale1", ck::ones({16})},
       {"shift1", ck::zeros({16})},
       {"conv2", ck::he_normal({3, 3, 16, 32}, {.seed = 2})},
-      {"scale2", ones(32)},
+      {"scale2", ck::ones({32})},
       {"shift2", ck::zeros({32})},
       {"dense", ck::random_normal({kFeatures, kClasses}, {.seed = 3, .std = 0.01})},
       {"bias", ck::zeros({kClasses})},
@@ -34,9 +32,9 @@ struct Network {
   /// Batch norm's running statistics.
   ck::NamedTensors buffers = {
       {"mean1", ck::zeros({16})},
-      {"variance1", ones(16)},
+      {"variance1", ck::ones({16})},
       {"mean2", ck::zeros({32})},
-      {"variance2", ones(32)},
+      {"variance2", ck::ones({32})},
   };
 
   [[nodiscard]] ck::Tensor block(ck::Tensor x, const std::string& number, bool training) const {

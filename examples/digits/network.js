@@ -7,25 +7,23 @@ export const CLASSES = 10;
 export const BATCH = 64;
 const FEATURES = 7 * 7 * 32;
 
-const ones = (length) => ck.tensor(new Float32Array(length).fill(1), [length]);
-
 /** `parameters` are learned from gradients, and `buffers` are batch norm's running statistics. */
 export function createNetwork(seed = 1) {
   const parameters = {
     conv1: ck.heNormal([3, 3, 1, 16], { seed }),
-    scale1: ones(16),
+    scale1: ck.ones([16]),
     shift1: ck.zeros([16]),
     conv2: ck.heNormal([3, 3, 16, 32], { seed: seed + 1 }),
-    scale2: ones(32),
+    scale2: ck.ones([32]),
     shift2: ck.zeros([32]),
     dense: ck.randomNormal([FEATURES, CLASSES], { seed: seed + 2, std: 0.01 }),
     bias: ck.zeros([CLASSES]),
   };
   const buffers = {
     mean1: ck.zeros([16]),
-    variance1: ones(16),
+    variance1: ck.ones([16]),
     mean2: ck.zeros([32]),
-    variance2: ones(32),
+    variance2: ck.ones([32]),
   };
   return { parameters, buffers };
 }
@@ -72,4 +70,18 @@ export function predict(network, pixels) {
     classes.push(...found);
   }
   return classes;
+}
+
+/** The network as a model from `images` to `scores`, for any number of images. */
+export function toModel(network) {
+  return ck.scope(() =>
+    ck.trace(
+      ({ images }) => ({ scores: forward(network, images) }),
+      { images: ck.zeros([1, SIDE, SIDE, 1]) },
+      {
+        parameters: { ...network.parameters, ...network.buffers },
+        inputShapes: { images: ['batch', SIDE, SIDE, 1] },
+      },
+    ),
+  );
 }

@@ -25,6 +25,7 @@ export * from './safetensors.js';
 export { keep, scope } from './scope.js';
 export * from './spatial.js';
 export * from './tensor.js';
+export * from './trace.js';
 export * from './trigonometry.js';
 export * from './vision.js';
 export * from './window-ops.js';

@@ -7,6 +7,7 @@ import { installPython, PYTHON } from '../benchmarks/lib/setup.js';
 import { ck, values } from '../js/support/engine.js';
 import { parseNpy } from '../js/support/networks.js';
 import { runProgram, temporaryFolder } from '../js/support/process.js';
+import { createUNet } from '../js/support/unet.js';
 import { PUBLISHED } from '../onnx/exports.js';
 
 installPython();
@@ -70,6 +71,13 @@ test("a network from each of PyTorch's exporters trains as in PyTorch, and onnxr
     assert.deepEqual(Object.keys(ours).sort(), Object.keys(figures).sort());
     for (const [name, tensor] of Object.entries(figures)) assertClose(ours[name], tensor, name);
   }
+});
+
+test('onnxruntime runs a traced U-Net, at a size other than the example', async () => {
+  const { parameters, forward } = createUNet(ck);
+  const inputShapes = { x: ['n', 'h', 'w', 2] };
+  const model = ck.trace(forward, { x: ck.zeros([1, 8, 8, 2]) }, { parameters, inputShapes });
+  await assertSavesAStep(model, { x: ck.randomNormal([3, 10, 16, 2], { seed: 1 }) });
 });
 
 const names = existsSync(PUBLISHED) ? readdirSync(PUBLISHED) : [];

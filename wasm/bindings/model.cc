@@ -2,6 +2,7 @@
 #include "convkit/model.h"
 
 #include "api/model_state.h"
+#include "convkit/trace.h"
 #include "core/engine.h"
 #include "function.h"
 
@@ -85,6 +86,7 @@ EMSCRIPTEN_BINDINGS(model) {
   define("OnnxFile.missingData", &missing_data, "the file");
   define("OnnxData.loadModel", &attach_data, "the file, external_data");
   define("loadModel", &load, "the file");
+  define("trace", &trace, "fn, exampleInputs, options");
   define("Model.inputs", [](const Model& model) { return model.inputs(); }, "the model");
   define("Model.outputs", [](const Model& model) { return model.outputs(); }, "the model");
   define("Model.values", [](const Model& model) { return model.values(); }, "the model");

@@ -128,6 +128,23 @@ TEST(Trace, TakesInAnotherModel) {
   EXPECT_TRUE(follows(model, function, {{"x", sample({5, 3, 6, 6})}}));
 }
 
+TEST(Trace, TakesInRecurrentLayersAndFourierTransforms) {
+  for (const char* nodes : {
+           "y h c = LSTM x W[2,12,2] W[2,12,3] W[2,24] direction=bidirectional hidden_size=3",
+           "- y = GRU x W[1,9,2] W[1,9,3] linear_before_reset=1 clip=0.5 hidden_size=3",
+           "y = RNN x W[1,3,2] W[1,3,3] direction=reverse hidden_size=3",
+           "y = DFT x - 1 inverse=1",
+           "y = DFT x 16 1",
+           "y = STFT x 2 P[4] onesided=0",
+       }) {
+    SCOPED_TRACE(nodes);
+    const Model inner = Onnx("x[t,n,2] -> y", nodes).load();
+    const auto function = [&](const NamedTensors& inputs) { return inner.run(inputs); };
+    const Model model = trace(function, {{"x", sample({3, 6, 2})}}, {{}, {{"x", {"t", "n", 2}}}});
+    EXPECT_TRUE(follows(model, function, {{"x", sample({5, 9, 2})}}));
+  }
+}
+
 TEST(Trace, RefusesWhatWouldHoldForTheExampleAlone) {
   const NamedTensors example = {{"x", sample({4})}};
   const auto refuses = [&](const std::function<Tensor(const Tensor&)>& function, const char* word,

@@ -295,6 +295,13 @@ Attributes& Attributes::integers(const char* name, const Dims& values) {
   return *this;
 }
 
+Attributes& Attributes::texts(const char* name, std::span<const char* const> values) {
+  std::string field;
+  for (const char* value : values) add_bytes(field, 9, value);
+  add_attribute(fields, name, Attribute::Type::texts, std::move(field));
+  return *this;
+}
+
 std::string write_drafts(Engine& engine, std::span<const Draft> drafts,
                          std::span<const TensorInfo> inputs) {
   enum : std::uint8_t { kIrVersion = 1, kProducer = 2, kGraph = 7, kOpset = 8, kVersion = 2 };

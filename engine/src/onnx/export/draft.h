@@ -16,6 +16,7 @@ struct Attributes {
   Attributes& real(const char* name, double value);
   Attributes& text(const char* name, std::string_view value);
   Attributes& integers(const char* name, const Dims& values);
+  Attributes& texts(const char* name, std::span<const char* const> values);
 
   std::string fields;
 };

@@ -243,20 +243,8 @@ Value fold(const Fold& primitive, Export& e) {
     columns = w.permute(w.reshape(columns, {batch, pixels, taps, channels}), {0, 3, 2, 1});
   }
   columns = w.reshape(columns, {batch, channels * taps, pixels});
-  // ONNX Runtime misplaces Col2Im's padding outside 2D, so a Pad crops the result instead.
-  Shape padded = {batch, channels};
-  Dims before = {0, 0};
-  Dims after = {0, 0};
-  for (const Axis& axis : images.axes()) {
-    const Index size = primitive.size[padded.size() - 2];
-    padded.push_back(axis.before + size + axis.after);
-    before.push_back(-axis.before);
-    after.push_back(-axis.after);
-  }
-  const Value whole =
-      w.node("Col2Im", {columns, w.sizes(part(padded, 2)), w.sizes(primitive.window.kernel)},
-             {columns.dtype(), padded}, images.steps());
-  return images.restored(w.apply(Pad(before, after), {whole}));
+  return images.node("Col2Im", {columns, w.sizes(primitive.size), w.sizes(primitive.window.kernel)},
+                     images.attributes());
 }
 
 constexpr ExportRule kRules[] = {

@@ -109,7 +109,8 @@ Values Writer::apply_all(const Primitive& primitive, Inputs inputs) {
     const Permuted x = values_[id_of(inputs[0])];
     return {new_value(x.wire, permuted(x.order, permutation->order()))};
   }
-  for (const auto table : {axis_rules(), elementwise_rules(), image_rules(), window_rules()}) {
+  for (const auto table :
+       {axis_rules(), elementwise_rules(), image_rules(), sequence_rules(), window_rules()}) {
     for (const ExportRule& rule : table) {
       if (rule.primitive != primitive.name()) continue;
       Export e = {*this, inputs, types};

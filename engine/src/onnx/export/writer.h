@@ -99,6 +99,7 @@ constexpr ExportRule export_rule() {
 std::span<const ExportRule> axis_rules();
 std::span<const ExportRule> elementwise_rules();
 std::span<const ExportRule> image_rules();
+std::span<const ExportRule> sequence_rules();
 std::span<const ExportRule> window_rules();
 
 [[noreturn]] void refuse_export(const char* what);
