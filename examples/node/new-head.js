@@ -93,7 +93,7 @@ await runExample('new-head', async () => {
     'int64',
   );
   const head = trainHead(features, labels, classes.length);
-  const right = ck.sum(ck.equal(ck.argmax(classify(head, features)), labels).cast('int32'));
+  const right = ck.sum(ck.equal(ck.argmax(classify(head, features)), labels).cast('float32'));
   console.log(`${right.data()[0]} of the ${pictures.length} training pictures are right`);
 
   const model = ck.trace(

@@ -67,6 +67,8 @@ extern "C" EMSCRIPTEN_KEEPALIVE void* dense_address(void* state, bool writing) {
         detail::record_write(tensor, {});
       });
     });
+  } else if (const detail::Recording* recording = detail::active_recording()) {
+    guard("data", [&] { detail::run_named("data", [&] { recording->note_read(tensor); }); });
   }
   return view.data;
 }

@@ -2,7 +2,7 @@
 import type { DType } from '../dtype.js';
 import { Tensor } from '../tensor.js';
 import { classOf, DATA_CLASSES } from './arrays.js';
-import { define, fail, failWith } from './engine.js';
+import { define, fail, failWith, forgetFailure } from './engine.js';
 import { Handle, type Resource } from './handle.js';
 import { describe, quote, tagOf, unknownOption } from './messages.js';
 
@@ -62,6 +62,7 @@ function bytes(source: string | Uint8Array | ArrayBuffer): Uint8Array {
 
 /** Returns the function's result in an array, or undefined if the function threw. */
 function callBack(fn: (...args: unknown[]) => unknown, args: unknown[]): [unknown] | undefined {
+  forgetFailure();
   try {
     return [fn(...args)];
   } catch (error) {

@@ -50,6 +50,11 @@ export function failWith(error: unknown): void {
   pending = () => error;
 }
 
+/** Drops the stored error, which C++ has caught if it goes on to call a function back. */
+export function forgetFailure(): void {
+  pending = undefined;
+}
+
 /** Gives what the module returned, or throws the error that it left. */
 export function checked<Result>(result: Result): Result {
   if (!pending) return result;

@@ -13,7 +13,9 @@ using detail::onnx::kMostIterations;
 
 constexpr ErrorCode kUnsupported = ErrorCode::unsupported;
 
-Tensor line(const Values& elements) { return tensor(elements, {std::ssize(elements)}); }
+Tensor line(const Values& elements) {
+  return tensor(elements, {std::ssize(elements)}, DType::float32);
+}
 
 Tensor run(const Tensor& x, const std::string& nodes) {
   return Onnx("x -> y", nodes).load().run({{"x", x}}).at("y");
@@ -145,10 +147,10 @@ TEST(ControlFlow, NestingHasALimit) {
   const auto nested = [](int depth) {
     std::string nodes = "y = Neg x";
     for (int i = 0; i < depth; ++i) {
-      nodes.insert(0, "y = If x else_branch={-> x |} then_branch={-> y |");
+      nodes.insert(0, "y = If c else_branch={-> x |} then_branch={-> y |");
       nodes += "}";
     }
-    return nodes;
+    return "c = Greater x 0.;" + nodes;
   };
   EXPECT_EQ(values(run(line({1}), nested(kDeepestNesting))), Values{-1});
   EXPECT_TRUE(
@@ -212,7 +214,7 @@ TEST(ControlFlow, ADetectorsBackboneIsFusedAndPlannedOnce) {
   for (std::size_t count = 0; count < 2 * detail::onnx::kMostPlans; ++count) {
     Values frame(count, 2);
     frame.resize(32);
-    const Profile profile = model.profile({{"x", tensor(frame, {1, 1, 32})}});
+    const Profile profile = model.profile({{"x", tensor(frame, {1, 1, 32}, DType::float32)}});
     EXPECT_EQ(values(profile.outputs.at("y")), Values(count, -3));
     EXPECT_EQ(profile.layers[0].op, "Conv+Relu");
     const auto plans = plans_of(model)[0];
@@ -225,7 +227,7 @@ TEST(ControlFlow, ADetectorsBackboneIsFusedAndPlannedOnce) {
 TEST(ControlFlow, ABodyThatContradictsItsNodeIsDamage) {
   for (const char* nodes :
        {"y = Loop 2 - x body={i v -> v |}", "y = Loop 2 - x body={i go v -> go |}",
-        "a y = If x then_branch={-> x |} else_branch={-> x |}",
+        "a y = If 1 then_branch={-> x |} else_branch={-> x |}",
         "y = Scan x num_scan_inputs=2 body={a -> a |}",
         "y = If x then_branch={-> y |} else_branch={-> x |}",
         "y = If x then_branch={-> t | t = Neg x} else_branch={-> t |}"}) {

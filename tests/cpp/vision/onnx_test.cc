@@ -64,7 +64,8 @@ TEST(OnnxComposites, DeformConvWithWholeOffsetsIsAShiftedConvolution) {
 TEST(OnnxComposites, ConvIgnoresZerosForEachInputChannelAsItsBias) {
   const std::string weight = "w = Reshape [1.,10.] [1,2,1];";
   EXPECT_EQ(run({1, 2, 1}, weight + "y = Conv x w [0.,0.]"), Values{21});
-  EXPECT_TRUE(fails([&] { run({1, 2, 1}, weight + "y = Conv x w [0.,1.]"); }, {"bias"}));
+  EXPECT_TRUE(fails([&] { run({1, 2, 1}, weight + "y = Conv x w [0.,1.]"); }, {"bias"},
+                    ErrorCode::bad_model));
 }
 
 }  // namespace
