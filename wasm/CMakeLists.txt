@@ -1,7 +1,11 @@
 # The engine in WebAssembly. Only the kernels are compiled twice, for SIMD128 and relaxed SIMD.
 
 set(abi_flags -pthread -fwasm-exceptions)
-add_compile_options(${abi_flags} -msimd128 -Oz)
+add_compile_options(${abi_flags} -msimd128 -Oz -flto -fno-rtti)
+add_compile_definitions(EMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
+# The linker optimises across files, but inlines nothing more: LLVM does not count the clean-up code
+# for exceptions, and large frames compress badly. Inlining there costs 7 KB of the download.
+set(lto_flags -Wl,-mllvm,-inline-threshold=-20000 -Wl,-mllvm,-enable-merge-functions)
 
 add_library(convkit_engine OBJECT)
 convkit_add_engine(convkit_engine 1)
@@ -19,7 +23,7 @@ convkit_compile_as_engine(convkit_bindings 1)
 # Kernels are vectorised and unrolled by hand. V8 allocates registers in the order of the code, so
 # that must stay the source's: LLVM's own order spills within a tile, and its strength reduction
 # turns constant offsets into additions. Together that costs a quarter of the speed.
-set(kernel_flags -O2 -fno-unroll-loops -fno-vectorize -fno-slp-vectorize
+set(kernel_flags -O2 -fno-lto -fno-unroll-loops -fno-vectorize -fno-slp-vectorize
                  "SHELL:-mllvm -pre-RA-sched=source" "SHELL:-mllvm -disable-lsr")
 
 # A library for one instruction set; further arguments are its compiler flags.
@@ -31,7 +35,7 @@ function(convkit_add_wasm_library target)
   target_include_directories(${target} INTERFACE "${PROJECT_SOURCE_DIR}/engine/include")
   target_compile_options(${target} PRIVATE ${ARGN} INTERFACE ${abi_flags})
   # conda-forge's Emscripten runs with a newer Binaryen than it names.
-  target_link_options(${target} INTERFACE ${abi_flags} -Wno-version-check -Wno-pthreads-mem-growth
+  target_link_options(${target} INTERFACE ${abi_flags} ${lto_flags} -Wno-version-check -Wno-pthreads-mem-growth
                       "--js-library=${CMAKE_CURRENT_SOURCE_DIR}/glue/json.js")
 endfunction()
 
@@ -46,7 +50,7 @@ function(convkit_add_module target library)
   add_executable(${target} EXCLUDE_FROM_ALL $<TARGET_OBJECTS:convkit_bindings>)
   target_link_libraries(${target} PRIVATE ${library} embind)
   target_link_options(
-    ${target} PRIVATE ${ARGN} --no-entry -sMODULARIZE -sEXPORT_NAME=createEngine
+    ${target} PRIVATE ${ARGN} -fno-rtti --no-entry -sMODULARIZE -sEXPORT_NAME=createEngine
     -sENVIRONMENT=web,worker -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=16MB -sMAXIMUM_MEMORY=4GB
     -sSTACK_SIZE=1MB -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sPTHREAD_POOL_SIZE=Module.workers
     -sPTHREAD_POOL_DELAY_LOAD -sINCOMING_MODULE_JS_API=instantiateWasm,wasmMemory
@@ -57,8 +61,11 @@ function(convkit_add_module target library)
     LINK_DEPENDS "${glue}/library.js;${glue}/json.js;${glue}/host.js;${glue}/export.js")
 endfunction()
 
-convkit_add_module(simd128 convkit -Os)
-convkit_add_module(relaxed convkit_relaxed -Os)
+# Binaryen optimises for size here, without the small but slow C library that a link at -Oz takes.
+string(JOIN "," passes --one-caller-inline-max-function-size=60 --skip-pass=merge-similar-functions
+       --generate-global-effects -Oz)
+convkit_add_module(simd128 convkit -Os -sBINARYEN_EXTRA_PASSES=${passes})
+convkit_add_module(relaxed convkit_relaxed -Os -sBINARYEN_EXTRA_PASSES=${passes})
 # For development: these skip Binaryen, which is most of a link's time, and keep function names.
 convkit_add_module(simd128_quick convkit -O1 -sASSERTIONS=0 --profiling-funcs)
 convkit_add_module(relaxed_quick convkit_relaxed -O1 -sASSERTIONS=0 --profiling-funcs)

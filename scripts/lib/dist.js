@@ -1,7 +1,16 @@
 // Builds the package into dist/: the binaries, the JavaScript for browsers and Node, and the types.
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  copyFileSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { compressible } from './compressible/index.js';
 import { installNpmPackages } from './packages.js';
 import { output, root, say, Stop } from './shell.js';
 import { emitTypes } from './types.js';
@@ -75,6 +84,14 @@ function writeNotices(env) {
   writeFileSync(join(dist, 'NOTICES.txt'), texts.join('\n\n'));
 }
 
+/** The path of `binary` in a form that compresses better. It is made again only when it is stale. */
+function rearranged(binary) {
+  const path = binary.replace(/\.wasm$/, '.compressible.wasm');
+  const timeOf = (file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  if (timeOf(path) < timeOf(binary)) writeFileSync(path, compressible(readFileSync(binary)));
+  return path;
+}
+
 /** Prints the most that a page downloads, one binary and all the JavaScript, and gives it. */
 function printSize() {
   const sizes = (ending) =>
@@ -105,7 +122,9 @@ export async function buildPackage({ binaries = BINARIES, quick = false } = {}) 
   for (const file of readdirSync(dist).filter((each) => each !== 'types')) {
     rmSync(join(dist, file), { recursive: true });
   }
-  built('engine.wasm').forEach((file, i) => copyFileSync(file, join(dist, `${binaries[i]}.wasm`)));
+  built('engine.wasm').forEach((file, i) => {
+    copyFileSync(quick ? file : rearranged(file), join(dist, `${binaries[i]}.wasm`));
+  });
   for (const host of Object.keys(ENTRIES)) await bundle(host, built('engine.js')[0]);
   if (!quick) emitTypes(PUBLIC.map((name) => SHARED[name]));
   writeEntries();
