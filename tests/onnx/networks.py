@@ -62,7 +62,11 @@ def detector(network, size, score_layers):
     calibrate(network, run)
     for layer in score_layers:
         nn.init.normal_(layer.weight, std=layer.weight[0].numel() ** -0.5)
-    detect = lambda inner, x: tuple(inner([x[0]])[0][key] for key in ("boxes", "scores", "labels"))
+
+    def detect(inner, x):
+        found = inner([x[0]])[0]
+        return found["boxes"], found["scores"], found["labels"]
+
     return Wrapped(network, detect).eval(), [(3, size, size)]
 
 

@@ -97,4 +97,6 @@ def prepare(layer, layout):
     return Training(layer) if "steps" in layer else Gradients(layer, layout)
 
 
-serve(start, prepare)
+# torchvision imports any module of this name that it finds.
+if __name__ == "__main__":
+    serve(start, prepare)
