@@ -12,7 +12,12 @@ namespace isa {
 // vector registers on x86-64, and a microtile that spills runs five times slower.
 constexpr int kVectorBytes = 16;
 constexpr int kMicrotileVectors = 2;
+#if defined(__wasm_relaxed_simd__)
 constexpr int kMicrotileRows = 5;
+#else
+// A separate multiply and add need more registers: five rows spill in Node 20, and halve its speed.
+constexpr int kMicrotileRows = 4;
+#endif
 
 /// The rows of a microtile that is one vector wide. Each row's address takes a general register.
 constexpr int kNarrowMicrotileRows = 6;
