@@ -134,7 +134,17 @@ void forward_weight_gradient(Engine& engine, Algorithm algorithm, const Window& 
 
 void weight_gradient(Engine& engine, Algorithm algorithm, const Window& window, const View& x,
                      const View& dy, const View& dw) {
-  if (window.transposed) {
+  // A 1×1 convolution is its own transpose, so either operand may be the one that is packed. The
+  // narrower one takes less copying, which outweighs transposing a small result.
+  const bool swaps =
+      dw.shape[5] > dw.shape[4] && dy.size() > 8 * dw.size() &&
+      std::ranges::all_of(window.axes, [](const Axis& axis) {
+        return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.in == axis.out;
+      });
+  if (swaps) {
+    forward_weight_gradient(engine, algorithm, identity_window(extent_of(x)), dy, x,
+                            dw.permuted({0, 1, 2, 3, 5, 4}));
+  } else if (window.transposed) {
     forward_weight_gradient(engine, algorithm, window.adjoint(), dy, x,
                             dw.permuted({0, 1, 2, 3, 5, 4}));
   } else {
