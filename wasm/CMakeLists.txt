@@ -62,8 +62,10 @@ function(convkit_add_module target library)
 endfunction()
 
 # Binaryen optimises for size here, without the small but slow C library that a link at -Oz takes.
+# Propagating constants would move the kernels' vector constants into their loops, where V8 builds
+# them anew each time: a sigmoid then takes 2.5 times as long.
 string(JOIN "," passes --one-caller-inline-max-function-size=60 --skip-pass=merge-similar-functions
-       --generate-global-effects -Oz)
+       --skip-pass=precompute-propagate --generate-global-effects -Oz)
 convkit_add_module(simd128 convkit -Os -sBINARYEN_EXTRA_PASSES=${passes})
 convkit_add_module(relaxed convkit_relaxed -Os -sBINARYEN_EXTRA_PASSES=${passes})
 # For development: these skip Binaryen, which is most of a link's time, and keep function names.
