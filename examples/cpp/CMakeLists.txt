@@ -1,6 +1,8 @@
-add_executable(example_filter filter.cc)
-target_link_libraries(example_filter PRIVATE convkit::convkit convkit_style)
-add_test(NAME example_filter COMMAND example_filter)
+foreach(name filter mask)
+  add_executable(example_${name} ${name}.cc)
+  target_link_libraries(example_${name} PRIVATE convkit::convkit convkit_style)
+  add_test(NAME example_${name} COMMAND example_${name})
+endforeach()
 
 find_package(ZLIB QUIET)
 if(NOT ZLIB_FOUND)

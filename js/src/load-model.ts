@@ -12,7 +12,7 @@ import { describe, mismatch, readOptions, tagOf } from './runtime/messages.js';
 export type { LoadOptions, ModelSource };
 
 /** @internal */
-export const LOAD_OPTIONS = ['externalData', 'trainable', 'outputs', 'inputShapes'];
+export const LOAD_OPTIONS = ['externalData', 'trainable', 'outputs', 'inputShapes', 'algorithm'];
 
 /** A model that has been read, and may still wait for external data. */
 class OnnxFile extends Handle {}

@@ -1,32 +1,34 @@
 // A loaded network, and its runs.
-import type { DType } from './dtype.js';
-import type { Profile, Progress, RunOptions } from './generated/types.js';
+import type {
+  PatchOptions,
+  Profile,
+  Progress,
+  RunOptions,
+  StreamOptions,
+} from './generated/types.js';
 import { call } from './runtime/engine.js';
-import { Handle } from './runtime/handle.js';
-import { describe, mismatch, readOptions, tagOf } from './runtime/messages.js';
+import { Handle, pointerOf } from './runtime/handle.js';
+import { describe, mismatch, tagOf } from './runtime/messages.js';
+import { runSteady, withOut } from './runtime/steady.js';
 import { keep } from './scope.js';
+import { Stream } from './stream.js';
+import type { TensorInfo } from './tensor-info.js';
 import type { Tensor } from './tensor.js';
 
-/** An input or output of a model, as its file declares it. */
-export interface TensorInfo {
-  readonly name: string;
-  readonly dtype: DType;
-  /** A dynamic axis is its name, or `'?'` if it has none. Null where the file gives no rank. */
-  readonly shape: readonly (number | string)[] | null;
-}
+export type { TensorInfo };
 
-const RUN_OPTIONS = ['onProgress', 'training', 'seed'];
+type OnProgress = RunOptions['onProgress'];
 
 /** @internal A run that goes layer by layer. Disposing of it abandons it. */
 export class Run extends Handle {
-  /** Runs one layer, or gives undefined if none is left. */
-  step(): Progress | undefined {
-    return call('Run.step', this);
+  /** Runs one layer, or gives undefined if none is left. Only a long layer calls `onProgress`. */
+  step(onProgress?: OnProgress): Progress | undefined {
+    return call('Run.step', this, { onProgress });
   }
 
   /** Runs the layers that are left. */
-  outputs(): Record<string, Tensor> {
-    return call('Run.outputs', this);
+  outputs(onProgress?: OnProgress): Record<string, Tensor> {
+    return call('Run.outputs', this, { onProgress });
   }
 }
 
@@ -62,13 +64,41 @@ export class Model extends Handle {
    * Takes and returns tensors by name, in the file's own layout and types. The caller owns the
    * results. The first run at each input size plans the work.
    */
-  run(inputs: Readonly<Record<string, Tensor>>, options: RunOptions = {}): Record<string, Tensor> {
-    const { onProgress, training, seed } = readOptions('run', options, RUN_OPTIONS);
-    if (onProgress != null && typeof onProgress !== 'function') {
-      throw mismatch('run', 'onProgress', 'a function', onProgress);
-    }
+  run(inputs: Readonly<Record<string, Tensor>>, options?: RunOptions): Record<string, Tensor> {
+    const steady = runSteady(pointerOf(this), 0, this, inputs, options);
+    if (steady) return steady;
     checkNamed('run', this, inputs);
-    return call('Model.run', this, inputs, onProgress, training, seed);
+    return withOut(call('Model.run', this, inputs, options), options);
+  }
+
+  /**
+   * Runs on overlapping patches and blends the results, as MONAI's sliding-window inference does. It
+   * serves networks with statistics over the whole input, or with a fixed size.
+   */
+  runPatches(
+    inputs: Readonly<Record<string, Tensor>>,
+    options?: PatchOptions,
+  ): Record<string, Tensor> {
+    checkNamed('runPatches', this, inputs);
+    const run = this.start('runPatches', inputs, options);
+    try {
+      return run.outputs(options?.onProgress);
+    } finally {
+      run.dispose();
+    }
+  }
+
+  /**
+   * Starts to run piece by piece, along time, rows or slices. A network that cannot is
+   * `unsupported`, with the node that prevents it.
+   */
+  stream(options: StreamOptions): Stream {
+    return new Stream(call('Model.stream', this, options), this.inputs, this.outputs);
+  }
+
+  /** The bytes of working memory that a whole run on inputs of these shapes takes. */
+  memoryFor(shapes: Readonly<Record<string, readonly number[]>>): number {
+    return call('Model.memoryFor', this, shapes);
   }
 
   /** Runs once, and times each layer. The first run at a size also packs weights, so time a later one. */
@@ -89,8 +119,12 @@ export class Model extends Handle {
   }
 
   /** @internal */
-  start(inputs: Readonly<Record<string, Tensor>>): Run {
-    return new Run(call('Run.run', this, inputs));
+  start(
+    method: 'run' | 'runPatches',
+    inputs: Readonly<Record<string, Tensor>>,
+    options?: object,
+  ): Run {
+    return new Run(call(`Run.${method}`, this, inputs, options));
   }
 
   get [Symbol.toStringTag](): string {

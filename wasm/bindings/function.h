@@ -49,7 +49,7 @@ using Stored = std::conditional_t<std::is_same_v<Parameter, Context&>, DefaultCo
 
 template <class T>
 bool gives_out(const T& argument) {
-  if constexpr (requires { argument.out; }) return static_cast<bool>(argument.out);
+  if constexpr (requires { Tensor(argument.out); }) return static_cast<bool>(argument.out);
   return false;
 }
 

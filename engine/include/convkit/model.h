@@ -16,6 +16,8 @@
 
 #include "convkit/autodiff.h"
 #include "convkit/context.h"
+#include "convkit/options.h"
+#include "convkit/stream.h"
 #include "convkit/tensor.h"
 
 namespace convkit {
@@ -66,6 +68,9 @@ struct LoadOptions {
   /// Shapes that replace those that the file declares, by input name. An axis is a size, or a name
   /// for a dynamic one.
   std::map<std::string, std::vector<AxisSize>> input_shapes = {};
+  /// With `direct`, no convolution uses Winograd, so a NaN stays in its own windows and packed
+  /// weights stay small. A model takes that or `automatic`.
+  Algorithm algorithm = Algorithm::automatic;
 };
 
 /// A layer is one step of a model's plan: a node of the file and those that were fused into it.
@@ -74,20 +79,53 @@ struct Progress {
   std::size_t done = 0;
   /// The number of all the layers.
   std::size_t total = 0;
-  /// The name of the layer that has just finished. In C++ it is valid during the callback only.
+  /// The name of the layer that has just finished, or with `partial`, of the one that is running.
+  /// In C++ it is valid during the callback only.
   std::string_view layer = {};
+  /// Optional. Inside a long layer, an estimate of the share of it that is done: above 0 and below
+  /// 1. After a layer it is 0 in C++, and absent in JavaScript.
+  double partial = 0;
 };
 
 struct RunOptions {
-  /// Called on the caller's thread after each layer. What it throws ends the run.
+  /// Called on the caller's thread after each layer, and ten times a second inside a long one. What
+  /// it throws ends the run.
   std::function<void(const Progress&)> on_progress = {};
-  /// C++ only. Read before each layer. Once any thread has set it, the run ends with `aborted`.
+  /// C++ only. Read as often as `on_progress` is called. Once any thread has set it, the run ends
+  /// with `aborted`.
   const std::atomic<bool>* cancel = nullptr;
   /// For a trainable model: batch normalisation uses the batch's statistics and updates the running
   /// ones, and dropout drops.
   bool training = false;
   /// Dropout's seed. The default is the number of training runs so far.
   std::optional<std::uint64_t> seed = {};
+  /// Tensors to write outputs into, by name, each of the output's shape and type. One may be an
+  /// input too, as a recurrent network's state is.
+  NamedTensors out = {};
+  /// The most bytes of working memory, beyond weights, inputs and outputs. A run that needs more
+  /// goes band by band. By default a run does so where it would need more than 512 MB.
+  std::optional<std::int64_t> max_memory = {};
+};
+
+/// How overlapping patches are averaged. `gaussian` trusts the centre of a patch most, with a
+/// standard deviation of an eighth of its size, and `constant` trusts all of it alike.
+enum class Blend { gaussian, constant };
+
+struct PatchOptions {
+  /// The size of a patch on the spatial axes. The default is the size that the model declares.
+  PerAxis size = {};
+  /// The share of a patch that the next one repeats: from 0 up to, but not including, 1.
+  double overlap = 0.25;
+  Blend blend = Blend::gaussian;
+  /// Gives the index of the largest channel in place of the channels, whose axis it drops. The type
+  /// is uint8, or int32 for more than 256 channels.
+  bool argmax = false;
+  /// Where the model's inputs and outputs have their channels.
+  Layout layout = Layout::channels_first;
+  /// As for `run`. It counts the layers of all the patches.
+  std::function<void(const Progress&)> on_progress = {};
+  /// C++ only. As for `run`.
+  const std::atomic<bool>* cancel = nullptr;
 };
 
 /// One layer of a `Profile`.
@@ -131,6 +169,26 @@ class CONVKIT_API Model {
   /// threads at once, and without `context` uses the one that the model was loaded on.
   NamedTensors run(const NamedTensors& inputs, const RunOptions& options = {}) const;
   NamedTensors run(const NamedTensors& inputs, const RunOptions& options, Context& context) const;
+  /// Runs as `run` does with `out`, and drops the outputs that `out` does not name. From the second
+  /// call at a size on, it allocates nothing, and waits for no lock unless another thread is using
+  /// the context. docs/streams.md lists the models for which this does not hold.
+  void run_into(const NamedTensors& inputs, const NamedTensors& out,
+                const RunOptions& options = {}) const;
+  void run_into(const NamedTensors& inputs, const NamedTensors& out, const RunOptions& options,
+                Context& context) const;
+  /// Runs on overlapping patches and blends the results, as MONAI's sliding-window inference does.
+  /// It cuts the input with the most axes, and all others of that spatial size. An input that is
+  /// smaller than a patch is padded with zeros. Outputs must be floats with as many axes.
+  NamedTensors run_patches(const NamedTensors& inputs, const PatchOptions& options = {}) const;
+  NamedTensors run_patches(const NamedTensors& inputs, const PatchOptions& options,
+                           Context& context) const;
+  /// Starts to run piece by piece. A network that cannot is `unsupported`, with the node that
+  /// prevents it.
+  [[nodiscard]] Stream stream(const StreamOptions& options) const;
+  [[nodiscard]] Stream stream(const StreamOptions& options, Context& context) const;
+  /// The bytes of working memory that a whole run on inputs of these shapes takes. Where a shape or
+  /// a branch depends on data, it counts the layers before that.
+  [[nodiscard]] std::int64_t memory_for(const std::map<std::string, Shape>& shapes) const;
   /// Runs once, and times each layer. The first run at a size also packs weights, so time a later
   /// one.
   [[nodiscard]] Profile profile(const NamedTensors& inputs) const;

@@ -154,12 +154,12 @@ Model finish_loading(onnx::File file, Context& context) {
 }
 
 std::unique_ptr<onnx::Run> start_run(const Model& model, const NamedTensors& inputs,
-                                     const Context& context) {
+                                     const Context& context, std::optional<Index> max_memory) {
   return entry("run", context, [&](Engine& engine) {
     const ModelState& state = state_of(model);
     const std::vector<Tensor> checked = prepare_run(engine, state, inputs);
     if (is_recorded(state, checked)) refuse_while_recording("a run layer by layer");
-    return std::make_unique<onnx::Run>(state.network, checked, context);
+    return std::make_unique<onnx::Run>(state.network, checked, context, max_memory);
   });
 }
 
@@ -185,6 +185,11 @@ NamedTensors Model::run(const NamedTensors& inputs, const RunOptions& options) c
 
 NamedTensors Model::run(const NamedTensors& inputs, const RunOptions& options,
                         Context& context) const {
+  if (!options.out.empty()) {
+    NamedTensors results;
+    detail::run_with_out(*this, inputs, options.out, options, context, &results);
+    return results;
+  }
   // A callback may drop the handle, so the run has its own.
   const detail::ModelState state = state_of(*this);
   std::optional<detail::onnx::Run> run;
@@ -193,7 +198,7 @@ NamedTensors Model::run(const NamedTensors& inputs, const RunOptions& options,
     if (options.training || detail::is_recorded(state, checked)) {
       return detail::run_recorded(state, context, checked, options);
     }
-    run.emplace(state.network, checked, context);
+    run.emplace(state.network, checked, context, options.max_memory);
     return NamedTensors();
   });
   if (run) outputs = run->finish(options);

@@ -4,6 +4,7 @@
 
 #include "convkit/model.h"
 #include "onnx/run.h"
+#include "onnx/steady_run.h"
 #include "train/trainable.h"
 
 namespace convkit::detail {
@@ -13,6 +14,7 @@ struct ModelState {
   std::shared_ptr<onnx::Network> network;
   /// Null unless the model is trainable.
   std::shared_ptr<Trainable> trainable;
+  std::shared_ptr<onnx::SteadyRuns> steady = std::make_shared<onnx::SteadyRuns>();
 };
 
 /// Fails for an empty handle.
@@ -26,6 +28,17 @@ Model finish_loading(onnx::File file, Context& context);
 
 /// Starts a run that is neither for training nor recorded.
 std::unique_ptr<onnx::Run> start_run(const Model& model, const NamedTensors& inputs,
-                                     const Context& context);
+                                     const Context& context, std::optional<Index> max_memory = {});
+
+/// Starts `Model::run_patches`.
+std::unique_ptr<onnx::Steps> start_patches(const Model& model, const NamedTensors& inputs,
+                                           const PatchOptions& options, const Context& context);
+
+/// Runs into `out`, and adds all the outputs to `results` unless that is null.
+void run_with_out(const Model& model, const NamedTensors& inputs, const NamedTensors& out,
+                  const RunOptions& options, Context& context, NamedTensors* results);
+/// Its fast path, for a caller that has resolved the names. Returns false where that cannot serve.
+bool run_steady(const ModelState& state, const Context& context, onnx::Operands operands,
+                const RunOptions& options, NamedTensors* results);
 
 }  // namespace convkit::detail

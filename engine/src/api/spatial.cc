@@ -45,22 +45,9 @@ Tensor pad_space(Eager& b, const Tensor& x, const PadOptions& options) {
 }
 
 Tensor resize_space(Eager& b, const Tensor& x, const ResizeOptions& options) {
-  using Filter = Resampling::Filter;
-  using Transform = Resampling::Transform;
-  Resampling how;
-  if (options.mode == ResizeMode::linear || options.mode == ResizeMode::cubic) {
-    if (view_of(x, "input").dtype == DType::boolean) fail("a bool input needs a nearest mode");
-    if (options.antialias && options.align_corners) fail("antialias does not go with alignCorners");
-    how.antialias = how.exclude_outside = options.antialias;
-    if (options.antialias) how.cubic_a = -0.5;
-    how.filter = options.mode == ResizeMode::linear ? Filter::linear : Filter::cubic;
-    how.transform = options.align_corners ? Transform::align_corners : Transform::half_pixel;
-  } else {
-    if (options.align_corners) fail("alignCorners needs mode 'linear' or 'cubic'");
-    if (options.antialias) fail("antialias needs mode 'linear' or 'cubic'");
-    how.transform = options.mode == ResizeMode::nearest ? Transform::asymmetric
-                                                        : Transform::tf_half_pixel_for_nn;
-    how.rounding = Resampling::Rounding::floor;
+  const Resampling how = resampling_for(options.mode, options.align_corners, options.antialias);
+  if (how.filter != Resampling::Filter::nearest && view_of(x, "input").dtype == DType::boolean) {
+    fail("a bool input needs a nearest mode");
   }
   Shape shape = view_of(x, "input").shape;
   std::size_t axis = first_spatial_axis(shape, options.layout, "size", options.size.size());

@@ -1,24 +1,28 @@
 // A convolution on images: picks an algorithm for each size, and packs the weights for it once.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
-#include <vector>
 
 #include "window/filter.h"
 
 namespace convkit::detail {
 
+class Buffer;
+class WeightBudget;
 struct Method;
 
 class Convolution {
  public:
   /// The filter's memory must stay alive and unchanged. All calls must use the same stride and
-  /// dilation, since the packed weights depend on them.
-  explicit Convolution(const Filter& filter, Algorithm algorithm = Algorithm::automatic);
+  /// dilation, since the packed weights depend on them. Without a `budget`, it keeps every form
+  /// that it packs.
+  explicit Convolution(const Filter& filter, Algorithm algorithm = Algorithm::automatic,
+                       std::shared_ptr<WeightBudget> budget = nullptr);
   Convolution(const Convolution&) = delete;
   Convolution& operator=(const Convolution&) = delete;
-  ~Convolution();
+  virtual ~Convolution();
 
   [[nodiscard]] const Filter& filter() const { return filter_; }
   /// Returns the algorithm that `run` would use, which is never `automatic`. Throws `unsupported`
@@ -27,7 +31,8 @@ class Convolution {
                                         Index batch) const;
 
   /// `x` and `y` are images, [N, D, H, W, C], of any strides and float type. Adjacent channels are
-  /// fastest. Several threads may call it at once if each uses its own engine.
+  /// fastest. Several threads may call it at once if each uses its own engine. It takes no lock
+  /// unless it has to pack.
   void run(Engine& engine, const Window& window, const View& x, const View& y,
            Epilogue epilogue = {}) const;
 
@@ -36,14 +41,32 @@ class Convolution {
   void run_then(Engine& engine, const Window& window, const Convolution& pointwise, const View& x,
                 const View& y) const;
 
+ protected:
+  /// The filter to pack, of the shape of `filter()`. An override may compute it into `memory`.
+  virtual Filter filter_to_pack(Engine& engine, Buffer& memory) const;
+
  private:
-  struct Packed;
-  const Convolver& convolver(Engine& engine, const Method& method, const Window& window) const;
+  friend class WeightBudget;
+  struct Form;
+  struct Release {
+    void operator()(Form* form) const;
+  };
+  /// Keeps a form from being evicted.
+  using Lease = std::unique_ptr<Form, Release>;
+
+  [[nodiscard]] Method choose(const Engine& engine, const Window& window, Index batch) const;
+  [[nodiscard]] Form* find(const Method& method) const;
+  Lease lease(Engine& engine, const Method& method, const Window& window) const;
+  /// Evicts forms that are not in use until the rest take at most `bytes`. It needs the lock.
+  void evict_down_to(Index bytes) const;
 
   Filter filter_;
   Algorithm algorithm_;
+  std::shared_ptr<WeightBudget> budget_;
+  /// Guards changes to the forms where there is no budget, whose mutex does that otherwise.
   mutable std::mutex mutex_;
-  mutable std::vector<Packed> packed_;
+  /// A list that only grows, so that it can be read without the lock.
+  mutable std::atomic<Form*> forms_ = nullptr;
 };
 
 }  // namespace convkit::detail

@@ -19,8 +19,8 @@ Index run_start(Index run, Index ways, Index length) {
   return ways == 1 ? run * length : run / ways * ways * length + run % ways;
 }
 
-double cycles_for(const GemmKernels& kernels, const Filter& filter, const WinogradPlan& plan,
-                  Index batch) {
+WinogradChoice estimate(const GemmKernels& kernels, const Filter& filter, const WinogradPlan& plan,
+                        int axis_points, Index batch, double most_bytes) {
   const auto count = [&](Index WinogradAxis::* member) {
     return static_cast<double>(plan.all(member));
   };
@@ -46,10 +46,11 @@ double cycles_for(const GemmKernels& kernels, const Filter& filter, const Winogr
   const double weight_bytes =
       points * depth * columns *
       static_cast<double>(kernels.lanes * element_size(compute_type(filter.weight.dtype)));
-  // Transformed weights above 100 MB cost more memory than any speed-up is worth.
-  if (weight_bytes > 1e8) return std::numeric_limits<double>::infinity();
-  return tiles * (products + transforms) + weight_bytes * kCyclesAWeightByte +
-         weight_bytes * (weight_bytes > 3e5 ? tiles / 1500 : 0) + points * groups * 60;
+  const double cycles = tiles * (products + transforms) + weight_bytes * kCyclesAWeightByte +
+                        weight_bytes * (weight_bytes > 3e5 ? tiles / 1500 : 0) +
+                        points * groups * 60;
+  return {axis_points, weight_bytes > most_bytes ? std::numeric_limits<double>::infinity() : cycles,
+          weight_bytes};
 }
 
 }  // namespace
@@ -152,10 +153,10 @@ const char* winograd_declines(const Filter& filter, const Window& window) {
 }
 
 WinogradChoice best_winograd(const Engine& engine, const Filter& filter, const Window& window,
-                             Index batch) {
+                             Index batch, double most_bytes) {
   const DType type = compute_type(filter.weight.dtype);
   const GemmKernels& kernels = gemm_kernels(engine, type);
-  WinogradChoice best = {6, cycles_for(kernels, filter, WinogradPlan(window, 6), batch)};
+  WinogradChoice best = estimate(kernels, filter, WinogradPlan(window, 6), 6, batch, most_bytes);
   if (type == DType::float64) return best;
   for (const int points : {4, 8}) {
     const WinogradPlan plan(window, points);
@@ -164,8 +165,8 @@ WinogradChoice best_winograd(const Engine& engine, const Filter& filter, const W
     if ((points == 8 && plan.rank() == 3) ||
         (filter.groups() > 1 && plan.all(&WinogradAxis::pieces) > 1))
       continue;
-    const double cycles = cycles_for(kernels, filter, plan, batch);
-    if (cycles < best.cycles) best = {points, cycles};
+    const WinogradChoice choice = estimate(kernels, filter, plan, points, batch, most_bytes);
+    if (choice.cycles < best.cycles) best = choice;
   }
   return best;
 }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "core/heartbeat.h"
+#include "core/small_vector.h"
+
 namespace convkit::detail {
 namespace {
 
@@ -9,6 +12,8 @@ constexpr int kMaxThreads = 1024;
 constexpr int kDefaultThreads = 8;
 // Handing work to another thread, and moving the data to its cache, costs a few microseconds.
 constexpr double kCyclesForAThread = 30e3;
+// A heartbeat waits for the end of a task, so no range is longer than about 10 ms.
+constexpr double kMostCyclesForARange = 30e6;
 constexpr Index kSpareBytes = Index{12} << 20;
 
 int variant_for(Simd simd) {
@@ -48,15 +53,17 @@ void Engine::parallel(Index count, int threads, Index scratch_bytes,
   const auto used = static_cast<std::size_t>(std::min<Index>({count, threads, info().threads}));
   // Each thread starts on a range of its own, so that neighbouring tasks, and the same part of
   // consecutive layers, meet in one cache. Then it helps the others.
-  for (std::size_t i = 0; i < used; ++i) {
+  const auto bound = [&](std::size_t n) {
+    return static_cast<std::ptrdiff_t>(count * static_cast<Index>(n) / static_cast<Index>(used));
+  };
+  const auto assign = [&](std::size_t i, std::ptrdiff_t next) {
     Worker& worker = workers_[i];
     worker.scratch.reserve(scratch_bytes);
-    const auto bound = [&](std::size_t n) {
-      return static_cast<std::ptrdiff_t>(count * static_cast<Index>(n) / static_cast<Index>(used));
-    };
-    worker.next.store(bound(i), std::memory_order_relaxed);
+    worker.next.store(next, std::memory_order_relaxed);
     worker.end = bound(i + 1);
-  }
+  };
+  for (std::size_t i = 0; i < used; ++i) assign(i, bound(i));
+  Heartbeat* const heartbeat = Heartbeat::current();
   auto work = [&](std::size_t own) {
     const platform::FloatMode mode(true);
     for (std::size_t i = 0; i < used; ++i) {
@@ -65,24 +72,43 @@ void Engine::parallel(Index count, int threads, Index scratch_bytes,
         const std::ptrdiff_t next = range.next.fetch_add(1, std::memory_order_relaxed);
         if (next >= range.end) break;
         task(next, workers_[own].scratch.data());
+        if (heartbeat != nullptr && heartbeat->is_due()) return;
       }
     }
   };
-  if (used == 1) work(0);
-  if (used <= 1) return;
-  pool_->run(
-      static_cast<int>(used),
-      [](void* argument, int index) noexcept {
-        (*static_cast<decltype(work)*>(argument))(static_cast<std::size_t>(index));
-      },
-      &work);
+  const double start = heartbeat != nullptr ? Heartbeat::now() : 0;
+  for (Index left = count; used > 0 && left > 0;) {
+    if (used == 1) {
+      work(0);
+    } else {
+      pool_->run(
+          static_cast<int>(used),
+          [](void* argument, int index) noexcept {
+            (*static_cast<decltype(work)*>(argument))(static_cast<std::size_t>(index));
+          },
+          &work);
+    }
+    if (heartbeat == nullptr) return;
+    // The listener may use this engine, so the ranges are put aside meanwhile.
+    SmallVector<std::ptrdiff_t, 32> nexts;
+    left = 0;
+    for (std::size_t i = 0; i < used; ++i) {
+      nexts.push_back(std::min(workers_[i].next.load(), workers_[i].end));
+      left += workers_[i].end - nexts[i];
+    }
+    if (!heartbeat->is_due()) continue;
+    heartbeat->beat(start, static_cast<double>(count - left), static_cast<double>(left));
+    for (std::size_t i = 0; i < used; ++i) assign(i, nexts[i]);
+  }
 }
 
 void Engine::parallel_ranges(Index count, double cycles_each,
                              FunctionRef<void(Index, Index)> task) {
   if (count <= 0) return;
-  const int threads = threads_for(static_cast<double>(count) * cycles_each);
-  const Index length = ceil_div(count, threads == 1 ? 1 : 4 * threads);
+  const double cycles = static_cast<double>(count) * cycles_each;
+  const int threads = threads_for(cycles);
+  const auto pieces = static_cast<Index>(std::min(cycles / kMostCyclesForARange, 1e6));
+  const Index length = ceil_div(count, std::max<Index>(pieces, threads == 1 ? 1 : 4 * threads));
   parallel(ceil_div(count, length), threads, 0, [&](Index piece, std::byte*) {
     task(piece * length, std::min(count, (piece + 1) * length));
   });
@@ -110,7 +136,9 @@ Temporary::~Temporary() {
 
 void run_entry(const char* name, const Context& context, FunctionRef<void(Engine&)> body) {
   Engine& engine = *Access::engine(context);
-  const std::scoped_lock lock(engine.mutex_);
+  // A real-time thread with a context of its own thus makes no call that could block.
+  std::unique_lock lock(engine.mutex_, std::try_to_lock);
+  if (!lock) lock.lock();
   const platform::FloatMode mode(false);
   run_named(name, [&] { body(engine); });
 }

@@ -175,8 +175,8 @@ void standardize(Engine& engine, const Grouping& grouping, const View& y, const 
     const double scale = weight[channel] / std::sqrt(moments.variance[moment] + affine.epsilon);
     table.set(2, plane, bias[channel] - rest * table.set(1, plane, scale));
   });
-  std::array<Step, 4> steps = {Step{ElementOp::sub, table.view(0)},
-                               Step{ElementOp::mul_add, table.view(1), table.view(2)}};
+  std::array<Step, kMaxSteps> steps = {Step{ElementOp::sub, table.view(0)},
+                                       Step{ElementOp::mul_add, table.view(1), table.view(2)}};
   std::ranges::copy(after, steps.begin() + 2);
   map(engine, y, x, std::span(steps).first(2 + after.size()).subspan(centred ? 0 : 1));
 }

@@ -50,7 +50,7 @@ struct Moments {
 /// The variance is the biased one. `x` is not empty.
 void measure(Engine& engine, const Grouping& grouping, const View& x, Moments moments);
 
-/// Normalises `x` into `y`, and then applies the steps of `after`, at most two.
+/// Normalises `x` into `y`, and then applies the steps of `after`, at most `kMaxSteps - 2`.
 void standardize(Engine& engine, const Grouping& grouping, const View& y, const View& x,
                  Moments moments, const Affine& affine, std::span<const Step> after = {});
 

@@ -26,14 +26,6 @@ Shared shared_part(const View& padded, const View& plain, const Dims& before) {
   return part;
 }
 
-Index source_of(Index index, Index size, PadMode mode) {
-  if (index >= 0 && index < size) return index;
-  if (mode == PadMode::replicate || size == 1) return index < 0 ? 0 : size - 1;
-  const Index period = mode == PadMode::circular ? size : 2 * size - 2;
-  index -= floor_div(index, period) * period;
-  return index < size ? index : period - index;
-}
-
 void fill_with(Engine& engine, const View& y, const Term& value) {
   if (!value.is_view) return fill(engine, y, value.number);
   copy(engine, y, value.view.permuted({}).broadcast(y.shape));
@@ -46,12 +38,20 @@ void extend(Engine& engine, const View& border, const View& inside, std::size_t 
   if (border.size() == 0) return;
   if (mode == PadMode::constant) return fill_with(engine, border, value);
   const auto taps = [&](std::size_t, Index index, EmitTap emit) {
-    emit(source_of(first + index, inside.shape[axis], mode), 1);
+    emit(padded_source(first + index, inside.shape[axis], mode), 1);
   };
   resample_nearest(engine, {1U << axis, taps}, border, inside);
 }
 
 }  // namespace
+
+Index padded_source(Index index, Index size, PadMode mode) {
+  if (index >= 0 && index < size) return index;
+  if (mode == PadMode::replicate || size == 1) return index < 0 ? 0 : size - 1;
+  const Index period = mode == PadMode::circular ? size : 2 * size - 2;
+  index -= floor_div(index, period) * period;
+  return index < size ? index : period - index;
+}
 
 void pad_into(Engine& engine, const View& y, const View& x, const Dims& before, PadMode mode,
               const Term& value) {
@@ -83,7 +83,7 @@ void pad_adjoint(Engine& engine, const View& dx, const View& dy, const Dims& bef
   const Shape kept = shared_part(dy, dx, before).plain.shape;
   const auto taps = [&](std::size_t axis, Index index, EmitTap emit) {
     const Index cropped = std::max<Index>(0, -before[axis]);
-    emit(cropped + source_of(index - before[axis] - cropped, kept[axis], mode), 1);
+    emit(cropped + padded_source(index - before[axis] - cropped, kept[axis], mode), 1);
   };
   ResamplingRule rule = {{}, taps};
   for (std::size_t axis = 0; axis < dx.rank(); ++axis) {

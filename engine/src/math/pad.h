@@ -16,6 +16,9 @@ class Engine;
 void pad_into(Engine& engine, const View& y, const View& x, const Dims& before, PadMode mode,
               const Term& value);
 
+/// The element of an axis of `size` that `mode`, which is not constant, puts at `index`.
+Index padded_source(Index index, Index size, PadMode mode);
+
 /// Applies the adjoint. It overwrites `dx` with the sums of `dy`, for float types.
 void pad_adjoint(Engine& engine, const View& dx, const View& dy, const Dims& before, PadMode mode);
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/copy.h"
-#include "math/separable_resampler.h"
+#include "core/fail.h"
 
 namespace convkit::detail {
 namespace {
@@ -19,13 +19,16 @@ class AxisSampler {
   AxisSampler(const Resampling& how, std::size_t axis, const Shape& input, const Shape& output)
       : how_(how),
         axis_(how.axes[axis]),
-        inputs_(static_cast<double>(input[axis])),
-        outputs_(static_cast<double>(output[axis])),
-        keeps_shape_(input == output),
+        band_(axis == how.band.axis ? how.band : Resampling::Band{axis, input[axis], output[axis]}),
+        last_input_(input[axis] - 1),
+        inputs_(static_cast<double>(band_.inputs)),
+        outputs_(static_cast<double>(band_.outputs)),
+        keeps_shape_(input == output && how.band.axis >= input.size()),
         in_float32_(how.filter == Filter::nearest && axis_.scale != 0) {}
 
   [[nodiscard]] bool changes() const {
-    return inputs_ != outputs_ || (!keeps_shape_ && axis_.scale != 0 && axis_.scale != 1) ||
+    return inputs_ != outputs_ || band_.axis == how_.band.axis ||
+           (!keeps_shape_ && axis_.scale != 0 && axis_.scale != 1) ||
            (crops() && (axis_.start != 0 || axis_.end != 1));
   }
 
@@ -37,7 +40,7 @@ class AxisSampler {
 
   void emit_taps(Index index, EmitTap emit) const {
     const double at = inside(position(index), 2);
-    if (how_.filter == Filter::nearest) return emit(static_cast<Index>(inside(rounded(at))), 1.0);
+    if (how_.filter == Filter::nearest) return emit(source(rounded(at)), 1.0);
     // Against aliasing, the filter widens to cover all the inputs under an output.
     const double stretch = how_.antialias ? std::clamp(shrunk(1), 1.0, 2 * inputs_) : 1;
     const double radius = (how_.filter == Filter::linear ? 1 : 2) * stretch;
@@ -50,7 +53,7 @@ class AxisSampler {
     double total = 0;
     for (Index tap = first; tap < end; ++tap) total += weight_of(tap);
     for (Index tap = first; tap < end && total != 0; ++tap) {
-      emit(static_cast<Index>(inside(static_cast<double>(tap))), weight_of(tap) / total);
+      emit(source(static_cast<double>(tap)), weight_of(tap) / total);
     }
   }
 
@@ -60,6 +63,11 @@ class AxisSampler {
   /// Holds `at` within `margin` of the input. NaN gives the lower bound.
   [[nodiscard]] double inside(double at, double margin = 0) const {
     return std::min(std::max(-margin, at), inputs_ - 1 + margin);
+  }
+
+  /// The element of the input's view that stands for a whole-number position.
+  [[nodiscard]] Index source(double at) const {
+    return std::clamp<Index>(static_cast<Index>(inside(at)) - band_.first_input, 0, last_input_);
   }
 
   /// Rounds a step of the calculation to float32, where that is its precision. A scale such as 0.2
@@ -74,7 +82,7 @@ class AxisSampler {
   }
 
   [[nodiscard]] double position(Index index) const {
-    const auto i = static_cast<double>(index);
+    const auto i = static_cast<double>(index + band_.first_output);
     switch (how_.transform) {
       case Transform::half_pixel:
         return shrunk(i + 0.5) - 0.5;
@@ -124,6 +132,8 @@ class AxisSampler {
 
   const Resampling& how_;
   const Resampling::Axis& axis_;
+  Resampling::Band band_;
+  Index last_input_;
   double inputs_;
   double outputs_;
   bool keeps_shape_;
@@ -155,6 +165,29 @@ void run(Engine& engine, const Resampling& how, const View& y, const View& x, bo
 }
 
 }  // namespace
+
+Resampling resampling_for(ResizeMode mode, bool align_corners, bool antialias) {
+  Resampling how;
+  if (mode == ResizeMode::linear || mode == ResizeMode::cubic) {
+    if (antialias && align_corners) fail("antialias does not go with alignCorners");
+    how.antialias = how.exclude_outside = antialias;
+    if (antialias) how.cubic_a = -0.5;
+    how.filter = mode == ResizeMode::linear ? Filter::linear : Filter::cubic;
+    how.transform = align_corners ? Transform::align_corners : Transform::half_pixel;
+  } else {
+    if (align_corners) fail("alignCorners needs mode 'linear' or 'cubic'");
+    if (antialias) fail("antialias needs mode 'linear' or 'cubic'");
+    how.transform =
+        mode == ResizeMode::nearest ? Transform::asymmetric : Transform::tf_half_pixel_for_nn;
+    how.rounding = Rounding::floor;
+  }
+  return how;
+}
+
+void emit_resampling_taps(const Resampling& how, const Shape& input, const Shape& output,
+                          std::size_t axis, Index index, EmitTap emit) {
+  AxisSampler(how, axis, input, output).emit_taps(index, emit);
+}
 
 void resample(Engine& engine, const Resampling& how, const View& y, const View& x) {
   run(engine, how, y, x, false);

@@ -4,7 +4,9 @@
 #include <array>
 #include <cstdint>
 
+#include "convkit/spatial.h"
 #include "core/view.h"
+#include "math/separable_resampler.h"
 
 namespace convkit::detail {
 
@@ -39,6 +41,15 @@ struct Resampling {
     double end = 1;
   };
 
+  /// Along `axis`, the views are only a band of an input and a result of these whole lengths.
+  struct Band {
+    std::size_t axis = Dims::kCapacity;
+    Index inputs = 0;
+    Index outputs = 0;
+    Index first_input = 0;
+    Index first_output = 0;
+  };
+
   Filter filter = Filter::nearest;
   Transform transform = Transform::half_pixel;
   Rounding rounding = Rounding::round_prefer_floor;
@@ -49,7 +60,15 @@ struct Resampling {
   double extrapolation = 0;
   /// In the order of the views' axes.
   std::array<Axis, Dims::kCapacity> axes = {};
+  Band band = {};
 };
+
+/// What the options of PyTorch's `interpolate` mean. It refuses those that do not go together.
+Resampling resampling_for(ResizeMode mode, bool align_corners, bool antialias);
+
+/// Emits the inputs along `axis` that output `index` sums, in ascending order, and their weights.
+void emit_resampling_taps(const Resampling& how, const Shape& input, const Shape& output,
+                          std::size_t axis, Index index, EmitTap emit);
 
 /// Resizes `x` to the shape of `y`, which has its type and rank. `x` is empty only if `y` is.
 /// Integer results round to nearest and saturate. A resize that keeps the shape is a copy whatever

@@ -11,6 +11,7 @@
 #include "core/engine.h"
 #include "kernels/resample.h"
 #include "math/map.h"
+#include "math/pixel_resampler.h"
 #include "math/staging_buffer.h"
 
 namespace convkit::detail {
@@ -83,6 +84,35 @@ void blend_axis(Engine& engine, const ResamplingRule& rule, std::size_t axis, co
          static_cast<Offset>(count), static_cast<Offset>(y.shape[2]), starts + first,
          sources.as<std::int32_t>(), weights.view().data});
   });
+}
+
+/// Resizes uint8 views in one pass, if they are pictures: at most two axes change, and at most four
+/// channels lie inside those. Axis `i` of both is the rule's `order[i]`.
+bool resample_as_pixels(Engine& engine, const ResamplingRule& rule, const Dims& order,
+                        const View& y, const View& x) {
+  const auto changes = [&](std::size_t i) { return rule.axes[static_cast<std::size_t>(order[i])]; };
+  std::size_t rank = order.size();
+  PixelMapping mapping = {.channel_count = 1};
+  if (!changes(rank - 1) && y.shape[rank - 1] <= 4) mapping.channel_count = y.shape[--rank];
+  for (std::size_t c = 0; c < 4; ++c) mapping.channels[c].gains[c] = 1;
+  Shape from = {1, 1, 1, mapping.channel_count};
+  Shape to = from;
+  for (std::size_t axis = 2; axis > 0; --axis) {
+    PixelMapping::Axis& mapped = axis == 2 ? mapping.columns : mapping.rows;
+    if (rank > 0) {
+      from[axis] = x.shape[--rank];
+      to[axis] = y.shape[rank];
+      if (changes(rank)) mapped.rule_axis = static_cast<int>(order[rank]);
+    }
+    mapped.size = to[axis];
+  }
+  for (; rank > 0; from[0] = to[0] *= y.shape[rank]) {
+    if (changes(--rank)) return false;
+  }
+  const std::optional<View> target = y.reshaped(to);
+  const std::optional<View> source = x.reshaped(from);
+  if (target && source) resample_pixels(engine, rule, mapping, *target, *source);
+  return target && source;
 }
 
 }  // namespace
@@ -174,6 +204,7 @@ void resample_weighted(Engine& engine, const ResamplingRule& rule, const View& y
     }
   }
   if (passes.empty()) return copy(engine, y, x);
+  if (y.dtype == DType::uint8 && resample_as_pixels(engine, rule, order, target, current)) return;
 
   const DType dtype = holding_float_type(y.dtype);
   // Integers take one more step after the last pass, which rounds them to nearest.

@@ -24,8 +24,9 @@ struct ResamplingRule {
 /// for any type.
 void resample_nearest(Engine& engine, const ResamplingRule& rule, const View& y, const View& x);
 
-/// Makes one pass for each axis, in floats, and rounds an integer result to nearest. With
-/// `adjoint`, `x` has the shape of the rule's outputs, and `y` that of its inputs.
+/// Makes one pass for each axis, in floats, and rounds an integer result to nearest. Pictures of
+/// uint8 take a single pass, for which each output's taps must ascend. With `adjoint`, `x` has the
+/// shape of the rule's outputs, and `y` that of its inputs.
 void resample_weighted(Engine& engine, const ResamplingRule& rule, const View& y, const View& x,
                        bool adjoint);
 

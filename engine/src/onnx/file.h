@@ -120,6 +120,8 @@ struct File {
   std::vector<std::string> unused_inputs;
   /// Whether `inputs` and `outputs` differ from the file's own lists.
   bool is_overridden = false;
+  /// What its convolutions are lowered with.
+  Algorithm algorithm = Algorithm::automatic;
 
   /// The name of an external file that has yet to be attached, or null. It is a relative path with
   /// `/` between its parts, none of which is `..`.

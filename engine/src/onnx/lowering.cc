@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/heartbeat.h"
 #include "onnx/operators/call.h"
 
 namespace convkit::detail::onnx {
@@ -51,6 +52,7 @@ void Lowering::as_node(const Node& node, FunctionRef<void()> step) {
   b.set_origin(&node.origin);
   try {
     const CallName unnamed(nullptr);
+    const Heartbeat silence;  // What a listener throws must not pass for the node's error.
     step();
   } catch (const Error& error) {
     const bool misfits = error.code() == ErrorCode::invalid_argument;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/copy.h"
+#include "core/heartbeat.h"
 #include "core/tensor_state.h"
 #include "graph/passes/passes.h"
 
@@ -11,6 +12,18 @@ namespace {
 
 /// A larger arena is freed after its run; a smaller one stays, with its pages mapped.
 constexpr Index kLargestKeptArena = Index{256} << 20;
+
+/// Winograd may serve a weight with several input channels and several taps.
+std::shared_ptr<WeightBudget> budget_for(const File& file) {
+  std::vector<Index> layers;
+  for (const Weight& weight : file.weights) {
+    const Shape& shape = weight.shape;
+    if (!weight.tensor || shape.size() < 3) continue;
+    if (shape[1] < 2 || weight.tensor.size() <= shape[0] * shape[1]) continue;
+    layers.push_back(weight.tensor.size() * (weight.stored == DType::float64 ? 8 : 4));
+  }
+  return std::make_shared<WeightBudget>(layers);
+}
 
 bool is_open(const TensorInfo& info) {
   return !info.has_shape ||
@@ -30,6 +43,7 @@ bool InputSpec::fits(Engine& engine, const Tensor& input) const {
 
 Network::Network(Engine& engine, File file)
     : file_(std::move(file)), program_(make_program(file_, segment_count_)) {
+  cache_.budget = budget_for(file_);
   is_dynamic_ = file_.is_overridden || program_.steps.size() > 1 ||
                 std::ranges::any_of(file_.inputs, is_open) ||
                 std::ranges::any_of(program_.steps[0].inputs, &Program::Input::is_known);
@@ -106,7 +120,7 @@ void Network::weights_changed(bool is_unversioned) {
   if (state_) earlier_state_ = std::exchange(state_, nullptr);
   if (!is_unversioned) return;
   earlier_state_.reset();
-  cache_ = {};
+  cache_.clear();
 }
 
 void Network::lower(graph::Graph& graph, State& state, const Program::Step& segment,
@@ -140,6 +154,8 @@ std::shared_ptr<const graph::Plan> Network::plan_for(Engine& engine, State& stat
     for (; i + 1 < entries.size(); ++i) std::swap(entries[i], entries[i + 1]);
     return entries.back().plan;
   }
+  const Heartbeat silence;
+  budget().is_short = false;
   std::vector<InputSpec> specs;
   specs.reserve(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -159,6 +175,12 @@ std::shared_ptr<const graph::Plan> Network::plan(const graph::Graph& graph) {
   auto plan = std::make_shared<const graph::Plan>(graph, cache_);
   earlier_state_.reset();
   return plan;
+}
+
+void Network::prepare(Engine& engine, graph::Pipeline& pipeline, Index slack) {
+  const Heartbeat silence;
+  const std::scoped_lock lock(mutex_);
+  pipeline.prepare(engine, cache_, slack);
 }
 
 Buffer Network::take_arena() {

@@ -5,6 +5,8 @@
 #include <memory>
 #include <mutex>
 
+#include "conv/weight_budget.h"
+#include "graph/pipeline.h"
 #include "graph/plan.h"
 #include "onnx/lowering.h"
 #include "onnx/program.h"
@@ -47,6 +49,7 @@ class Network {
   [[nodiscard]] ErrorCode misfit() const;
   /// Whether any node draws random numbers.
   [[nodiscard]] bool reads_seed() const { return reads_seed_; }
+  [[nodiscard]] WeightBudget& budget() const { return *cache_.budget; }
   /// A seed that no earlier run had.
   Index next_seed() { return seeds_++; }
 
@@ -65,6 +68,8 @@ class Network {
                                               const Program::Step& segment, Inputs inputs);
   /// Plans another graph of this file, with the same packed weights.
   std::shared_ptr<const graph::Plan> plan(const graph::Graph& graph);
+  /// Gives a pipeline those packed weights, as `Pipeline::prepare` does.
+  void prepare(Engine& engine, graph::Pipeline& pipeline, Index slack = 0);
 
   /// One arena is kept between runs. A run that finds it taken gets an empty one.
   Buffer take_arena();

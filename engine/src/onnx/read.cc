@@ -86,6 +86,7 @@ class Reader {
     }
     refusals_.fail_if_any();
     if (options_.trainable) file_.source = bytes_;
+    file_.algorithm = options_.algorithm;
     return std::move(file_);
   }
 
@@ -393,6 +394,9 @@ const Attribute* Node::attribute(std::string_view wanted) const {
 }
 
 File read_file(Engine& engine, std::string_view bytes, const LoadOptions& options) {
+  if (options.algorithm != Algorithm::automatic && options.algorithm != Algorithm::direct) {
+    fail("a model's algorithm must be 'auto' or 'direct', since no other serves every layer");
+  }
   refuse_other_formats(bytes);
   return Reader(engine, bytes, options).read();
 }

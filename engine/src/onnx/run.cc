@@ -5,18 +5,28 @@
 #include "core/copy.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"
+#include "onnx/bands.h"
 
 namespace convkit::detail::onnx {
+namespace {
+
+std::string_view name_of(const Origin* origin) {
+  return origin == nullptr ? std::string_view("output") : origin->name;
+}
+
+}  // namespace
 
 Run::Run(std::shared_ptr<Network> network, const std::vector<Tensor>& inputs,
-         const Context& context)
+         const Context& context, std::optional<Index> max_memory)
     : network_(std::move(network)),
       state_(network_->state()),
       context_(context),
+      max_memory_(max_memory),
       builder_(*Access::engine(context)),
       values_(builder_, network_->file(), state_->constants, network_->misfit()) {
   entry("run", context_, [&](Engine& engine) {
     const File& file = network_->file();
+    check_max_memory(max_memory_);
     builder_.knows_constants = true;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       values_.set(file.graph.inputs[i], builder_.cast(inputs[i], held_type(inputs[i].dtype())));
@@ -40,9 +50,10 @@ void Run::begin_segment(Engine& engine, const Program::Step& segment) {
     inputs_.push_back(view.is_dense() ? tensor : copy_of(engine, view, view.dtype));
   }
   plan_ = network_->plan_for(engine, *state_, segment, inputs_);
-  outputs_ = plan_->allocate_outputs();
+  network_->budget().make_room_for([&] { outputs_ = plan_->allocate_outputs(); });
+  pipeline_ = reserve_or_cut(engine, *network_, *state_, segment, *plan_, inputs_, outputs_,
+                             workspace_.arena, max_memory_);
   workspace_.bind(inputs_, outputs_);
-  workspace_.arena.reserve(plan_->arena_bytes());
   layer_ = 0;
 }
 
@@ -53,8 +64,13 @@ void Run::end_step() {
   for (const Id name : step.last_uses) values_.erase(name);
   frame.call.reset();
   plan_.reset();
+  pipeline_.reset();
   inputs_.clear();
   outputs_.clear();
+}
+
+std::size_t Run::segment_layers() const {
+  return pipeline_ ? pipeline_->steps : plan_->layers().size();
 }
 
 void Run::settle(Engine& engine) {
@@ -67,12 +83,18 @@ void Run::settle(Engine& engine) {
     const Program::Step& step = frame.program->steps[frame.step];
     if (step.segment == kNone) return;
     if (!plan_) begin_segment(engine, step);
-    if (layer_ < plan_->layers().size()) return;
+    if (layer_ < segment_layers()) return;
     end_step();
   }
 }
 
 void Run::run_layer(Engine& engine) {
+  if (pipeline_) {
+    last_name_ = name_of(pipeline_->upcoming().origin);
+    pipeline_->step(&engine);
+    ++layer_;
+    return;
+  }
   if (plan_) {
     last_name_ = name_of(plan_->layers()[layer_]);
     plan_->run_layer(engine, workspace_, layer_++);
@@ -89,9 +111,16 @@ void Run::run_layer(Engine& engine) {
 }
 
 std::size_t Run::total() const {
-  std::size_t count = done_ + (plan_ ? plan_->layers().size() - layer_ - 1 : 0);
+  std::size_t count = done_ + (plan_ ? segment_layers() - layer_ - 1 : 0);
   for (const Frame& frame : frames_) count += frame.program->steps.size() - frame.step;
   return count;
+}
+
+Progress Run::upcoming() const {
+  if (pipeline_) return {done_, total(), name_of(pipeline_->upcoming().origin)};
+  if (plan_) return {done_, total(), name_of(plan_->layers()[layer_])};
+  const Frame& frame = frames_.back();
+  return {done_, total(), frame.program->steps[frame.step].nodes[0]->origin.name};
 }
 
 Progress Run::advance(bool to_end) {
@@ -105,12 +134,7 @@ Progress Run::advance(bool to_end) {
   return {done_, total(), last_name_};
 }
 
-NamedTensors Run::finish(const RunOptions& options) {
-  while (!finished()) {
-    check_cancel(options, done_, total());
-    const Progress progress = advance(options.cancel == nullptr && !options.on_progress);
-    if (options.on_progress) options.on_progress(progress);
-  }
+NamedTensors Run::take_outputs() {
   return entry("run", context_, [&](Engine& engine) {
     const File& file = network_->file();
     NamedTensors outputs;
@@ -137,7 +161,12 @@ Profile Run::profile() {
     while (!finished()) {
       LayerProfile& layer = result.layers.emplace_back();
       const Node* node = nullptr;
-      if (plan_) {
+      if (pipeline_) {
+        const graph::Pipeline::Stage& stage = pipeline_->upcoming();
+        layer.op = stage.origin != nullptr ? stage.origin->op : "Copy";
+        layer.shape = stage.rows.shape;
+        layer.shape[stage.axis()] = stage.length;
+      } else if (plan_) {
         const graph::Plan::Layer& next = plan_->layers()[layer_];
         for (const Origin* origin : next.origins) {
           layer.op += format("{}{}", {layer.op.empty() ? "" : "+", origin->op});
@@ -150,7 +179,7 @@ Profile Run::profile() {
         layer.op = node->origin.op;
       }
       const auto start = std::chrono::steady_clock::now();
-      layer.name = advance().layer;
+      layer.name = advance(false).layer;
       layer.ms = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
                      .count();
       if (node != nullptr && values_.get(node->outputs[0]).tensor) {
@@ -163,13 +192,7 @@ Profile Run::profile() {
 }
 
 std::string_view name_of(const graph::Plan::Layer& layer) {
-  return layer.origins.empty() ? std::string_view("output") : layer.origins[0]->name;
-}
-
-void check_cancel(const RunOptions& options, std::size_t done, std::size_t total) {
-  if (options.cancel == nullptr || !options.cancel->load()) return;
-  const CallName name("run");
-  fail(ErrorCode::aborted, "cancelled after {} of {} layers", {done, total});
+  return name_of(layer.origins.empty() ? nullptr : layer.origins[0]);
 }
 
 DType output_type(const File& file, std::size_t index, DType computed) {

@@ -94,6 +94,10 @@ class Builder {
   /// NumPy's `matmul`, vectors included.
   Value matmul(const Value& a, const Value& b);
 
+  /// Whether a file's slices and pads stay where they do nothing, so that a network has the same
+  /// nodes at every length.
+  bool keeps_crops = false;
+
  protected:
   Builder(const Builder&) = default;
   Builder& operator=(const Builder&) = default;

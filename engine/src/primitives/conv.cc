@@ -8,29 +8,34 @@
 namespace convkit::detail {
 
 /// A convolution's weights, which the plans of all input sizes share.
-class PackedFilter final : public Prepared {
+class PackedFilter final : public Prepared, public Convolution {
  public:
-  /// Multiplies any factors into a copy of the weight. Packing waits for the first run.
-  PackedFilter(Engine& engine, const Conv& conv, Views inputs)
-      : convolution(scaled_filter(engine, conv, inputs), conv.spec.algorithm) {}
+  /// Packing waits for the first run.
+  PackedFilter(const Conv& conv, Views inputs, std::shared_ptr<WeightBudget> budget = nullptr)
+      : Convolution(conv.filter_of(inputs), conv.spec.algorithm, std::move(budget)),
+        factors_(inputs.or_none(Conv::kFactors)) {}
 
  private:
-  Filter scaled_filter(Engine& engine, const Conv& conv, Views inputs) {
-    Filter filter = conv.filter_of(inputs);
-    if (!inputs.has(Conv::kFactors)) return filter;
-    const View& weight = inputs[Conv::kWeight];
-    scaled_ = allocate(weight.shape, weight.dtype);
-    const View* const scaled[] = {nullptr, &view_of(scaled_)};
-    const View target = conv.filter_of({scaled, 2}).weight;
-    map(engine, target, ElementOp::mul, filter.weight, inputs[Conv::kFactors]);
-    filter.weight = target;
-    return filter;
+  /// Multiplies any factors into a copy of the weight, which has the same order in memory.
+  Filter filter_to_pack(Engine& engine, Buffer& memory) const override {
+    Filter scaled = filter();
+    if (factors_.data == nullptr) return scaled;
+    View& weight = scaled.weight;
+    memory = Buffer(weight.size() * element_size(weight.dtype));
+    weight.data = memory.data();
+    weight.foreign = false;
+    const Dims order = memory_order(weight);
+    Index stride = 1;
+    for (std::size_t i = order.size(); i-- > 0;) {
+      const auto axis = static_cast<std::size_t>(order[i]);
+      weight.strides[axis] = stride;
+      stride *= weight.shape[axis];
+    }
+    map(engine, weight, ElementOp::mul, filter().weight, factors_);
+    return scaled;
   }
 
-  Tensor scaled_;
-
- public:
-  Convolution convolution;
+  View factors_;
 };
 
 namespace {
@@ -101,8 +106,8 @@ Types Conv::infer(Views inputs) const {
 }
 
 void Conv::eval(Engine& engine, Views inputs, Views outputs) const {
-  if (packed) return convolve(engine, *this, packed->convolution, inputs, outputs[0]);
-  convolve(engine, *this, PackedFilter(engine, *this, inputs).convolution, inputs, outputs[0]);
+  if (packed) return convolve(engine, *this, *packed, inputs, outputs[0]);
+  convolve(engine, *this, PackedFilter(*this, inputs), inputs, outputs[0]);
 }
 
 std::shared_ptr<const Primitive> Conv::prepare(PreparedCache& cache, Inputs inputs) const {
@@ -111,7 +116,7 @@ std::shared_ptr<const Primitive> Conv::prepare(PreparedCache& cache, Inputs inpu
   Conv prepared = *this;
   prepared.packed = std::static_pointer_cast<const PackedFilter>(cache.find(
       *this, constants, {clamp.low, clamp.high, adjoint_of ? 1.0 : 0.0},
-      [&] { return std::make_unique<PackedFilter>(cache.engine(), *this, ViewsOf(inputs)); }));
+      [&] { return std::make_unique<PackedFilter>(*this, ViewsOf(inputs), cache.budget); }));
   return prepared.clone();
 }
 

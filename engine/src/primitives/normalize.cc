@@ -160,7 +160,7 @@ void Normalize::eval(Engine& engine, Views inputs, Views outputs) const {
   }
 
   Affine affine = {.epsilon = epsilon};
-  SmallVector<Step, 2> after;
+  SmallVector<Step, kMaxSteps - 2> after;
   if (kind != Kind::layer) {
     affine = {inputs.or_none(kWeight), inputs.or_none(kBias), epsilon};
   } else if (inputs.has(kWeight) || inputs.has(kBias)) {
@@ -171,6 +171,15 @@ void Normalize::eval(Engine& engine, Views inputs, Views outputs) const {
     after.push_back({Op::mul_add, term(kWeight, 1), term(kBias, 0)});
   }
   if (clamp != Clamp{}) after.push_back({Op::clamp, clamp.low, clamp.high});
+  with_steps(post_ops, inputs, kPostOps, [&](std::span<Step> steps) {
+    for (Step& step : steps) {
+      for (Term* term : {&step.b, &step.c}) {
+        if (term->is_view)
+          term->view = term->view.broadcast(inputs[kInput].shape).permuted(axis_order);
+      }
+      after.push_back(step);
+    }
+  });
   standardize(engine, grouping, outputs[0].permuted(axis_order), x, moments, affine,
               {after.data(), after.size()});
 }
@@ -182,7 +191,7 @@ Saved Normalize::saved(OperandSet /*wanted*/) const {
 void Normalize::vjp(Backward& back) const {
   if (back.wants(kMean)) back.refuse("mean");
   if (back.wants(kVariance)) back.refuse("variance");
-  if (!back.grad()) back.refuse();
+  if (!back.grad() || !post_ops.empty()) back.refuse();
   const bool is_layer = kind == Kind::layer;
   Value dy = unclamped_gradient(back, clamp);
   if (is_layer) dy = layer_affine_gradients(back, *this, dy);

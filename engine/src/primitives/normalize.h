@@ -3,6 +3,7 @@
 #pragma once
 
 #include "primitives/builder.h"
+#include "primitives/post_ops.h"
 #include "window/filter.h"
 
 namespace convkit::detail {
@@ -13,7 +14,9 @@ struct Normalize final : PrimitiveOf<Normalize> {
   /// All inputs but the first are optional. For `Kind::layer`, the weight and the bias broadcast to
   /// `x`; otherwise they are `[C]`. `Kind::batch` alone takes a mean and a variance, which it then
   /// uses in place of those of `x`.
-  enum : std::uint8_t { kInput, kWeight, kBias, kMean, kVariance };
+  enum : std::uint8_t { kInput, kWeight, kBias, kMean, kVariance, kPostOps };
+  /// The normalisation and the clamp take the other steps of a chain.
+  static constexpr std::size_t kMostPostOps = kMaxSteps - 3;
   enum class Kind : std::uint8_t { batch, group, layer };
 
   static Normalize batch(Layout layout, double epsilon);
@@ -35,6 +38,8 @@ struct Normalize final : PrimitiveOf<Normalize> {
   double epsilon = 0;
   /// Applied to the result.
   Clamp clamp;
+  /// Applied after the clamp, in the same pass. Only `Kind::group` has any.
+  PostOps post_ops;
 };
 
 /// The running mean and variance after a batch, from the second output of a `Normalize` of `x`.

@@ -7,6 +7,8 @@
 
 namespace convkit::detail {
 
+class WeightBudget;
+
 /// What a primitive makes of its constants, such as a packed filter. It keeps them alive.
 class Prepared {
  public:
@@ -36,6 +38,11 @@ class PreparedCache {
   std::shared_ptr<const Prepared> find(const Primitive& primitive, Inputs constants,
                                        std::initializer_list<double> settings,
                                        FunctionRef<std::unique_ptr<Prepared>()> make);
+  /// Forgets all that has been prepared.
+  void clear() { entries_.clear(); }
+
+  /// What packed filters count against, if anything.
+  std::shared_ptr<WeightBudget> budget;
 
  private:
   Engine* engine_ = nullptr;

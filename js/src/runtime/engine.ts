@@ -5,9 +5,11 @@ import { ConvkitError, type ErrorCode } from '../error.js';
 export interface Bindings {
   call(name: number, invoker: number, target: number, names: number, args: unknown[]): unknown;
   runPrepared(operator: number, x: number, out: number): unknown;
+  runSteady(model: number, stream: number): unknown;
   // These are plain exports, because they are called too often to spend Embind's half a microsecond.
   _release(type: number, pointer: number): void;
   _dense_address(tensor: number, writing: boolean): number;
+  _steady_operands(): number;
   /** Resolves once every worker has the module. */
   pthreadPoolReady: Promise<unknown>;
   stackSave(): number;

@@ -1,10 +1,11 @@
 // The messages between `spawnModel` and its worker.
 import type { DType, TensorData } from '../dtype.js';
 import type { ErrorCode } from '../error.js';
-import type { Profile, Progress } from '../generated/types.js';
+import type { FromPixelsOptions, Profile, Progress } from '../generated/types.js';
 import type { Info, InitOptions } from '../init.js';
 import type { LoadOptions, ModelSource } from '../load-model.js';
-import type { TensorInfo } from '../model.js';
+import type { Pixels, ToPixelsOptions } from '../pixels.js';
+import type { TensorInfo } from '../tensor-info.js';
 
 /** A tensor outside the WebAssembly heap. */
 export interface PlainTensor {
@@ -22,12 +23,46 @@ export interface WorkerProfile extends Omit<Profile, 'outputs'> {
   outputs: Record<string, PlainTensor>;
 }
 
-export type PlainInputs = Record<string, Partial<PlainTensor>>;
+/** Conversions that the worker makes, so that the caller's thread only hands pictures over. */
+export interface PixelOptions<Pictured extends string = string> {
+  /** Options of `fromPixels` for the inputs that are pictures, by name. */
+  fromPixels?: Readonly<Record<string, Omit<FromPixelsOptions, 'out'>>>;
+  /** The outputs to return as pictures, by name, each with its options of `toPixels`. */
+  toPixels?: Readonly<
+    Record<Pictured, Omit<ToPixelsOptions, 'into' | 'background'> & { background?: Pixels }>
+  >;
+}
+
+/** A call of a method of the model, or with `stream`, of that stream. */
+export interface Job extends PixelOptions {
+  method:
+    | 'run'
+    | 'runPatches'
+    | 'profile'
+    | 'memoryFor'
+    | 'stream'
+    | 'push'
+    | 'flush'
+    | 'reset'
+    | 'dispose';
+  /** The `id` of the job that made the stream. */
+  stream?: number;
+  inputs?: Record<string, Partial<PlainTensor & Pixels>>;
+  /** The method's options, or the shapes for `memoryFor`. */
+  options?: object;
+}
+
+export interface JobRequest extends Job {
+  kind: 'job';
+  id: number;
+  progress: boolean;
+  /** Shared memory, where there is any, that an abort sets to 1. A long layer can read that. */
+  aborted?: Uint8Array;
+}
 
 export type Request =
   | { kind: 'load'; init: InitOptions; source: ModelSource; options: LoadOptions }
-  | { kind: 'run'; id: number; inputs: PlainInputs; progress: boolean }
-  | { kind: 'profile'; id: number; inputs: PlainInputs }
+  | JobRequest
   | { kind: 'abort'; id: number };
 
 /** An error without an `id` means that loading failed. */
@@ -41,8 +76,10 @@ export type Reply =
       info: Info;
     }
   | { kind: 'progress'; id: number; progress: Progress }
-  | { kind: 'done'; id: number; result: Record<string, PlainTensor> | WorkerProfile }
+  | { kind: 'done'; id: number; result: unknown }
   | { kind: 'error'; id?: number; code: ErrorCode; message: string };
+
+export type Loaded = Reply & { kind: 'loaded' };
 
 /** A record with each value changed. A key such as "__proto__" stays an ordinary one. */
 export function mapValues<From, To>(

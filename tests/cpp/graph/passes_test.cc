@@ -164,6 +164,11 @@ TEST(Passes, FusePostOps) {
             {"y = Sub x c", 1, 1},
             {"y = PRelu c W[8,1,1]", 1, 1},
             {"g = GlobalMaxPool x; y = Mul c g", 2, 2},
+            {"n = InstanceNormalization c W[8] W[8]; y = LeakyRelu n", 2, 2},
+            {"n = InstanceNormalization c W[8] W[8]; y = PRelu n W[8,1,1]", 2, 2},
+            {"n = InstanceNormalization c W[8] W[8]; a = Sub c n; y = Gelu a", 2, 2},
+            {"n = InstanceNormalization c W[8] W[8]; a = Relu n; b = Add a x; y = Tanh b", 2, 2},
+            {"n = InstanceNormalization c W[8] W[8]; a = Elu n; y = Add a n", 3, 3},
             {"a = Abs c; b = Neg a; d = Abs b; e = Sqrt d; f = Tanh e; g = Exp f; h = Log g; i = "
              "Elu h; y = Sigmoid i",
              2, 2},

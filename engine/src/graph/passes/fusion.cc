@@ -16,6 +16,12 @@ int merit(const Graph& g, const Value& x, const Node& next, std::size_t steps) {
   if (const auto* conv = head->primitive->as<Conv>()) {
     return conv->post_ops.size() + steps <= kMaxSteps ? 2 : 0;
   }
+  if (const auto* norm = g.made_by<Normalize>(x)) {
+    const bool has_room = norm->post_ops.size() + steps <= Normalize::kMostPostOps;
+    return norm->kind == Normalize::Kind::group && has_room && x.dtype() == compute_type(x.dtype())
+               ? 1
+               : 0;
+  }
   const auto* map = head->primitive->as<Elementwise>();
   return map != nullptr && map->steps.size() + steps <= kMaxSteps && has_one_float_type(*head) ? 1
                                                                                                : 0;
@@ -73,6 +79,12 @@ Value fuse_post_ops(Graph& g, const Node& node) {
     while (inputs.size() < Conv::kPostOps) inputs.push_back({});
     append_to(conv.post_ops);
     return absorb(g, x, node, conv, inputs);
+  }
+  if (const auto* old = head.primitive->as<Normalize>()) {
+    Normalize norm = *old;
+    while (inputs.size() < Normalize::kPostOps) inputs.push_back({});
+    append_to(norm.post_ops);
+    return absorb(g, x, node, norm, inputs);
   }
   Elementwise chain = *head.primitive->as<Elementwise>();
   append_to(chain.steps);

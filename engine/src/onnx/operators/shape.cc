@@ -4,6 +4,7 @@
 
 #include "core/copy.h"
 #include "onnx/operators/call.h"
+#include "primitives/views.h"
 
 namespace convkit::detail::onnx {
 namespace {
@@ -122,7 +123,9 @@ Value slice(Call& call) {
     const Index start = clamp_place(starts[i], size, 0, last);
     const Index end = clamp_place(ends[i], size, step > 0 ? 0 : -1, last);
     const Index count = ceil_div(step > 0 ? end - start : start - end, std::abs(step));
-    y = call.b.slice(y, axis, start, std::max<Index>(count, 0), step);
+    y = call.b.keeps_crops && count > 0
+            ? call.b.apply(Slice(axis, start, count, step), {y})
+            : call.b.slice(y, axis, start, std::max<Index>(count, 0), step);
   }
   return y;
 }

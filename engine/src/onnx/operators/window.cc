@@ -164,6 +164,7 @@ Value convolve(const Call& call, const Value& x, const Value& weight, const Valu
   ConvSpec spec = {.kind = transposed ? ConvSpec::Kind::transposed : ConvSpec::Kind::ordinary,
                    .layout = Layout::channels_first,
                    .groups = call.integer("group", 1),
+                   .algorithm = call.lowering.file.algorithm,
                    .window = window_spec(call, x.shape(), part(weight.shape(), 2)),
                    .gives_hints = false};
   if (transposed) transpose_window(call, spec.window);

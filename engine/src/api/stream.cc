@@ -1,0 +1,124 @@
+#include "convkit/stream.h"
+
+#include <algorithm>
+
+#include "api/stream_state.h"
+#include "autodiff/recording.h"
+
+namespace convkit {
+namespace detail {
+
+Index push_named(StreamState& state, const NamedTensors& inputs, const NamedTensors& out,
+                 NamedTensors* results) {
+  const onnx::File& file = state.stream.file();
+  run_named("push", [&] {
+    for (const auto& [name, tensor] : inputs) {
+      if (std::ranges::find(file.inputs, name, &TensorInfo::name) == file.inputs.end() &&
+          std::ranges::count(file.unused_inputs, name) == 0) {
+        state.stream.check_names(inputs);
+      }
+    }
+    for (const auto& [name, tensor] : out) {
+      if (std::ranges::find(file.outputs, name, &TensorInfo::name) != file.outputs.end()) continue;
+      fail("out names '{}', which is no output of the model", {onnx::printable(name)});
+    }
+  });
+  const auto operand = [&](std::size_t i) {
+    const bool is_input = i < file.inputs.size();
+    const NamedTensors& named = is_input ? inputs : out;
+    const auto found =
+        named.find(is_input ? file.inputs[i].name : file.outputs[i - file.inputs.size()].name);
+    return found == named.end() ? Tensor() : found->second;
+  };
+  return state.push(operand, results);
+}
+
+StreamState& state_of(const Stream& stream) {
+  if (!Access::state(stream)) fail("the stream is empty: make one with Model::stream");
+  return *Access::state(stream);
+}
+
+Index StreamState::push(onnx::Operands operand, NamedTensors* results) {
+  return entry("push", model.context, [&](Engine& engine) {
+    refuse_while_recording("a stream");
+    if (model.trainable && !stream.has_begun()) model.trainable->refresh(engine);
+    const onnx::File& file = stream.file();
+    // The list keeps its memory from call to call, but not the caller's tensors.
+    std::vector<Tensor> operands = std::move(operands_);
+    for (std::size_t i = 0; i < file.inputs.size() + file.outputs.size(); ++i) {
+      operands.push_back(operand(i));
+    }
+    const Index length = stream.push(engine, operands, results != nullptr);
+    for (std::size_t i = 0; results != nullptr && i < file.outputs.size(); ++i) {
+      const std::size_t place = file.inputs.size() + i;
+      if (!is_same(operands[place], operand(place)))
+        (*results)[file.outputs[i].name] = operands[place];
+    }
+    operands.clear();
+    operands_ = std::move(operands);
+    return length;
+  });
+}
+
+}  // namespace detail
+
+using detail::Engine;
+using detail::entry;
+using detail::state_of;
+
+Stream Model::stream(const StreamOptions& options) const {
+  return stream(options, state_of(*this).context);
+}
+
+Stream Model::stream(const StreamOptions& options, Context& context) const {
+  return entry("stream", context, [&](Engine& engine) {
+    detail::ModelState model = state_of(*this);
+    model.context = context;
+    if (model.trainable) model.trainable->refresh(engine);
+    Stream stream;
+    detail::Access::state(stream) = std::make_shared<detail::StreamState>(engine, model, options);
+    return stream;
+  });
+}
+
+std::int64_t Model::memory_for(const std::map<std::string, Shape>& shapes) const {
+  const detail::ModelState& state = state_of(*this);
+  return entry("memoryFor", state.context, [&](Engine& engine) {
+    return detail::onnx::memory_for(engine, *state.network, shapes);
+  });
+}
+
+NamedTensors Stream::push(const NamedTensors& inputs, const PushOptions& options) {
+  NamedTensors results;
+  detail::run_named("push", [&] { results = options.out; });
+  push_named(state_of(*this), inputs, options.out, &results);
+  return results;
+}
+
+std::int64_t Stream::push_into(const NamedTensors& inputs, const NamedTensors& out) {
+  return push_named(state_of(*this), inputs, out, nullptr);
+}
+
+NamedTensors Stream::flush() {
+  detail::StreamState& state = state_of(*this);
+  return entry("flush", state.model.context, [&](Engine& engine) {
+    const std::vector<Tensor> outputs = state.stream.flush(engine);
+    NamedTensors results;
+    const Tensor* output = outputs.data();
+    for (const TensorInfo& info : state.stream.file().outputs) results[info.name] = *output++;
+    return results;
+  });
+}
+
+void Stream::reset() {
+  detail::StreamState& state = state_of(*this);
+  entry("reset", state.model.context, [&](Engine&) { state.stream.reset(); });
+}
+
+std::int64_t Stream::delay() const {
+  detail::StreamState& state = state_of(*this);
+  return entry("delay", state.model.context,
+               [&](Engine& engine) { return state.stream.delay(engine); });
+}
+
+}  // namespace convkit

@@ -1,0 +1,146 @@
+#include "onnx/bands.h"
+
+#include <algorithm>
+
+#include "core/heartbeat.h"
+#include "core/tensor_state.h"
+#include "graph/layout.h"
+#include "graph/passes/passes.h"
+
+namespace convkit::detail::onnx {
+namespace {
+
+using graph::Pipeline;
+
+bool can_allocate(Network& network, FunctionRef<void()> allocate) {
+  try {
+    network.budget().make_room_for(allocate);
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory) throw;
+    return false;
+  }
+}
+
+/// Inputs of the same rank are cut with the largest one, but for those that are short, as a weight
+/// is. The others stay whole, as constants.
+std::vector<InputSpec> specs_for(const Program::Step& segment, Inputs inputs, const Shape& largest,
+                                 std::size_t axis) {
+  constexpr Index kShort = 16;
+  std::vector<InputSpec> specs;
+  for (const Tensor& input : inputs) {
+    const Shape& shape = input.shape();
+    const bool is_cut = !segment.inputs[specs.size()].is_known && shape.size() == largest.size() &&
+                        (shape[axis] == largest[axis] || shape[axis] > kShort);
+    specs.emplace_back(Type{input.dtype(), shape}).elements = is_cut ? Tensor() : input;
+  }
+  return specs;
+}
+
+}  // namespace
+
+std::unique_ptr<Pipeline> lower_pipeline(Engine& engine, const Network& network,
+                                         Network::State& state, const Program::Step& segment,
+                                         std::span<const InputSpec> inputs, std::size_t axis) {
+  const Heartbeat silence;
+  graph::Graph graph(engine);
+  graph.keeps_crops = true;
+  network.lower(graph, state, segment, inputs);
+  graph::apply_rules(graph, graph::kRules);
+  return std::make_unique<Pipeline>(graph, axis);
+}
+
+std::string describe(const graph::Obstacle& obstacle) {
+  if (obstacle.origin == nullptr) return format("an output {}", {obstacle.reason});
+  return format("node '{}' ({}) {}",
+                {printable(obstacle.origin->name), obstacle.origin->op, obstacle.reason});
+}
+
+void check_max_memory(std::optional<Index> max_memory) {
+  if (max_memory.value_or(0) < 0) fail("maxMemory must be 0 or more, got {}", {*max_memory});
+}
+
+std::unique_ptr<Pipeline> reserve_or_cut(Engine& engine, Network& network, Network::State& state,
+                                         const Program::Step& segment, const graph::Plan& plan,
+                                         Inputs inputs, Inputs outputs, Buffer& arena,
+                                         std::optional<Index> max_memory) {
+  const Index whole = plan.arena_bytes();
+  const auto reserves = [&] { return can_allocate(network, [&] { arena.reserve(whole); }); };
+  const bool is_large = whole > max_memory.value_or(kLargestWholeRun);
+  if (!is_large && reserves()) return nullptr;
+
+  // Where the heap has refused a modest run, the bands must be well below that.
+  const std::optional<Index> aim = is_large ? max_memory : whole / 4;
+  Shape largest;
+  for (const Tensor& input : inputs) {
+    if (input.size() >= element_count(largest)) largest = input.shape();
+  }
+  std::unique_ptr<Pipeline> best;
+  Index least = whole;
+  std::string why = "bands would need no less";
+  Index longest = 1;
+  for (std::size_t axis = 0; axis < largest.size() && least > aim.value_or(whole / 2); ++axis) {
+    if (largest[axis] < 2) continue;
+    try {
+      auto pipeline = lower_pipeline(engine, network, state, segment,
+                                     specs_for(segment, inputs, largest, axis), axis);
+      const Index bytes = pipeline->fit(aim);
+      if (bytes >= least) continue;
+      least = bytes;
+      best = std::move(pipeline);
+    } catch (const graph::Obstacle& obstacle) {
+      if (largest[axis] < longest) continue;
+      longest = largest[axis];
+      why = format("it cannot go in bands along axis {}, since {}", {axis, describe(obstacle)});
+    }
+  }
+  if (best && least <= max_memory.value_or(whole)) {
+    arena = Buffer();
+    if (can_allocate(network, [&] { best->allocate(); })) {
+      network.prepare(engine, *best);
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        if (best->inputs[i] != kNone) best->stages[best->inputs[i]].outside = view_of(inputs[i]);
+      }
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        best->stages[best->outputs[i]].outside = view_of(outputs[i]);
+      }
+      best->aim(best->length);
+      best->start();
+      return best;
+    }
+  }
+  if (best) why = format("even band by band it needs {}", {least});
+  best.reset();
+  if (is_large && !max_memory && reserves()) return nullptr;
+  fail(ErrorCode::out_of_memory,
+       "this input needs {} bytes of working memory, which is more than {}, and {}; runPatches "
+       "runs a network on patches of any size",
+       {whole, max_memory && is_large ? "maxMemory" : "can be allocated", why});
+}
+
+Index memory_for(Engine& engine, Network& network, const std::map<std::string, Shape>& shapes) {
+  const File& file = network.file();
+  NamedTensors named;
+  for (const auto& [name, shape] : shapes) {
+    const auto info = std::ranges::find(file.inputs, name, &TensorInfo::name);
+    named[name] = make_placeholder(shape, info != file.inputs.end() ? info->dtype : DType{}, 0);
+  }
+  const std::vector<Tensor> inputs = network.checked_inputs(named);
+  const Program::Step& segment = network.program().steps[0];
+  std::vector<InputSpec> specs;
+  for (const Program::Input& input : segment.inputs) {
+    Type& type = specs.emplace_back(Type{DType::int64}).type;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (file.graph.inputs[i] == input.name) {
+        type = {held_type(inputs[i].dtype()), inputs[i].shape()};
+      }
+    }
+  }
+  graph::Graph graph(engine);
+  network.lower(graph, *network.state(), segment, specs);
+  graph::apply_rules(graph, graph::kRules);
+  std::vector<Index> offsets;
+  return assign_arena(graph, lay_out(graph), offsets);
+}
+
+}  // namespace convkit::detail::onnx

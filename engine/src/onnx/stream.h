@@ -1,0 +1,76 @@
+// A model's pipeline on an input whose end is not known yet.
+//
+// Exporters compute sizes from `Shape`, so nothing in a file says how it behaves at another length.
+// A stream therefore lowers the network at a long probe length, and checks against a second one
+// that the rows are computed alike. The end is worked out by lowering it at the true length.
+#pragma once
+
+#include "convkit/stream.h"
+#include "onnx/bands.h"
+
+namespace convkit::detail::onnx {
+
+class Stream {
+ public:
+  /// Fails if the network cannot stream, as far as that shows before the first piece.
+  Stream(Engine& engine, std::shared_ptr<Network> network, const StreamOptions& options);
+
+  [[nodiscard]] const File& file() const { return network_->file(); }
+  [[nodiscard]] bool has_begun() const { return phase_ != Phase::fresh; }
+
+  /// `operands` has the file's inputs and then a tensor or none for each output. Each output
+  /// replaces its entry if `wants_results`. Returns the length of the first.
+  Index push(Engine& engine, std::span<Tensor> operands, bool wants_results);
+  /// Gives each of the file's outputs.
+  std::vector<Tensor> flush(Engine& engine);
+  void reset() { phase_ = Phase::fresh; }
+  Index delay(Engine& engine);
+  /// Fails as `run` does if `named` does not suit the model, at any length.
+  void check_names(NamedTensors named) const;
+
+ private:
+  enum class Phase : std::uint8_t { fresh, running, flushed, failed };
+
+  void choose_inputs(Index axis);
+  /// The length of the pieces in `inputs`, or -1 if they are not like those that were planned for.
+  [[nodiscard]] Index piece_length(Engine& engine, Inputs inputs) const;
+  void begin(Engine& engine, Inputs inputs);
+  void plan(Engine& engine, Inputs inputs);
+  void probe(Engine& engine);
+  [[nodiscard]] std::unique_ptr<graph::Pipeline> lower(Engine& engine, Index length) const;
+  /// Each stage's length for that of the input. Throws an `Obstacle` if the rows would differ.
+  [[nodiscard]] std::vector<Index> lengths_at(Engine& engine, Index length) const;
+  /// Moves lengths from one length of the input to another, a whole number of periods away.
+  [[nodiscard]] std::vector<Index> moved(std::vector<Index> lengths, Index rows) const;
+  [[nodiscard]] Index rows_of(const graph::Pipeline::Stage& stage, Index rows) const;
+  /// Sets the targets for when `rows` have arrived and more may follow.
+  void aim(Engine& engine, Index rows);
+  void run(Engine& engine, std::span<Tensor> outputs, Inputs inputs, bool wants_results);
+  void check_running() const;
+
+  std::shared_ptr<Network> network_;
+  std::shared_ptr<Network::State> state_;
+  std::size_t axis_ = 0;
+  std::optional<Index> length_;
+  std::optional<Index> max_memory_;
+  /// For each of the file's inputs, whether it arrives in pieces.
+  std::vector<bool> is_cut_;
+  /// For each of the file's outputs, its place among the segment's.
+  std::vector<std::size_t> outputs_;
+
+  /// What the pipeline was made for: the file's inputs, and the segment's with their places there.
+  std::vector<InputSpec> planned_;
+  std::vector<InputSpec> specs_;
+  std::vector<std::size_t> places_;
+  std::unique_ptr<graph::Pipeline> pipeline_;
+  Index bytes_ = 0;
+  /// For each row of a period from the probe's length on, the stages' lengths at the next length
+  /// that the network accepts. They are filled as they are needed, and only if a stage may overrun.
+  std::vector<std::vector<Index>> limits_;
+  std::optional<Index> delay_;
+
+  Phase phase_ = Phase::fresh;
+  Index arrived_ = 0;
+};
+
+}  // namespace convkit::detail::onnx
