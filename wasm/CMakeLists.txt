@@ -54,6 +54,7 @@ function(convkit_add_module target library)
     -sENVIRONMENT=web,worker -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=16MB -sMAXIMUM_MEMORY=4GB
     -sSTACK_SIZE=1MB -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sPTHREAD_POOL_SIZE=Module.workers
     -sPTHREAD_POOL_DELAY_LOAD -sINCOMING_MODULE_JS_API=instantiateWasm,wasmMemory
+    -Wl,--wrap=siprintf -Wl,--wrap=_ZNSt3__220__throw_system_errorEiPKc
     -sEXPORTED_RUNTIME_METHODS=stackSave,stackRestore "--js-library=${glue}/library.js"
     "--pre-js=${glue}/host.js" "--extern-post-js=${glue}/export.js")
   set_target_properties(

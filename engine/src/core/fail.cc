@@ -67,7 +67,16 @@ void append_real(std::string& text, double value) {
   }
 }
 
-Error named_error(ErrorCode code, const char* pattern, Args args) noexcept {
+void append_dims(std::string& text, const Dims& dims) {
+  text += '[';
+  for (std::size_t i = 0; i < dims.size(); ++i) {
+    if (i > 0) text += ", ";
+    append_integer(text, dims[i]);
+  }
+  text += ']';
+}
+
+Error named_error(ErrorCode code, const char* pattern, const Args& args) noexcept {
   try {
     std::string message = format(pattern, args);
     if (running_call != nullptr) message = format("{}: {}", {running_call, message});
@@ -79,37 +88,44 @@ Error named_error(ErrorCode code, const char* pattern, Args args) noexcept {
 
 }  // namespace
 
-void Arg::append_to(std::string& text) const {
-  switch (kind_) {
+bool Args::append_to(std::string& text, unsigned place) const {
+  if (place >= kMost) return false;
+  const Slot& slot = slots_[place];
+  switch (static_cast<Kind>(kinds_ >> kKindBits * place & ((1U << kKindBits) - 1))) {
+    case Kind::none:
+      return false;
     case Kind::integer:
-      append_integer(text, integer_);
+      append_integer(text, slot.integer);
+      break;
+    case Kind::size:
+      append_integer(text, static_cast<std::int64_t>(slot.size));
       break;
     case Kind::real:
-      append_real(text, real_);
-      break;
-    case Kind::text:
-      text.append(text_, length_);
-      break;
-    case Kind::c_text:
-      text += text_;
+      append_real(text, slot.real);
       break;
     case Kind::dims:
-      text += '[';
-      for (std::size_t i = 0; i < dims_->size(); ++i) {
-        if (i > 0) text += ", ";
-        append_integer(text, (*dims_)[i]);
-      }
-      text += ']';
+      append_dims(text, *static_cast<const Dims*>(slot.pointer));
+      break;
+    case Kind::dtype:
+      text += to_string(slot.dtype);
+      break;
+    case Kind::c_text:
+      text += static_cast<const char*>(slot.pointer);
+      break;
+    case Kind::string:
+      text += *static_cast<const std::string*>(slot.pointer);
+      break;
+    case Kind::view:
+      text += *static_cast<const std::string_view*>(slot.pointer);
       break;
   }
+  return true;
 }
 
-std::string format(const char* pattern, Args args) {
+std::string format(const char* pattern, const Args& args) {
   std::string text;
-  const Arg* next = args.begin();
-  for (; *pattern != '\0'; ++pattern) {
-    if (pattern[0] == '{' && pattern[1] == '}' && next != args.end()) {
-      (next++)->append_to(text);
+  for (unsigned next = 0; *pattern != '\0'; ++pattern) {
+    if (pattern[0] == '{' && pattern[1] == '}' && args.append_to(text, next++)) {
       ++pattern;
     } else {
       text += *pattern;
@@ -118,9 +134,15 @@ std::string format(const char* pattern, Args args) {
   return text;
 }
 
-void fail(const char* pattern, Args args) { fail(ErrorCode::invalid_argument, pattern, args); }
+void fail(const char* message) { fail(message, {}); }
 
-void fail(ErrorCode code, const char* pattern, Args args) {
+void fail(const char* pattern, const Args& args) {
+  fail(ErrorCode::invalid_argument, pattern, args);
+}
+
+void fail(ErrorCode code, const char* message) { fail(code, message, {}); }
+
+void fail(ErrorCode code, const char* pattern, const Args& args) {
   throw named_error(code, pattern, args);
 }
 

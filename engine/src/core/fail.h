@@ -3,7 +3,6 @@
 
 #include <concepts>
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -14,40 +13,71 @@
 
 namespace convkit::detail {
 
-/// A value for a `{}` in a message. It borrows text and shapes.
-class Arg {
+/// The values for the `{}` in a message. It borrows text and shapes. Hundreds of calls build one,
+/// so it takes a single store for each value, and one more for all their kinds.
+class Args {
  public:
-  template <std::integral T>
-  Arg(T value) : kind_(Kind::integer), integer_(static_cast<std::int64_t>(value)) {}
-  Arg(double value) : kind_(Kind::real), real_(value) {}
-  Arg(const Dims& dims) : kind_(Kind::dims), dims_(&dims) {}
-  Arg(std::string_view text) : kind_(Kind::text), length_(text.size()), text_(text.data()) {}
-  Arg(const std::string& text) : Arg(std::string_view(text)) {}
-  Arg(const char* text) : kind_(Kind::c_text), text_(text) {}
-  Arg(DType dtype) : Arg(to_string(dtype)) {}
+  Args() = default;
+  template <class... T>
+    requires(!std::same_as<T, Args> && ...)
+  [[gnu::always_inline]] Args(const T&... values) {
+    static_assert(sizeof...(T) <= kMost);
+    unsigned place = 0;
+    ((kinds_ |= static_cast<unsigned>(store(slots_[place], values)) << kKindBits * place, ++place),
+     ...);
+  }
 
-  void append_to(std::string& text) const;
+  /// Appends the value at `place`, or returns false if there is none.
+  bool append_to(std::string& text, unsigned place) const;
 
  private:
-  enum class Kind { integer, real, dims, text, c_text };
-  Kind kind_;
-  std::size_t length_ = 0;
-  union {
-    std::int64_t integer_;
-    double real_;
-    const Dims* dims_;
-    const char* text_;
+  static constexpr unsigned kMost = 7;
+  static constexpr unsigned kKindBits = 4;
+  enum class Kind : std::uint8_t { none, integer, size, real, dims, dtype, c_text, string, view };
+  union Slot {
+    std::int64_t integer;
+    std::size_t size;
+    double real;
+    DType dtype;
+    const void* pointer;
   };
+
+  template <std::integral T>
+  [[gnu::always_inline]] static Kind store(Slot& slot, T value) {
+    if constexpr (std::same_as<T, std::size_t>) return slot.size = value, Kind::size;
+    return slot.integer = static_cast<std::int64_t>(value), Kind::integer;
+  }
+  [[gnu::always_inline]] static Kind store(Slot& slot, double value) {
+    return slot.real = value, Kind::real;
+  }
+  [[gnu::always_inline]] static Kind store(Slot& slot, DType value) {
+    return slot.dtype = value, Kind::dtype;
+  }
+  [[gnu::always_inline]] static Kind store(Slot& slot, const char* text) {
+    return slot.pointer = text, Kind::c_text;
+  }
+  [[gnu::always_inline]] static Kind store(Slot& slot, const Dims& dims) {
+    return slot.pointer = &dims, Kind::dims;
+  }
+  [[gnu::always_inline]] static Kind store(Slot& slot, const std::string& text) {
+    return slot.pointer = &text, Kind::string;
+  }
+  [[gnu::always_inline]] static Kind store(Slot& slot, const std::string_view& text) {
+    return slot.pointer = &text, Kind::view;
+  }
+
+  unsigned kinds_ = 0;
+  Slot slots_[kMost];
 };
 
-using Args = std::initializer_list<Arg>;
-
 /// `pattern` with each `{}` replaced by the next of `args`.
-std::string format(const char* pattern, Args args = {});
+std::string format(const char* pattern, const Args& args = {});
 
 /// Throws `invalid_argument`: `fail("stride must be at least 1, got {}", {stride})`.
-[[noreturn]] void fail(const char* pattern, Args args = {});
-[[noreturn]] void fail(ErrorCode code, const char* pattern, Args args = {});
+[[noreturn]] void fail(const char* message);
+[[noreturn]] void fail(const char* pattern, const Args& args);
+[[noreturn]] void fail(ErrorCode code, const char* message);
+[[noreturn]] void fail(ErrorCode code, const char* pattern, const Args& args);
 
 /// Runs `body` as the public call `name`, which starts its messages, and turns a failed allocation
 /// into `out_of_memory`. Within another call, that call's name stays.

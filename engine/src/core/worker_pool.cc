@@ -1,7 +1,7 @@
 #include "core/worker_pool.h"
 
 #include <chrono>
-#include <system_error>
+#include <stdexcept>
 #include <thread>
 #include <vector>
 
@@ -25,7 +25,7 @@ class StdThreadPool final : public WorkerPool {
     workers_.reserve(static_cast<std::size_t>(workers));
     try {
       for (int i = 0; i < workers; ++i) workers_.emplace_back([this] { serve(); });
-    } catch (const std::system_error&) {
+    } catch (const std::runtime_error&) {
       return;  // The system grants no more threads; `threads()` tells how many it did.
     }
   }

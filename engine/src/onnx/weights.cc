@@ -141,7 +141,7 @@ void refuse_placeholder_files(const std::string& location, std::string_view cont
   }
 }
 
-Weight damaged(const char* pattern, Args args) {
+Weight damaged(const char* pattern, const Args& args) {
   return {.refusal = format(pattern, args), .is_damaged = true};
 }
 

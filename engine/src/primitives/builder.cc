@@ -17,6 +17,10 @@ Value Builder::apply(const Primitive& primitive, Inputs inputs) {
   return std::move(apply_all(primitive, inputs)[0]);
 }
 
+Value Builder::apply(const Primitive& primitive, const Value& input) {
+  return apply(primitive, std::span(&input, 1));
+}
+
 Value Builder::filled(double number, DType dtype, const Shape& shape) {
   return broadcast(copy_of(engine(), View::dense(&number, DType::float64, {}), dtype), shape);
 }

@@ -44,6 +44,7 @@ class Builder {
   virtual Values apply_all(const Primitive& primitive, Inputs inputs) = 0;
   /// The same for the first output.
   Value apply(const Primitive& primitive, Inputs inputs);
+  Value apply(const Primitive& primitive, const Value& input);
 
   /// Whether `x` is a tensor that is the same on every run and takes no gradient, so that its
   /// elements may become attributes.
@@ -83,7 +84,15 @@ class Builder {
   Value stack(Inputs pieces, Index axis);
   /// `op(a, b, c)` with broadcasting. The result is bool for a comparison. Otherwise it has the
   /// type of the first operand that is a value, apart from the condition of `where`.
-  Value map(ElementOp op, const Operand& a, const Operand& b = 0.0, const Operand& c = 0.0);
+  Value map(ElementOp op, const Operand& a, const Operand& b, const Operand& c = 0.0);
+  // These spare each of their many callers the making and freeing of three operands.
+  Value map(ElementOp op, const Value& a);
+  Value map(ElementOp op, const Value& a, const Value& b);
+  Value map(ElementOp op, const Value& a, double b);
+  Value map(ElementOp op, double a, const Value& b);
+  Value map(ElementOp op, const Value& a, const Value& b, const Value& c);
+  Value map(ElementOp op, const Value& a, const Value& b, double c);
+  Value map(ElementOp op, const Value& a, double b, double c);
   /// Up to `kMaxSteps` steps in one pass. A chain of several steps has no gradient, so this is for
   /// `vjp` rules; elsewhere call `map` for each step, and a plan fuses them.
   Value map_chain(const Operand& first, std::span<const MapStep> steps, DType dtype);

@@ -57,4 +57,24 @@ Value Builder::map(Op op, const Operand& a, const Operand& b, const Operand& c) 
   return map_chain(first, {&step, 1}, dtype);
 }
 
+Value Builder::map(Op op, const Value& a) { return map(op, a, 0.0, 0.0); }
+
+Value Builder::map(Op op, const Value& a, const Value& b) { return map(op, a, b, 0.0); }
+
+Value Builder::map(Op op, const Value& a, double b) { return map(op, a, b, 0.0); }
+
+Value Builder::map(Op op, double a, const Value& b) { return map(op, Operand(a), Operand(b)); }
+
+Value Builder::map(Op op, const Value& a, const Value& b, const Value& c) {
+  return map(op, Operand(a), Operand(b), Operand(c));
+}
+
+Value Builder::map(Op op, const Value& a, const Value& b, double c) {
+  return map(op, Operand(a), Operand(b), Operand(c));
+}
+
+Value Builder::map(Op op, const Value& a, double b, double c) {
+  return map(op, Operand(a), Operand(b), Operand(c));
+}
+
 }  // namespace convkit::detail

@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "core/access.h"
 #include "core/fail.h"
 #include "core/small_vector.h"
 #include "core/view.h"
@@ -24,12 +25,25 @@ class PreparedCache;
 using Value = Tensor;
 using Values = SmallVector<Value, 4>;
 
+/// An item of a braced list of values. It shares its handle's count, so that such a list costs no
+/// atomic operation and no clean-up code.
+union BorrowedValue {
+  BorrowedValue() : value() {}
+  BorrowedValue(const Value& other) : value() { Access::state(value) = Access::state(other); }
+  BorrowedValue(const BorrowedValue&) = delete;
+  BorrowedValue& operator=(const BorrowedValue&) = delete;
+  [[gnu::always_inline]] ~BorrowedValue() {}
+
+  Value value;
+};
+
 /// A borrowed list of values.
 class Inputs : public std::span<const Value> {
  public:
   Inputs() = default;
   Inputs(std::span<const Value> list) : span(list) {}
-  Inputs(std::initializer_list<Value> list) : span(list.begin(), list.size()) {}
+  Inputs(std::initializer_list<BorrowedValue> list)
+      : span(reinterpret_cast<const Value*>(list.begin()), list.size()) {}
   Inputs(const std::vector<Value>& list) : span(list) {}
   Inputs(const Values& list) : span(list.data(), list.size()) {}
 };

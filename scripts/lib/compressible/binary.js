@@ -12,15 +12,11 @@ const SECTION = {
 };
 const HEADER_BYTES = 8;
 
-export const I32 = 0x7f;
 export const OP = {
   call: 0x10,
   localGet: 0x20,
-  localSet: 0x21,
   localTee: 0x22,
   globalGet: 0x23,
-  i32Const: 0x41,
-  i32Sub: 0x6b,
   refFunc: 0xd2,
 };
 
@@ -123,8 +119,7 @@ export function readModule(bytes) {
   const first = countImportedFunctions(open(SECTION.import));
   const functions = code.list((_, i) => {
     const body = new Reader(code.sized());
-    body.list(() => [body.number(), body.byte()]);
-    const locals = body.bytes.subarray(0, body.at);
+    const locals = body.list(() => Array(body.number()).fill(body.byte())).flat();
     const instructions = [];
     while (!body.isDone) instructions.push(readInstruction(body));
     const type = typeOf[i];
@@ -133,11 +128,20 @@ export function readModule(bytes) {
   return { header, sections, functions };
 }
 
-/** A function's code. `renumber` gives each function's new index from its old one. */
+/**
+ * A function's code. It notes in each instruction's `at` where that starts. `renumber` gives each
+ * function's new index from its old one.
+ */
 export function writeBody({ locals, instructions }, renumber = (index) => index) {
-  const bytes = [...locals];
+  const runs = [];
+  for (const type of locals) {
+    if (runs.at(-1)?.type === type) runs.at(-1).count++;
+    else runs.push({ type, count: 1 });
+  }
+  const bytes = [...list(runs.map(({ type, count }) => [...number(count), type]))];
   for (const instruction of instructions) {
     const { op, index } = instruction;
+    instruction.at = bytes.length;
     if (instruction.bytes) bytes.push(...instruction.bytes);
     else bytes.push(op, ...number(namesFunction(instruction) ? renumber(index) : index));
   }

@@ -32,7 +32,7 @@ class Network {
 
  private:
   /// An entry for each spatial axis.
-  [[nodiscard]] std::string list(const detail::Arg& own, const char* others) const {
+  [[nodiscard]] std::string list(const auto& own, const char* others) const {
     std::string text;
     for (Index i = 2; i < rank + 2; ++i) {
       text += format("{}{}", {i == 2 ? "" : ",", i == axis ? own : others});
@@ -41,7 +41,7 @@ class Network {
   }
 
   /// Adds a node, and returns its output's name.
-  std::string add(const char* pattern, Args args) {
+  std::string add(const char* pattern, const Args& args) {
     last_ = format("v{}", {count_++});
     nodes += last_ + " = " + format(pattern, args) + ";";
     return last_;

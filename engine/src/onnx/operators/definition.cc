@@ -10,7 +10,7 @@ namespace {
 
 using Kind = AttributeRule::Kind;
 
-[[noreturn]] void fail_node(const Node& node, const char* pattern, Args args) {
+[[noreturn]] void fail_node(const Node& node, const char* pattern, const Args& args) {
   fail(ErrorCode::bad_model, "node '{}' ({}) {}",
        {printable(node.origin.name), node.definition->name, format(pattern, args)});
 }
@@ -55,8 +55,9 @@ Index place_among(std::string_view choices, std::string_view word) {
 
 void check_attribute(const File& file, const Node& node, Attribute& attribute,
                      const AttributeRule& rule, Refusals& refusals) {
-  const auto refuse = [&](Arg value) {
-    refusals.add(format("{} with {} = {}", {node.definition->name, attribute.name, value}));
+  const auto refuse = [&](const Args& value) {
+    refusals.add(
+        format("{} with {} = {}", {node.definition->name, attribute.name, format("{}", value)}));
   };
   const bool is_message = rule.kind == Kind::tensor || rule.kind == Kind::graph;
   if (attribute.type != stored_type(rule.kind) || (is_message && attribute.integers.size() != 1)) {

@@ -25,7 +25,7 @@ Value draw_numbers(Call& call, const Distribution& how) {
   if (!call.has("seed"))
     return call.b.apply(RandomNumbers(type, how, seed_offset(call)), {call.seed()});
   return call.b.apply(RandomNumbers(type, how, std::bit_cast<std::uint64_t>(call.real("seed", 0))),
-                      {});
+                      Inputs());
 }
 
 Value random_normal(Call& call) {
