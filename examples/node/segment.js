@@ -1,9 +1,11 @@
 // Segments a head scan with a 3D network, such as brainchop's MeshNet, and draws slices of it.
 //
-//   npm run segment -- model.onnx scan.nii.gz [--size 256] [--out out/segments.png]
+//   npm run segment -- model.onnx scan.nii.gz [--size 256] [--patch 96] [--out out/segments.png]
 //
 // The network takes [1, 1, depth, height, width] with values from 0 to 1, and gives a score for each
-// class and voxel. --size is for the axes that its file leaves open.
+// class and voxel. The head is sampled at --size voxels a side, whatever size the file declares. A
+// network that needs much memory runs band by band, by itself. One with statistics over its whole
+// input cannot: --patch runs that on overlapping cubes of this side.
 import { parseArgs } from 'node:util';
 import { spawnModel } from 'convkit/worker';
 import sharp from 'sharp';
@@ -63,29 +65,33 @@ function drawSlices(cube, labels, shape) {
 async function main() {
   const options = {
     size: { type: 'string', default: '256' },
+    patch: { type: 'string' },
     out: { type: 'string', default: 'out/segments.png' },
   };
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   if (positionals.length !== 2) throw new Error('name an ONNX model and a NIfTI scan');
-  if (!/^[1-9]\d{0,2}$/.test(values.size))
-    throw new Error(`--size must be from 1 to 999, got ${values.size}`);
-  const volume = await readVolume(positionals[1]);
+  for (const flag of ['size', 'patch']) {
+    if (/^[1-9]\d{0,2}$/.test(values[flag] ?? '1')) continue;
+    throw new Error(`--${flag} must be from 1 to 999, got ${values[flag]}`);
+  }
+  const shape = Array(3).fill(Number(values.size));
+  const cube = conform(await readVolume(positionals[1]), shape);
 
   // The model runs in a worker, so this thread is free to draw the progress bar.
-  const model = await spawnModel(positionals[0]);
-  const [input] = model.inputs;
-  if (input?.shape?.length !== 5)
-    throw new Error('the model must take [1, 1, depth, height, width]');
-  const shape = input.shape
-    .slice(2)
-    .map((size) => (typeof size === 'number' ? size : Number(values.size)));
-  const cube = conform(volume, shape);
+  const declared = await spawnModel(positionals[0], { threads: 1 });
+  const [{ name }] = declared.inputs;
+  declared.dispose();
+  const model = await spawnModel(positionals[0], {
+    inputShapes: { [name]: [1, 1, 'd', 'h', 'w'] },
+  });
+  const inputs = { [name]: { data: cube, shape: [1, 1, ...shape] } };
+  const onProgress = ({ done, total, partial = 0 }) =>
+    showProgress((done + partial) / total, `layer ${done} of ${total}`);
 
   const start = performance.now();
-  const outputs = await model.run(
-    { [input.name]: { data: cube, shape: [1, 1, ...shape] } },
-    { onProgress: ({ done, total }) => showProgress(done / total, `layer ${done} of ${total}`) },
-  );
+  const outputs = await (values.patch
+    ? model.runPatches(inputs, { size: Number(values.patch), onProgress })
+    : model.run(inputs, { onProgress }));
   const seconds = (performance.now() - start) / 1000;
   model.dispose();
 

@@ -36,7 +36,7 @@ const isBytes = (value: unknown): value is Bytes =>
 /** A picture's height, width and channels. */
 function shapeOf(call: string, name: string, image: Pixels): number[] {
   const { data, width, height } = Object(image) as Pixels;
-  if (!isBytes(data) || !Number.isInteger(width) || !Number.isInteger(height)) {
+  if (!isBytes(data) || ![width, height].every((side) => Number.isInteger(side) && side >= 0)) {
     throw mismatch(call, name, '{ data, width, height } with bytes, or a uint8 Tensor', image);
   }
   const channels = [4, 3, 1].find((count) => count * width * height === data.length);

@@ -56,24 +56,28 @@ bool has_same_rows(Engine& engine, const Stage& a, const Stage& b) {
 /// Gives the outputs after the first a place. A recurrent layer's have two, which take turns as its
 /// initial and its final state.
 void bind_spare_outputs(Stage& stage) {
-  const Types types = stage.primitive->infer({stage.views.data(), stage.inputs});
-  Index bytes = 0;
-  for (std::size_t i = 1; i < types.size(); ++i) {
-    bytes = std::max(bytes, element_count(types[i].shape) * element_size(types[i].dtype));
+  const std::span<Operand> spares = std::span(stage.operands).subspan(stage.inputs + 1);
+  const bool recurs = stage.reach.kind == Kind::recurrent;
+  if (!recurs || stage.done == 0) {
+    const Types types = stage.primitive->infer({stage.views.data(), stage.inputs});
+    for (std::size_t i = 0; i < spares.size(); ++i) {
+      spares[i].view = View::dense(nullptr, types[i + 1].dtype, types[i + 1].shape);
+    }
   }
-  bytes = round_up(bytes, kCacheLine);
-  stage.spare.reserve(2 * bytes * static_cast<Index>(types.size() - 1));
-  for (std::size_t i = 1; i < types.size(); ++i) {
-    View& view = stage.operands[stage.inputs + i].view;
-    std::byte* place = stage.spare.data() + 2 * bytes * static_cast<Index>(i - 1);
-    if (stage.reach.kind == Kind::recurrent) {
-      const std::size_t state = Recurrent::kInitialH + i - 1;
+  // No further output has more elements than the first of them, or wider ones than int64.
+  const Index bytes = round_up(spares[0].view.size() * 8, kCacheLine);
+  stage.spare.reserve(2 * bytes * std::ssize(spares));
+  for (std::size_t i = 0; i < spares.size(); ++i) {
+    View& view = spares[i].view;
+    std::byte* place = stage.spare.data() + 2 * bytes * static_cast<Index>(i);
+    if (recurs) {
+      const std::size_t state = Recurrent::kInitialH + i;
       Operand& initial = stage.operands[state];
       initial.view = stage.done == 0 && initial.constant ? view_of(initial.constant) : view;
       stage.views[state] = stage.done > 0 || initial.constant ? &initial.view : nullptr;
       if (view.data == place) place += bytes;
     }
-    view = View::dense(place, types[i].dtype, types[i].shape);
+    view.data = place;
   }
 }
 

@@ -32,7 +32,7 @@ struct SteadyRuns::Slot {
     /// For each of the plan's inputs and then outputs: its place among the operands, and a staging
     /// buffer once one has been needed. The seed's place is past the last operand.
     std::vector<std::size_t> places;
-    std::vector<Tensor> staged;
+    std::vector<Buffer> staged;
   };
 
   Slot* next = nullptr;
@@ -145,10 +145,10 @@ class SteadyRuns::Pass final : public Steps {
     return size;
   }
 
-  const View& staged(std::size_t index, const Type& type) {
-    Tensor& tensor = size_->staged[index];
-    if (!tensor) tensor = allocate(type.shape, type.dtype);
-    return view_of(tensor);
+  View staged(std::size_t index, const Type& type) {
+    Buffer& buffer = size_->staged[index];
+    buffer.reserve(element_count(type.shape) * element_size(type.dtype));
+    return View::dense(buffer.data(), type.dtype, type.shape);
   }
 
   void bind_inputs(Engine& engine) {

@@ -59,7 +59,7 @@ function postable(
   if (tagOf(inputs) !== 'Object') throw mismatch(method, 'inputs', 'a plain object', inputs);
   return mapValues(inputs, (input, name) => {
     if (!/^(Object|ImageData)$/.test(tagOf(input))) {
-      throw mismatch(method, `input ${describe(name)}`, '{ data, shape } or a picture', input);
+      throw mismatch(method, `input ${describe(name)}`, '{ data, shape }', input);
     }
     const { shape, dtype, width, height } = input as PlainTensor & Pixels;
     let data = input.data as PlainTensor['data'];

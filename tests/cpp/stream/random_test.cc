@@ -32,10 +32,10 @@ class Network {
 
  private:
   /// An entry for each spatial axis.
-  [[nodiscard]] std::string list(const auto& own, const char* others) const {
+  [[nodiscard]] std::string list(const Args& own, const char* others) const {
     std::string text;
     for (Index i = 2; i < rank + 2; ++i) {
-      text += format("{}{}", {i == 2 ? "" : ",", i == axis ? own : others});
+      text += format("{}{}", {i == 2 ? "" : ",", i == axis ? format("{}", own) : others});
     }
     return text;
   }
@@ -221,7 +221,7 @@ TEST(RandomStreams, EqualAWholeRun) {
       const Index bound = model.memory_for({{"x", shape}}) / random.between(2, 5);
       const auto refusal = error_of(
           [&] { EXPECT_TRUE(all_match(model.run(inputs, {.max_memory = bound}), whole)); });
-      if (refusal) ASSERT_EQ(refusal->code(), ErrorCode::out_of_memory) << refusal->what();
+      ASSERT_TRUE(!refusal || refusal->code() == ErrorCode::out_of_memory) << refusal->what();
       banded += !refusal && bound > 0 ? 1 : 0;
     }
   }

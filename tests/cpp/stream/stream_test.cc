@@ -247,7 +247,8 @@ TEST(Bands, KeepARunWithinItsMemory) {
     std::size_t calls = 0;
     std::size_t total = 0;
     options.on_progress = [&](const Progress& progress) {
-      if (progress.partial == 0) EXPECT_EQ(progress.done, ++calls);
+      if (progress.partial == 0) ++calls;
+      EXPECT_EQ(progress.done, calls);
       total = progress.total;
     };
     options.out = {{"y", zeros(whole.at("y").shape())}};

@@ -140,10 +140,14 @@ Value tile(Call& call) {
   for (std::size_t axis = 0; axis < repeats.size(); ++axis) {
     if (repeats[axis] == 1) continue;
     Shape shape = y.shape();
-    const Index outer = element_count(part(shape, 0, axis));
-    y = b.reshape(y, {outer, 1, element_count(part(shape, axis))});
+    // The other axes stay apart where there is room, so that the result can stream along them.
+    const bool has_room = shape.size() < Dims::kCapacity;
+    const Shape outer =
+        has_room ? part(shape, 0, axis) : Shape{element_count(part(shape, 0, axis))};
+    const Shape inner = has_room ? part(shape, axis) : Shape{element_count(part(shape, axis))};
+    y = b.reshape(y, joined(joined(outer, {1}), inner));
     shape[axis] = checked_mul(shape[axis], repeats[axis]);
-    y = b.reshape(b.broadcast(y, {1, repeats[axis], 1}), shape);
+    y = b.reshape(b.broadcast(y, joined(joined(outer, {repeats[axis]}), inner)), shape);
   }
   return y;
 }
