@@ -15,7 +15,7 @@ struct Method {
   Algorithm algorithm;
   Simd simd;
   /// Winograd's points on each axis.
-  int points = 0;
+  WinogradPoints points = {};
   /// The size of the packed weights, but for the padding of the direct algorithm's.
   Index bytes = 0;
   bool blocks = false;
@@ -56,7 +56,7 @@ Index bytes_of(const Filter& filter) {
 }
 
 Method direct_method(const Engine& engine, const Filter& filter) {
-  return {Algorithm::direct, engine.info().simd, 0, bytes_of(filter)};
+  return {Algorithm::direct, engine.info().simd, {}, bytes_of(filter)};
 }
 
 }  // namespace

@@ -107,7 +107,7 @@ struct Pass {
 
 class Winograd final : public Convolver {
  public:
-  Winograd(Engine& engine, const Filter& filter, const Window& window, int points)
+  Winograd(Engine& engine, const Filter& filter, const Window& window, WinogradPoints points)
       : points_(points),
         weights_(engine, filter, WinogradPlan(window, points)),
         bias_(pack_bias(engine, filter, WinogradRows::kFlatWidth)),
@@ -172,7 +172,7 @@ class Winograd final : public Convolver {
   }
 
  private:
-  int points_;
+  WinogradPoints points_;
   WinogradWeights weights_;
   Buffer bias_;
   Clamp clamp_;
@@ -181,7 +181,7 @@ class Winograd final : public Convolver {
 }  // namespace
 
 std::unique_ptr<Convolver> pack_winograd(Engine& engine, const Filter& filter, const Window& window,
-                                         int points) {
+                                         WinogradPoints points) {
   return std::make_unique<Winograd>(engine, filter, window, points);
 }
 

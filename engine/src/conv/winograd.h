@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "conv/winograd_plan.h"
 #include "window/filter.h"
 
 namespace convkit::detail {
@@ -11,7 +12,7 @@ namespace convkit::detail {
 const char* winograd_declines(const Filter& filter, const Window& window);
 
 struct WinogradChoice {
-  int points;
+  WinogradPoints points;
   double cycles;
   /// The size of the packed weights.
   double bytes;
@@ -24,7 +25,7 @@ WinogradChoice best_winograd(const Engine& engine, const Filter& filter, const W
                              Index batch, double most_bytes = kMostWinogradBytes);
 
 std::unique_ptr<Convolver> pack_winograd(Engine& engine, const Filter& filter, const Window& window,
-                                         int points);
+                                         WinogradPoints points);
 
 /// Adds the weight gradient to the dense `dw` and returns true, or does nothing and returns false
 /// if Winograd is not estimated to be faster. The window must not be transposed, and the images

@@ -20,7 +20,7 @@ Index run_start(Index run, Index ways, Index length) {
 }
 
 WinogradChoice estimate(const GemmKernels& kernels, const Filter& filter, const WinogradPlan& plan,
-                        int axis_points, Index batch, double most_bytes) {
+                        WinogradPoints axis_points, Index batch, double most_bytes) {
   const auto count = [&](Index WinogradAxis::* member) {
     return static_cast<double>(plan.all(member));
   };
@@ -61,7 +61,7 @@ WinogradAxis::WinogradAxis(const Axis& axis, bool transposed, int most_points)
       axis_(axis),
       transposed_(transposed),
       reach_(ceil_div(axis.kernel, axis.stride)) {
-  if (reach_ > 1) {
+  if (reach_ > 1 && most_points > 1) {
     points = most_points;
     // Choose the taps per piece that need the fewest products per output. A tie goes to the choice
     // with fewer pieces.
@@ -113,10 +113,10 @@ double WinogradAxis::coefficient(Index point, Index tap) const {
   return result;
 }
 
-WinogradPlan::WinogradPlan(const Window& window, int most_points)
-    : axes{{{window.axes[0], window.transposed, most_points},
-            {window.axes[1], window.transposed, most_points},
-            {window.axes[2], window.transposed, most_points}}} {}
+WinogradPlan::WinogradPlan(const Window& window, WinogradPoints points)
+    : axes{{{window.axes[0], window.transposed, points[0]},
+            {window.axes[1], window.transposed, points[1]},
+            {window.axes[2], window.transposed, points[2]}}} {}
 
 Extent WinogradPlan::each(Index WinogradAxis::* count, Index batch) const {
   return {batch, axes[0].*count, axes[1].*count, axes[2].*count};
@@ -147,7 +147,7 @@ const char* winograd_declines(const Filter& filter, const Window& window) {
   if (!overlapping) return "no axis has more taps than its stride";
   if (filter.groups() == 1) return nullptr;
   if (filter.inputs() == 1) return "each group has one input channel";
-  if (WinogradPlan(window, 6).all(&WinogradAxis::pieces) > 1)
+  if (WinogradPlan(window, {6, 6, 6}).all(&WinogradAxis::pieces) > 1)
     return "the kernel is grouped, and also strided or longer than 5";
   return nullptr;
 }
@@ -156,17 +156,30 @@ WinogradChoice best_winograd(const Engine& engine, const Filter& filter, const W
                              Index batch, double most_bytes) {
   const DType type = compute_type(filter.weight.dtype);
   const GemmKernels& kernels = gemm_kernels(engine, type);
-  WinogradChoice best = estimate(kernels, filter, WinogradPlan(window, 6), 6, batch, most_bytes);
+  constexpr WinogradPoints kUsual = {6, 6, 6};
+  const WinogradPlan usual(window, kUsual);
+  WinogradChoice best = estimate(kernels, filter, usual, kUsual, batch, most_bytes);
   if (type == DType::float64) return best;
-  for (const int points : {4, 8}) {
+  const auto consider = [&](WinogradPoints points) {
     const WinogradPlan plan(window, points);
-    // With 8 points on three axes, the rounding error would exceed the bound documented for
-    // float32.
-    if ((points == 8 && plan.rank() == 3) ||
-        (filter.groups() > 1 && plan.all(&WinogradAxis::pieces) > 1))
-      continue;
+    if (filter.groups() > 1 && plan.all(&WinogradAxis::pieces) > 1) return;
     const WinogradChoice choice = estimate(kernels, filter, plan, points, batch, most_bytes);
     if (choice.cycles < best.cycles) best = choice;
+  };
+  consider({4, 4, 4});
+  // With 8 points on three axes, the rounding error would exceed the bound documented for float32.
+  if (usual.rank() < 3) consider({8, 8, 8});
+  // A thin slab, such as a band of a dilated layer, leaves half of each tile or more empty along
+  // its slowest axis. That axis alone then takes fewer points.
+  if (usual.rank() < 2) return best;
+  const std::size_t slowest = usual.axes[0].points > 1 ? 0 : 1;
+  const WinogradAxis& axis = usual.axes[slowest];
+  if (axis.tiles * axis.outputs * axis.phases < 2 * window.axes[slowest].out) return best;
+  for (const std::uint8_t fewer : {4, 1}) {
+    for (WinogradPoints points : {kUsual, {8, 8, 8}}) {
+      points[slowest] = fewer;
+      consider(points);
+    }
   }
   return best;
 }

@@ -12,12 +12,15 @@
 
 namespace convkit::detail {
 
+/// The most points on each axis: 4, 6 or 8, or 1 to leave that axis to the plain sum.
+using WinogradPoints = std::array<std::uint8_t, kAxes>;
+
 class WinogradAxis {
  public:
   WinogradAxis(const Axis& axis, bool transposed, int most_points);
 
-  /// The number of points. It is 1 if the kernel is no longer than its stride, and the axis is then
-  /// not transformed.
+  /// The number of points. With 1 the axis is not transformed, as is always so where the kernel is
+  /// no longer than its stride.
   Index points = 1;
   Index taps = 1;
   Index outputs = 1;
@@ -56,7 +59,7 @@ class WinogradAxis {
 };
 
 struct WinogradPlan {
-  WinogradPlan(const Window& window, int most_points);
+  WinogradPlan(const Window& window, WinogradPoints points);
 
   std::array<WinogradAxis, kAxes> axes;
 
