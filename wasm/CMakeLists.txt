@@ -52,6 +52,7 @@ function(convkit_add_module target library)
   target_link_options(
     ${target} PRIVATE ${ARGN} -fno-rtti --no-entry -sMODULARIZE -sEXPORT_NAME=createEngine
     -sENVIRONMENT=web,worker -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=16MB -sMAXIMUM_MEMORY=4GB
+    -sMEMORY_GROWTH_GEOMETRIC_CAP=33554432
     -sSTACK_SIZE=1MB -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sPTHREAD_POOL_SIZE=Module.workers
     -sPTHREAD_POOL_DELAY_LOAD -sINCOMING_MODULE_JS_API=instantiateWasm,wasmMemory
     -Wl,--wrap=siprintf -Wl,--wrap=_ZNSt3__220__throw_system_errorEiPKc

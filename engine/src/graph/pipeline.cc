@@ -81,6 +81,18 @@ void bind_spare_outputs(Stage& stage) {
   }
 }
 
+/// Copies a stage's rows from `keep` on into another buffer, with room for `more` after them.
+void move_rows(Stage& stage, Index keep, Index more, Buffer& to) {
+  const Index alive = stage.done - keep;
+  to.reserve(checked_mul(alive + more, stage.row_bytes));
+  if (alive > 0) {
+    std::memcpy(to.data(), stage.data + (keep - stage.first) * stage.row_bytes,
+                static_cast<std::size_t>(alive * stage.row_bytes));
+  }
+  stage.data = to.data();
+  stage.first = keep;
+}
+
 }  // namespace
 
 Pipeline::Pipeline(const Graph& graph, std::size_t axis) {
@@ -210,11 +222,12 @@ Index Pipeline::bytes_with(Index band) {
         round_up(std::clamp<Index>(scaled(stage, band), 1, stage.length), stage.reach.unit);
     stage.peak = 0;
   }
+  for (Shared& shared : shared_) shared.peak_bytes = 0;
   reset(false);
   aim(length);
   start();
   for (steps = 0; !finished(); ++steps) step(nullptr);
-  Index bytes = 0;
+  Index bytes = checked_add(shared_[0].peak_bytes, shared_[1].peak_bytes);
   for (const Stage& stage : stages) {
     if (!stage.is_output) bytes = checked_add(bytes, checked_mul(stage.peak, stage.row_bytes));
   }
@@ -223,8 +236,9 @@ Index Pipeline::bytes_with(Index band) {
 }
 
 Index Pipeline::fit(std::optional<Index> max_memory) {
-  // A band is as long as it takes for the cost of a call not to matter. Its rows are two or three
-  // times a power of two, which whole Winograd tiles fill.
+  // A band is as long as it takes for the cost of a call not to matter. Whole Winograd tiles fill
+  // its rows: a multiple of 48, or where memory is short, a power of two, which suits dilated
+  // layers.
   constexpr double kBandBytes = 256 << 10;
   constexpr Index kModestBytes = 300'000'000;
   constexpr Index kMostBands = 1 << 14;
@@ -241,24 +255,30 @@ Index Pipeline::fit(std::optional<Index> max_memory) {
   }
   Index budget = max_memory.value_or(kModestBytes);
   Index bytes = bytes_with(count * unit);
-  if (!max_memory && bytes > budget) {
+  if (bytes <= budget) return bytes;
+  shares_ = true;
+  if (!max_memory) {
     // Where the rows that must be kept take that much, short bands save little and cost time.
     const Index least = bytes_with(shortest);
-    budget = std::max(budget, least + std::min(least / 5 * 6, 2 * kModestBytes));
-    bytes = bytes_with(count * unit);
+    budget = std::max(budget, least + std::min(least / 2, kModestBytes));
   }
+  bytes = bytes_with(count * unit);
   while (bytes > budget && count * unit > shortest) {
     if (count == 1) unit = ceil_div(unit, 2);
-    count = count % 3 == 0 ? count / 3 * 2 : std::max<Index>(count * 3 / 4, 1);
+    count = count % 3 == 0 ? count / 3 * 2 : ceil_div(count, 2);
     bytes = bytes_with(count * unit);
   }
-  return bytes;
+  if (bytes <= budget) return bytes;
+  // The shortest bands take less room than the rows that a shared buffer holds a second time.
+  shares_ = false;
+  return bytes_with(count * unit);
 }
 
 void Pipeline::allocate() {
   for (Stage& stage : stages) {
     if (!stage.is_output) stage.buffer.reserve(stage.peak * stage.row_bytes);
   }
+  for (Shared& shared : shared_) shared.buffer.reserve(shared.peak_bytes);
 }
 
 void Pipeline::reset(bool is_endless) {
@@ -266,6 +286,7 @@ void Pipeline::reset(bool is_endless) {
     stage.total = stage.limit = is_endless ? kEndless : stage.length;
     stage.done = stage.target = stage.first = 0;
   }
+  for (Shared& shared : shared_) shared.holder = nullptr;
   pending_ = 0;
   arrived_ = 0;
 }
@@ -341,13 +362,17 @@ void Pipeline::step(Engine* engine) {
   const Index ready = ready_rows(stage);
   const Index count = std::min(ready, stage.quota);
   if (stage.primitive && count < ready) lags_ = true;
-  const Index keep = first_needed(stage);
-  if (engine == nullptr) {
-    stage.peak = std::max(stage.peak, stage.done + count - keep);
-  } else {
-    if (!stage.is_output) make_room(stage, keep, count);
-    compute(*engine, stage, count);
+  if (!stage.is_output) {
+    if (shares_) {
+      borrow_room(stage, count, engine == nullptr);
+    } else if (engine != nullptr) {
+      make_room(stage, first_needed(stage), count);
+      stage.data = stage.buffer.data();
+    } else {
+      stage.peak = std::max(stage.peak, stage.done + count - first_needed(stage));
+    }
   }
+  if (engine != nullptr) compute(*engine, stage, count);
   stage.done += count;
   if (stage.done == stage.target) --pending_;
   ++next_;
@@ -376,9 +401,37 @@ void Pipeline::make_room(Stage& stage, Index keep, Index count) const {
   stage.first = keep;
 }
 
+void Pipeline::vacate(Shared& shared, bool only_counts) {
+  if (shared.holder == nullptr) return;
+  Stage& stage = *shared.holder;
+  const Index keep = first_needed(stage);
+  if (only_counts) {
+    stage.peak = std::max(stage.peak, stage.done - keep);
+  } else {
+    move_rows(stage, keep, 0, stage.buffer);
+  }
+  shared.holder = nullptr;
+}
+
+void Pipeline::borrow_room(Stage& stage, Index count, bool only_counts) {
+  const Stage* source = stage.primitive ? &stages[stage.operands[stage.reach.main].stage] : nullptr;
+  Shared& chosen = shared_[source != nullptr && shared_[0].holder == source ? 1 : 0];
+  for (Shared& shared : shared_) {
+    if (&shared == &chosen || shared.holder == &stage) vacate(shared, only_counts);
+  }
+  const Index keep = first_needed(stage);
+  if (only_counts) {
+    const Index bytes = checked_mul(stage.done + count - keep, stage.row_bytes);
+    chosen.peak_bytes = std::max(chosen.peak_bytes, bytes);
+  } else {
+    move_rows(stage, keep, count, chosen.buffer);
+  }
+  chosen.holder = &stage;
+}
+
 void Pipeline::compute(Engine& engine, Stage& stage, Index count) {
   const auto show = [](View& view, const Stage& owner, Index first, Index rows) {
-    view.data = owner.buffer.data() + (first - owner.first) * owner.row_bytes;
+    view.data = owner.data + (first - owner.first) * owner.row_bytes;
     view.shape[owner.axis()] = rows;
   };
   View y = stage.rows;

@@ -2,6 +2,7 @@
 // read again, and computes none twice. Streams and runs in bounded memory are both made of this.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -64,9 +65,11 @@ class Pipeline {
     /// The rows from `first` on. The axis is the slowest in memory, so they move as one block.
     View rows = {};
     Index first = 0;
+    /// Where row `first` lies: at the start of its own buffer, or of a shared one.
+    std::byte* data = nullptr;
     Buffer buffer = {};
     Index row_bytes = 0;
-    /// The most rows that it computes at once, and that it holds at once.
+    /// The most rows that it computes at once, and that its own buffer holds at once.
     Index quota = 0;
     Index peak = 0;
     /// The primitive's further outputs, and a recurrent layer's state between two bands.
@@ -116,6 +119,13 @@ class Pipeline {
   std::size_t steps = 0;
 
  private:
+  /// A buffer that the stages take turns to compute their bands in.
+  struct Shared {
+    Buffer buffer = {};
+    Stage* holder = nullptr;
+    Index peak_bytes = 0;
+  };
+
   Stage& add_stage(const Value& value, const Dims& strides, Reach reach);
   void add_node(const Node& node, const Graph& graph, const Dims& strides,
                 const std::vector<Id>& stage_of);
@@ -124,8 +134,14 @@ class Pipeline {
   [[nodiscard]] Index first_needed(const Stage& stage) const;
   Index bytes_with(Index band);
   void make_room(Stage& stage, Index keep, Index count) const;
+  void borrow_room(Stage& stage, Index count, bool only_counts);
+  void vacate(Shared& shared, bool only_counts);
   void compute(Engine& engine, Stage& stage, Index count);
 
+  /// Where memory is short, a stage keeps only the rows that outlive a band, and copies them to and
+  /// from one of these. Otherwise each has room for its own band.
+  bool shares_ = false;
+  std::array<Shared, 2> shared_ = {};
   std::size_t next_ = 0;
   std::size_t pending_ = 0;
   /// Whether a stage has left work undone in this sweep, and in the one before it.

@@ -215,6 +215,12 @@ TEST(RandomStreams, EqualAWholeRun) {
       const auto error = error_of([&] {
         EXPECT_TRUE(all_match(streamed(stream), whole));
         EXPECT_TRUE(all_match(streamed(model.stream({network.axis, length})), whole));
+        // A tight bound makes the stages share their buffers.
+        const Index tight = std::max<Index>(model.memory_for({{"x", shape}}) / 2, 1);
+        const auto short_of_memory = error_of([&] {
+          EXPECT_TRUE(all_match(streamed(model.stream({network.axis, {}, tight})), whole));
+        });
+        EXPECT_TRUE(!short_of_memory || short_of_memory->code() == ErrorCode::out_of_memory);
       });
       ASSERT_FALSE(error) << error->what();
 
