@@ -83,6 +83,16 @@ test('a run keeps within maxMemory, or says what prevents that', async () => {
   assertNear(values(y), values(model.run(long).y), 1e-5);
   assert.ok(steps > 20);
 
+  const wide = await ck.loadModel(
+    onnx({
+      inputs: { x: [1, 2, 'n'] },
+      outputs: { y: null },
+      weights: { w: weight(30_000, 2, 1) },
+      nodes: [['Conv', 'x w', 'y']],
+    }),
+  );
+  assertFails(() => wide.run(long), 'out-of-memory', /outputs .* take 2400000000 bytes.*stream/);
+
   const nodes = [
     ['Conv', 'x a', 'c'],
     ['Softmax', 'c', 'all'],

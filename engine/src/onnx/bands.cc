@@ -60,6 +60,20 @@ void check_max_memory(std::optional<Index> max_memory) {
   if (max_memory.value_or(0) < 0) fail("maxMemory must be 0 or more, got {}", {*max_memory});
 }
 
+std::vector<Tensor> allocate_outputs(Network& network, const graph::Plan& plan) {
+  std::vector<Tensor> outputs;
+  if (can_allocate(network, [&] { outputs = plan.allocate_outputs(); })) return outputs;
+  Index bytes = 0;
+  for (const Type& type : plan.output_types()) {
+    bytes = checked_add(bytes, element_count(type.shape) * element_size(type.dtype));
+  }
+  fail(
+      ErrorCode::out_of_memory,
+      "the outputs for this input take {} bytes, which is more than can be allocated; stream gives "
+      "them piece by piece, and runPatches with argmax keeps only labels",
+      {bytes});
+}
+
 std::unique_ptr<Pipeline> reserve_or_cut(Engine& engine, Network& network, Network::State& state,
                                          const Program::Step& segment, const graph::Plan& plan,
                                          Inputs inputs, Inputs outputs, Buffer& arena,

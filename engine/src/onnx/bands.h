@@ -22,6 +22,9 @@ std::string describe(const graph::Obstacle& obstacle);
 /// Fails unless the option is absent, or 0 or more.
 void check_max_memory(std::optional<Index> max_memory);
 
+/// The outputs of `plan`. If there is no room for them, the error says what to call instead.
+std::vector<Tensor> allocate_outputs(Network& network, const graph::Plan& plan);
+
 /// Makes `arena` large enough for `plan` and returns null. If that takes too much memory, it
 /// returns a pipeline that has been started on `inputs` and `outputs` instead.
 std::unique_ptr<graph::Pipeline> reserve_or_cut(Engine& engine, Network& network,

@@ -50,7 +50,7 @@ void Run::begin_segment(Engine& engine, const Program::Step& segment) {
     inputs_.push_back(view.is_dense() ? tensor : copy_of(engine, view, view.dtype));
   }
   plan_ = network_->plan_for(engine, *state_, segment, inputs_);
-  network_->budget().make_room_for([&] { outputs_ = plan_->allocate_outputs(); });
+  outputs_ = allocate_outputs(*network_, *plan_);
   pipeline_ = reserve_or_cut(engine, *network_, *state_, segment, *plan_, inputs_, outputs_,
                              workspace_.arena, max_memory_);
   workspace_.bind(inputs_, outputs_);

@@ -11,7 +11,7 @@ function conv(x, name, outputs, taps, stride = 1) {
   return ck.conv(x, weights.get(name), { layout, stride, padding: taps >> 1 });
 }
 const block = (x, name, outputs, stride) =>
-  ck.leakyRelu(ck.instanceNorm(conv(x, name, outputs, 3, stride), { layout }));
+  ck.leakyRelu(ck.groupNorm(conv(x, name, outputs, 3, stride), { groups: outputs, layout }));
 const up = (low, skip, name) =>
   block(
     ck.concat([ck.upsample(low, { scale: [2, 2, 2], layout }), skip], { axis: 1 }),
