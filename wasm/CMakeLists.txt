@@ -15,6 +15,9 @@ set(engine "${PROJECT_SOURCE_DIR}/engine/src")
 file(GLOB hot_sources "${engine}/conv/*.cc" "${engine}/window/*.cc" "${engine}/core/copy*.cc"
      "${engine}/core/engine*.cc" "${engine}/core/view*.cc" "${engine}/core/worker_pool.cc")
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -Os)
+# These define the public classes that a program with RTTI may derive from or catch.
+set_source_files_properties("${engine}/core/context.cc" "${engine}/core/fail.cc"
+                            PROPERTIES COMPILE_OPTIONS -frtti SKIP_PRECOMPILE_HEADERS ON)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cc)
 add_library(convkit_bindings OBJECT EXCLUDE_FROM_ALL ${binding_sources})

@@ -133,7 +133,8 @@ class PatchRun final : public onnx::Steps {
       fail("it needs an input with a batch, a channel and spatial axes, none of them empty, got {}",
            {whole.shape});
     }
-    if (!(options.overlap >= 0 && options.overlap < 1)) {
+    const bool is_share = options.overlap >= 0 && options.overlap < 1;  // False for a NaN, too.
+    if (!is_share) {
       fail("overlap must be at least 0 and below 1, got {}", {options.overlap});
     }
     const Dims& sizes = options.size.values();

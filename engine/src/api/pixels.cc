@@ -140,7 +140,8 @@ Tensor read_pixels(Engine& engine, const Tensor& image, const FromPixelsOptions&
   }
   const PixelPlacement placement = place(part(x.shape, 1, 3), size, options.fit);
   const Resampling how = resampling_for(options.mode, false, options.antialias);
-  if (!(options.fill >= 0 && options.fill <= 255)) {
+  const bool is_level = options.fill >= 0 && options.fill <= 255;  // False for a NaN, too.
+  if (!is_level) {
     fail("fill must be from 0 to 255, got {}", {options.fill});
   }
 

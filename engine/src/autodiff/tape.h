@@ -35,7 +35,7 @@ class Tape {
   [[nodiscard]] const Value& gradient_of(const Value& parameter) const;
 
  private:
-  class Step;
+  class Step;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
   /// Numbers the tracked values. 0 stands for any other.
   using Number = std::uint32_t;
 

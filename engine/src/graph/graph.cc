@@ -121,6 +121,7 @@ void Graph::update(Node& node, const Primitive& primitive, Inputs inputs) {
 
 void Graph::rewrite(FunctionRef<Value(const Node&)> rule) {
   std::vector<Value> heirs(value_count());
+  // NOLINTNEXTLINE(modernize-loop-convert): a rule may append nodes.
   for (std::size_t index = 0, count = nodes_.size(); index < count; ++index) {
     Node& node = *nodes_[index];
     for (Value& input : node.inputs) {

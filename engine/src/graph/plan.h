@@ -52,7 +52,7 @@ class Plan {
 
   [[nodiscard]] std::vector<Tensor> allocate_outputs() const;
   /// The layers must run in order.
-  void run_layer(Engine& engine, const Workspace& workspace, std::size_t layer) const;
+  void run_layer(Engine& engine, const Workspace& workspace, std::size_t index) const;
 
  private:
   struct Operand {

@@ -70,7 +70,8 @@ class IndexedWalk {
     const std::size_t shared = line_to_share();
     if (shared == rank_) return for_each_plane(visit);
     const Offset count = lines_[shared].count;
-    const double cycles = (starts_with_run() ? 0.5 : 3) * static_cast<double>(elements / count);
+    const double cycles =
+        (starts_with_run() ? 0.5 : 3) * static_cast<double>(elements) / static_cast<double>(count);
     engine.parallel_ranges(count, cycles, [&](Index begin, Index end) {
       IndexedWalk part = *this;
       advance(part.plane_, lines_[shared], static_cast<Offset>(begin));

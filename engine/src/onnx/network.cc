@@ -108,10 +108,7 @@ void Network::describe_outputs(const std::vector<Type>& first, const std::vector
 
 std::shared_ptr<Network::State> Network::state() {
   const std::scoped_lock lock(mutex_);
-  if (!state_) {
-    state_.reset(
-        new State{Constants(file_), std::vector<std::vector<State::Entry>>(segment_count_)});
-  }
+  if (!state_) state_ = std::make_shared<State>(file_, segment_count_);
   return state_;
 }
 

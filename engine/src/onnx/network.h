@@ -35,6 +35,8 @@ class Network {
       std::shared_ptr<const graph::Plan> plan;
     };
 
+    State(const File& file, Id segments) : constants(file), plans(segments) {}
+
     Constants constants;
     /// For each segment. The one that was used last is last.
     std::vector<std::vector<Entry>> plans;

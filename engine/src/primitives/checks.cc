@@ -7,28 +7,29 @@
 
 namespace convkit::detail {
 
-const View& check_float(const View& view, const char* name) {
+void check_float(const View& view, const char* name) {
   if (!is_float(view.dtype)) {
     fail("{} must have a float type, got {}; cast it first", {name, view.dtype});
   }
-  return view;
 }
 
-const View& check_matching(const View& view, const char* name, const View& other,
-                           const char* other_name) {
+void check_matching(const View& view, const char* name, const View& other, const char* other_name) {
   if (view.dtype != other.dtype) {
     fail("{} is {} but {} is {}; cast one of them", {name, view.dtype, other_name, other.dtype});
   }
-  return view;
 }
 
 const View& float_view(const Tensor& tensor, const char* name) {
-  return check_float(view_of(tensor, name), name);
+  const View& view = view_of(tensor, name);
+  check_float(view, name);
+  return view;
 }
 
 const View& matching_view(const Tensor& tensor, const char* name, const View& other,
                           const char* other_name) {
-  return check_matching(view_of(tensor, name), name, other, other_name);
+  const View& view = view_of(tensor, name);
+  check_matching(view, name, other, other_name);
+  return view;
 }
 
 void check_amount(const char* name, double value) {

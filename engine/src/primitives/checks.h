@@ -5,10 +5,8 @@
 
 namespace convkit::detail {
 
-/// These two return the view that they have checked.
-const View& check_float(const View& view, const char* name);
-const View& check_matching(const View& view, const char* name, const View& other,
-                           const char* other_name);
+void check_float(const View& view, const char* name);
+void check_matching(const View& view, const char* name, const View& other, const char* other_name);
 
 /// The view of a tensor that must be present and of a float type.
 const View& float_view(const Tensor& tensor, const char* name);

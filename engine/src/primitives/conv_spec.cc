@@ -84,7 +84,8 @@ Dims ConvSpec::weight_axes(std::size_t axes) const {
 }
 
 Filter ConvSpec::check_weight(const View& weight) const {
-  const Filter filter = {arranged(check_float(weight, weight_name))};
+  check_float(weight, weight_name);
+  const Filter filter = {arranged(weight)};
   window.kernel = part(filter.weight.shape, kAxes + 2 - weight.rank(), kAxes);
   window.transposed = kind == Kind::transposed;
   window.check();

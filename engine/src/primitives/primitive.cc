@@ -10,12 +10,14 @@ const View& Views::required(std::size_t index, const char* name) const {
 }
 
 const View& Views::floating(std::size_t index, const char* name) const {
-  return check_float(required(index, name), name);
+  check_float(required(index, name), name);
+  return *views_[index];
 }
 
 const View& Views::matching(std::size_t index, const char* name, const View& other,
                             const char* other_name) const {
-  return check_matching(required(index, name), name, other, other_name);
+  check_matching(required(index, name), name, other, other_name);
+  return *views_[index];
 }
 
 ViewsOf::ViewsOf(Inputs values) {

@@ -106,8 +106,8 @@ struct ForwardPass final : PrimitiveOf<ForwardPass> {
     key.seeded = seeded;
     const ForwardPass again(trainable.plan_for(back.b.engine(), key), session);
     trainable.set_last_seeded(seeded);
-    std::vector<Value> operands;
-    for (std::size_t i = 0; i < back.inputs(); ++i) operands.push_back(operand(back, i));
+    std::vector<Value> operands(back.inputs());
+    for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = operand(back, i);
     const Values outputs = back.b.apply_all(again, operands);
     go_back(back, *again.plan, [&](std::size_t i) { return outputs[i]; });
   }

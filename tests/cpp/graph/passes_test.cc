@@ -29,6 +29,7 @@ Outcome compare(const Model& model, std::span<const Rule> rules,
       for (std::size_t i = 0; i < given.size(); ++i) lowering.set(file.graph.inputs[i], given[i]);
       lowering.lower(file.graph);
       std::vector<Tensor> outputs;
+      outputs.reserve(file.graph.outputs.size());
       for (const auto name : file.graph.outputs) outputs.push_back(lowering.get(name).tensor);
       return outputs;
     };

@@ -1,6 +1,8 @@
 // What a run may spend: allocations and locks with `out`, packed weights, and time between reports.
+#include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cmath>
 #include <thread>
 
 #include "conv/convolution.h"

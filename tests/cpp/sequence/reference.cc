@@ -125,6 +125,7 @@ Values reference_dft(const detail::DftOptions& options, const Values& x, const V
   const size_t samples = x.size() / signals / parts;
   const double turn = (options.inverse ? 2 : -2) * std::numbers::pi / static_cast<double>(n);
   std::vector<std::complex<double>> roots;
+  roots.reserve(n);
   for (size_t j = 0; j < n; ++j) roots.push_back(std::polar(1.0, turn * static_cast<double>(j)));
   Values y;
   for (size_t s = 0; s < signals; ++s) {

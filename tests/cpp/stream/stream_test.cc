@@ -127,8 +127,8 @@ TEST(Streams, ServeMoreNetworksWithALength) {
   for (const char* nodes :
        {"y = Resize x - [1.0,1.0,2.0] mode=cubic coordinate_transformation_mode=align_corners",
         "y = Resize x - - [1,2,100] mode=linear antialias=1", "y = Resize x - - [1,2,13]",
-        "y = Resize x - [1.0,1.0,1.23457] mode=linear "
-        "coordinate_transformation_mode=half_pixel_symmetric",
+        ("y = Resize x - [1.0,1.0,1.23457] mode=linear "
+         "coordinate_transformation_mode=half_pixel_symmetric"),
         "s = Shape x; n = Gather s 2; r = Range 0 n 1; f = Cast r to=1; y = Add x f",
         "y = Slice x [-15] [-3] [2]", "y = Conv x W[2,2,3] strides=[2] auto_pad=SAME_UPPER"}) {
     const Model model = Onnx("x[1,2,t] -> y", nodes).load();

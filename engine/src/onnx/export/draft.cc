@@ -51,7 +51,7 @@ class GraphWriter {
       add_bytes(graph_, kInput, value_info_message(inputs[wire]));
       learn_sizes(wire);
     }
-    for (std::size_t i = 0; i < first_.nodes.size(); ++i) write(first_.nodes[i]);
+    for (const Draft::Node& node : first_.nodes) write(node);
     for (const Id wire : first_.outputs) {
       add_bytes(graph_, kOutput, value_info_message(output_info(wire, inputs)));
     }

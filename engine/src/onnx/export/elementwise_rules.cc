@@ -108,7 +108,7 @@ Value write_function(Writer& w, Op op, std::span<const Operand, 3> operands, con
     return operand.tensor() ? w.cast(operand.tensor(), wanted)
                             : w.filled(operand.number(), wanted, {});
   };
-  const Value x = value(a, op == Op::where ? DType::boolean : dtype);
+  Value x = value(a, op == Op::where ? DType::boolean : dtype);
   const auto unary = [&](const char* name, const Attributes& attributes) {
     return w.node(name, {x}, type, attributes);
   };

@@ -135,7 +135,7 @@ Value conv(const Conv& primitive, Export& e) {
     weight = w.reshape(weight, joined({groups * weight.shape()[1], 1}, spec.window.kernel));
   }
   const Value bias = e[Conv::kBias];
-  const Value y = images.node(
+  Value y = images.node(
       spec.kind == ConvSpec::Kind::transposed ? "ConvTranspose" : "Conv",
       {images.channels_first(e[0]), weight, bias ? w.reshape(bias, {bias.size()}) : bias},
       images.attributes().integers("kernel_shape", spec.window.kernel).integer("group", groups));
@@ -190,7 +190,7 @@ Value pool(const Pool& primitive, Export& e) {
   }
 
   const double outside = pooling.kind == Kind::max ? -std::numeric_limits<double>::infinity() : 0;
-  const Value y = images.node(op, {images.under_windows(x, outside)}, attributes);
+  Value y = images.node(op, {images.under_windows(x, outside)}, attributes);
   if (pooling.kind != Kind::average) return y;
   // The same pool of ones gives the share of each window that counts.
   Shape counted = {1, 1};

@@ -11,8 +11,8 @@ Call::Call(Lowering& lowering, const Node& node) : lowering(lowering), b(lowerin
   for (std::size_t place = 0; place < inputs(); ++place) {
     if (node.inputs[place] == kNone) continue;
     const Role role = node.definition->role(place);
-    if (item(place).is_sequence() != (role == Role::sequence) &&
-        !(passes_sequences && role == Role::any)) {
+    const bool takes_either = passes_sequences && role == Role::any;
+    if (!takes_either && item(place).is_sequence() != (role == Role::sequence)) {
       fail("input {} must {}be a sequence", {place, role == Role::sequence ? "" : "not "});
     }
     const bool has_own_type = role == Role::parameter || role == Role::statistic;
@@ -25,6 +25,12 @@ Call::Call(Lowering& lowering, const Node& node) : lowering(lowering), b(lowerin
     if (common && common != dtype(place)) fail("inputs are {} and {}", {*common, dtype(place)});
     common = dtype(place);
   }
+}
+
+std::vector<Value> Call::values() const {
+  std::vector<Value> list(inputs());
+  for (std::size_t place = 0; place < list.size(); ++place) list[place] = (*this)[place];
+  return list;
 }
 
 const Item& Call::item(std::size_t place) const {

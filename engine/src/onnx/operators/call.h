@@ -15,7 +15,9 @@ class Call {
   [[nodiscard]] std::size_t inputs() const { return node.inputs.size(); }
   /// `Value{}` for one that is left out.
   const Value& operator[](std::size_t place) const;
-  /// The same for one that may be a sequence.
+  /// All of them.
+  [[nodiscard]] std::vector<Value> values() const;
+  /// An input that may be a sequence.
   [[nodiscard]] const Item& item(std::size_t place) const;
   [[nodiscard]] const Shape& shape(std::size_t place = 0) const { return (*this)[place].shape(); }
   [[nodiscard]] DType dtype(std::size_t place = 0) const { return (*this)[place].dtype(); }

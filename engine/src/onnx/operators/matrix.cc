@@ -30,8 +30,7 @@ Value gemm(Call& call) {
 }
 
 Value einsum(Call& call) {
-  std::vector<Value> operands;
-  for (std::size_t i = 0; i < call.inputs(); ++i) operands.push_back(call[i]);
+  const std::vector<Value> operands = call.values();
   return detail::einsum(call.b, call.texts("equation")[0], operands);
 }
 

@@ -34,11 +34,7 @@ Index position_in(const Call& call, std::size_t place, Index last) {
 
 Value empty(Call& call) { return give_sequence(call, Item(std::vector<Value>())); }
 
-Value construct(Call& call) {
-  std::vector<Value> list;
-  for (std::size_t i = 0; i < call.inputs(); ++i) list.push_back(call[i]);
-  return give_sequence(call, Item(std::move(list)));
-}
+Value construct(Call& call) { return give_sequence(call, Item(call.values())); }
 
 Value insert(Call& call) {
   const Index length = std::ssize(call.item(0).sequence());

@@ -76,11 +76,7 @@ Value transpose(Call& call) {
   return call.b.permute(call[0], axes);
 }
 
-Value concat(Call& call) {
-  std::vector<Value> pieces;
-  for (std::size_t i = 0; i < call.inputs(); ++i) pieces.push_back(call[i]);
-  return call.b.concat(pieces, call.axis(0));
-}
+Value concat(Call& call) { return call.b.concat(call.values(), call.axis(0)); }
 
 Value split(Call& call) {
   const std::size_t axis = call.axis(0);
