@@ -62,9 +62,14 @@ function writeEntries() {
   for (const name of PUBLIC) {
     const types = SHARED[name].replace('.ts', '.js');
     // `export *` leaves out a default export, which only `convkit/ort` has.
-    const more = name === 'ort' ? `import all from './${types}';\nexport default all;\n` : '';
+    const hasDefault = name === 'ort';
+    const more = hasDefault ? `import all from './${types}';\nexport default all;\n` : '';
     writeFileSync(join(dist, `types/${name}.d.mts`), `export * from './${types}';\n${more}`);
-    writeFileSync(join(dist, `node/${name}.cjs`), `module.exports = require('./${name}.js');\n`);
+    // Tools that read a CommonJS file without running it see a default export only by its name.
+    const code = hasDefault
+      ? `exports.__esModule = true;\nexports.default = Object.assign(exports, require('./${name}.js')).default;\n`
+      : `module.exports = require('./${name}.js');\n`;
+    writeFileSync(join(dist, `node/${name}.cjs`), code);
   }
 }
 

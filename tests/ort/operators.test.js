@@ -27,7 +27,16 @@ const MICROSOFT = [
     ],
     { transBatchA: 1, transBatchB: 1, transB: 1 },
   ],
-  ['FusedMatMul', [[2, 5, 3], [5]], { transA: 1, transB: 1, alpha: 0.25 }],
+  ['FusedMatMul', [[2, 3, 5], [5]], { transB: 1, alpha: 0.25 }],
+  // ONNX Runtime reshapes A in place of transposing it if B is a vector, so B is a matrix here.
+  [
+    'FusedMatMul',
+    [
+      [2, 5, 3],
+      [4, 5],
+    ],
+    { transA: 1, transB: 1, alpha: 0.25 },
+  ],
   ['Gelu', [IMAGE]],
   ['BiasGelu', [IMAGE, [6]]],
   ['FastGelu', [IMAGE, [6]]],

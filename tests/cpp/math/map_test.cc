@@ -54,7 +54,8 @@ TEST(Map, IsAccurateOverEachFunctionsWholeRange) {
                {Op::sinh, std::sinh, 6},
                {Op::cosh, std::cosh, 6},
                {Op::asinh, std::asinh, 4},
-               {Op::acosh, std::acosh, 4},
+               // musl's acosh gives a number for some large negative arguments.
+               {Op::acosh, [](double x) { return x < 1 ? std::nan("") : std::acosh(x); }, 4},
                {Op::atanh, std::atanh, 4},
                {Op::softsign, [](double x) { return x / (1 + std::abs(x)); }, 1},
                {Op::is_nan, [](double x) { return std::isnan(x) ? 1.0 : 0.0; }, 0},
