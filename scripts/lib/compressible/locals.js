@@ -11,8 +11,8 @@ const SHORT_INDICES = 128;
 const FIRST_LOCAL = 6;
 const GROUP = 16;
 const MOST_LOCALS = 80;
-const SWAP_DISTANCE = 12;
-const ROUNDS = 3;
+const SWAP_DISTANCE = 24;
+const ROUNDS = 4;
 
 /**
  * Starts the locals of each type at a round index, whatever number of parameters comes before them,
