@@ -16,6 +16,8 @@ function isPlainObject(value: object): boolean {
 
 /** The handles in a value, however deep in arrays and plain objects. */
 function handlesIn(root: unknown): Handle[] {
+  if (root instanceof Handle) return [root];
+  if (typeof root !== 'object') return [];
   const handles: Handle[] = [];
   // Iterating over a set also visits what is added meanwhile, and visits each value once.
   const found = new Set([root]);

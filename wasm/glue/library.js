@@ -74,8 +74,10 @@ addToLibrary({
   convkit_new_tensor__sig: 'pppipi',
   convkit_new_tensor__deps: ['$Emval'],
   convkit_new_tensor: (type, pointer, dtype, sizes, rank) => {
+    // Each mention of the heap checks whether it has grown.
+    var heap = HEAPF64;
     var shape = [];
-    for (var axis = 0; axis < rank; axis++) shape.push(HEAPF64[sizes / 8 + axis]);
+    for (var axis = 0; axis < rank; axis++) shape.push(heap[sizes / 8 + axis]);
     return Emval.toHandle(Module.bridge.newTensor({ type, pointer }, dtype, shape));
   },
 
