@@ -20,7 +20,7 @@ function handlesIn(root: unknown): Handle[] {
   if (typeof root !== 'object') return [];
   const handles: Handle[] = [];
   // Iterating over a set also visits what is added meanwhile, and visits each value once.
-  const found = new Set([root]);
+  const found = new Set<unknown>([root]);
   for (const value of found) {
     if (value instanceof Handle) {
       handles.push(value);

@@ -88,7 +88,7 @@ export const bridge = {
   // `fromEntries` treats a key such as "__proto__", which a user's file may hold, as an ordinary one.
   zip: (keys: string[], values: unknown[]) =>
     Object.fromEntries(
-      keys.map((key, i) => [key, values[i]]).filter((pair) => pair[1] !== undefined),
+      keys.map((key, i) => [key, values[i]] as const).filter((pair) => pair[1] !== undefined),
     ),
   pointerOf(value: unknown, type: number): number {
     const resource = Handle.resourceOf(value);
