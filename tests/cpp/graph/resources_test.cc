@@ -203,6 +203,7 @@ TEST(Weights, SharesStayWithinTheBudget) {
   constexpr Index kMegabyte = 1 << 20;
   for (const Index count : {1, 20, 33, 400}) {
     std::vector<Index> layers;
+    layers.reserve(static_cast<std::size_t>(count));
     for (Index i = 0; i < count; ++i) layers.push_back((1 + i % 9) * kMegabyte);
     const detail::WeightBudget budget(layers);
     Index weights = 0;
