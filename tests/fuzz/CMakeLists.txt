@@ -2,19 +2,15 @@
 cmake_minimum_required(VERSION 3.21)
 project(convkit_fuzz LANGUAGES CXX)
 
-add_compile_options(-gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_compile_options(-gline-tables-only -fsanitize=address,undefined,fuzzer-no-link
+                    -fno-sanitize-recover=all
+                    "-fsanitize-coverage-allowlist=${CMAKE_CURRENT_SOURCE_DIR}/guided.txt")
 add_link_options(-fsanitize=address,undefined,fuzzer)
 set(CONVKIT_SIMD avx2 CACHE STRING "")
 set(CONVKIT_KERNEL_FLAGS -O0 CACHE STRING "")
 set(CONVKIT_PRECOMPILE ON CACHE BOOL "")
 set(CONVKIT_XNNPACK OFF CACHE BOOL "")
 add_subdirectory(../.. convkit)
-
-# Coverage of the kernels would only slow the search down.
-file(GLOB_RECURSE guided ../../engine/src/onnx/*.cc ../../engine/src/graph/*.cc
-     ../../engine/src/primitives/*.cc)
-set_source_files_properties(${guided} TARGET_DIRECTORY convkit
-                            PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 
 add_executable(fuzz_onnx onnx.cc)
 get_target_property(slots convkit CONVKIT_ISA_VARIANTS)
