@@ -10,7 +10,14 @@ export const ZOO = join(root, '../shared/zoo');
 /** known-failures.json belongs to this release of ONNX. */
 const ONNX = 'onnx=1.22';
 /** The dynamo exporter of a later PyTorch needs a newer onnx-ir than conda-forge has. */
-const EXPORT_PACKAGES = ['pytorch-cpu=2.10', 'torchvision', 'onnx', 'onnxruntime', 'onnxscript'];
+const EXPORT_PACKAGES = [
+  'pytorch-cpu=2.10',
+  'torchvision',
+  'onnx',
+  'onnxruntime',
+  'onnxscript',
+  'safetensors',
+];
 const TORCHVISION = [
   'resnet18',
   'mobilenet_v2',
@@ -43,18 +50,24 @@ const WIDE = {
 const DETECTORS = ['ssdlite-torchscript', 'faster_rcnn-torchscript'];
 const EXPORTERS = ['torchscript', 'dynamo'];
 
-function runPython(environment, packages, script, ...args) {
+function pythonWith(environment, packages) {
   const prefix = fromConda(environment, 'python', packages);
   if (!prefix) throw new Stop(`could not get ${packages[0]} from conda-forge; install micromamba`);
-  run(join(prefix, 'bin/python'), [join(root, 'tests/onnx', script), ...args]);
+  return join(prefix, 'bin/python');
+}
+
+/** Installs a Python in which both of PyTorch's exporters work, and gives its path. */
+export const exportersPython = () => pythonWith('exporters', EXPORT_PACKAGES);
+
+function runPython(python, script, ...args) {
+  run(python, [join(root, 'tests/onnx', script), ...args]);
 }
 
 /** Exports those of `names` that the folder `set` lacks, and gives that folder. */
 export function exported(set, names, ...more) {
   const folder = join(root, 'out/networks', set);
   const missing = names.filter((name) => !existsSync(join(folder, name, 'about.json')));
-  if (missing.length > 0)
-    runPython('exporters', EXPORT_PACKAGES, 'export.py', folder, ...missing, ...more);
+  if (missing.length > 0) runPython(exportersPython(), 'export.py', folder, ...missing, ...more);
   return folder;
 }
 
@@ -82,7 +95,7 @@ export function exportWholeHead() {
 export function exportNodeTests() {
   const folder = join(root, 'out/networks/node-tests');
   rmSync(folder, { recursive: true, force: true });
-  runPython('onnx', [ONNX], 'node_tests.py', folder);
+  runPython(pythonWith('onnx', [ONNX]), 'node_tests.py', folder);
   return folder;
 }
 

@@ -3,14 +3,13 @@ import assert from 'node:assert/strict';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { installPython, PYTHON } from '../benchmarks/lib/setup.js';
 import { ck, values } from '../js/support/engine.js';
 import { parseNpy } from '../js/support/networks.js';
 import { runProgram, temporaryFolder } from '../js/support/process.js';
 import { createUNet } from '../js/support/unet.js';
-import { PUBLISHED } from '../onnx/exports.js';
+import { exportersPython, PUBLISHED } from '../onnx/exports.js';
 
-installPython();
+const PYTHON = exportersPython();
 const folder = temporaryFolder();
 const write = (name, tensors) =>
   writeFileSync(join(folder, `${name}.safetensors`), ck.saveTensors(tensors));

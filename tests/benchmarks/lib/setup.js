@@ -9,15 +9,7 @@ import { parallel } from '../../../scripts/lib/wasm.js';
 
 export const BENCHMARKS = join(root, 'tests/benchmarks');
 export const PYTHON = join(cache, 'peers/bin/python');
-/** The other checks against Python libraries share this prefix. */
-const PYTHON_PACKAGES = [
-  'pytorch-cpu',
-  'torchvision',
-  'onnx',
-  'onnxruntime',
-  'onnxscript',
-  'safetensors',
-];
+const PYTHON_PACKAGES = ['pytorch-cpu', 'torchvision', 'onnx', 'onnxruntime', 'safetensors'];
 
 export const nativeProgram = (library, preset) =>
   join(root, 'build', preset, 'tests/benchmarks', `bench_${library}`);
