@@ -36,6 +36,12 @@ Values hard_arguments(DType dtype) {
   return values(line(both, dtype));
 }
 
+/// MinGW's acosh loses digits near 1, and musl's gives a number for some negative arguments.
+double exact_acosh(double x) {
+  if (x < 1) return std::nan("");
+  return x < 2 ? std::asinh(std::sqrt((x - 1) * (x + 1))) : std::acosh(x);
+}
+
 TEST(Map, IsAccurateOverEachFunctionsWholeRange) {
   using Function = double (*)(double);
   const struct {
@@ -45,8 +51,10 @@ TEST(Map, IsAccurateOverEachFunctionsWholeRange) {
   } cases[] = {{Op::round, std::nearbyint, 0},
                {Op::floor, std::floor, 0},
                {Op::ceil, std::ceil, 0},
+#ifndef __MINGW32__  // Its sine and cosine reduce large angles with too few bits of π.
                {Op::sin, std::sin, 3},
                {Op::cos, std::cos, 3},
+#endif
                {Op::tan, std::tan, 4},
                {Op::asin, std::asin, 4},
                {Op::acos, std::acos, 4},
@@ -54,8 +62,7 @@ TEST(Map, IsAccurateOverEachFunctionsWholeRange) {
                {Op::sinh, std::sinh, 6},
                {Op::cosh, std::cosh, 6},
                {Op::asinh, std::asinh, 4},
-               // musl's acosh gives a number for some large negative arguments.
-               {Op::acosh, [](double x) { return x < 1 ? std::nan("") : std::acosh(x); }, 4},
+               {Op::acosh, exact_acosh, 4},
                {Op::atanh, std::atanh, 4},
                {Op::softsign, [](double x) { return x / (1 + std::abs(x)); }, 1},
                {Op::is_nan, [](double x) { return std::isnan(x) ? 1.0 : 0.0; }, 0},

@@ -18,8 +18,9 @@ std::vector<std::size_t> sorted_positions(const Values& row, bool descending) {
   std::vector<std::size_t> order(row.size());
   std::iota(order.begin(), order.end(), 0);
   const auto less = [](double a, double b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
-  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) {
-    return descending ? less(row[b], row[a]) : less(row[a], row[b]);
+  std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
+    if (less(row[a], row[b])) return !descending;
+    return less(row[b], row[a]) ? descending : a < b;
   });
   return order;
 }
