@@ -87,6 +87,62 @@ void transpose(float* to, const float* from, Line rows, Line columns) {
   }
 }
 
+/// `to[r * N + c] = from[c * from_step + r]` for at least 4 rows of 2 or 3 columns: a channel
+/// shuffle, or the planes of a picture. The last block of four overlaps the one before.
+template <int N>
+void interleave(float* to, const float* from, Offset rows, Offset from_step) {
+  using V = Vec<float, 4>;
+  for (Offset next = 0; next < rows; next += 4) {
+    const Offset r = lesser(next, rows - 4);
+    const V a = load<V>(from + r);
+    const V b = load<V>(from + from_step + r);
+    const V low = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+    const V high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+    if constexpr (N == 2) {
+      store<V>(to + 2 * r, low);
+      store<V>(to + 2 * r + 4, high);
+    } else {
+      const V c = load<V>(from + 2 * from_step + r);
+      const V first = __builtin_shufflevector(c, low, 0, 1, 6, 7);
+      const V last = __builtin_shufflevector(c, high, 2, 3, 6, 7);
+      store<V>(to + 3 * r, __builtin_shufflevector(low, first, 0, 1, 4, 6));
+      store<V>(to + 3 * r + 4, __builtin_shufflevector(first, high, 3, 1, 4, 5));
+      store<V>(to + 3 * r + 8, __builtin_shufflevector(last, last, 0, 2, 3, 1));
+    }
+  }
+}
+
+/// Copies every second or third element of rows of at least 4. It also reads those between them.
+template <int Step>
+void gather_rows(float* to, const float* from, Line rows, Offset columns) {
+  using V = Vec<float, 4>;
+  for (Offset r = 0; r < rows.count; ++r) {
+    for (Offset next = 0; next < columns; next += 4) {
+      const Offset c = lesser(next, columns - 4);
+      const float* in = from + r * rows.from + c * Step;
+      store<V>(
+          to + r * rows.to + c,
+          __builtin_shufflevector(load<V>(in), load<V>(in + 3 * Step - 3), 0, Step, 7 - Step, 7));
+    }
+  }
+}
+
+/// Copies 4-byte elements, with vectors where the target's columns are adjacent.
+void move_words(std::byte* to, const std::byte* from, Line rows, Line columns) {
+  auto* target = reinterpret_cast<float*>(to);
+  const auto* source = reinterpret_cast<const float*>(from);
+  const bool transposes = columns.to == 1 && rows.from == 1 && rows.count >= 4;
+  if (transposes && columns.count >= 4) {
+    transpose(target, source, rows, columns);
+  } else if (transposes && rows.to == columns.count && columns.count > 1) {
+    (columns.count == 2 ? interleave<2> : interleave<3>)(target, source, rows.count, columns.from);
+  } else if (columns.to == 1 && columns.count >= 4 && (columns.from == 2 || columns.from == 3)) {
+    (columns.from == 2 ? gather_rows<2> : gather_rows<3>)(target, source, rows, columns.count);
+  } else {
+    move_elements<4>(to, from, rows, columns);
+  }
+}
+
 /// Fills each row with one element of `size` bytes.
 void fill_rows(std::byte* to, const std::byte* from, Line rows, Offset row_bytes, Offset size) {
   std::uint8_t pattern[kStep];
@@ -111,11 +167,8 @@ void move(std::byte* to, const std::byte* from, Line rows, Line columns, Offset 
   } else if (columns.to == 1 && columns.from == 0 &&
              row_bytes >= (rows.from == 0 ? 1 : 4) * kStep) {
     fill_rows(to, from, rows, row_bytes, size);
-  } else if (size == 4 && columns.to == 1 && rows.from == 1 && rows.count >= 4 &&
-             columns.count >= 4) {
-    transpose(reinterpret_cast<float*>(to), reinterpret_cast<const float*>(from), rows, columns);
   } else if (size == 4) {
-    move_elements<4>(to, from, rows, columns);
+    move_words(to, from, rows, columns);
   } else if (size == 8) {
     move_elements<8>(to, from, rows, columns);
   } else if (size == 2) {

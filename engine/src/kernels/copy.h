@@ -15,7 +15,8 @@ struct Line {
   Offset from;
 };
 
-/// Two axes of a copy, neither empty. Nothing but its elements is read or written.
+/// Two axes of a copy, neither empty. Nothing but its elements is written, and nothing outside
+/// their span is read.
 struct Plane {
   std::byte* to = nullptr;
   const std::byte* from = nullptr;

@@ -62,7 +62,7 @@ template <class T>
       CONVKIT_CASE(mul, a * b);
       CONVKIT_CASE(div, a / b);
       CONVKIT_CASE(pow, power(a, b));
-      CONVKIT_CASE(min, -max_or_nan(-a, -b));
+      CONVKIT_CASE(min, min_or_nan(a, b));
       CONVKIT_CASE(max, max_or_nan(a, b));
       CONVKIT_CASE(mod, (a = truncated_remainder(a, b), with_sign(a, b) < 0 ? a + b : a));
       CONVKIT_CASE(fmod, truncated_remainder(a, b));

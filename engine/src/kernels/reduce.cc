@@ -24,7 +24,7 @@ CONVKIT_INLINE V neutral(ReduceOp op) {
 
 template <class V>
 CONVKIT_INLINE V join(ReduceOp op, V a, V b) {
-  return op == ReduceOp::max ? max_or_nan(a, b) : op == ReduceOp::min ? -max_or_nan(-a, -b) : a + b;
+  return op == ReduceOp::max ? max_or_nan(a, b) : op == ReduceOp::min ? min_or_nan(a, b) : a + b;
 }
 
 /// Reduces `N` vectors, each a stride after the last.

@@ -8,15 +8,6 @@ namespace {
 /// Up to this many entries, an insertion sort costs less than a radix sort's 256 counters a pass.
 constexpr Offset kFewEntries = 64;
 
-template <class Mask>
-CONVKIT_INLINE bool any_lane(Mask mask) {
-  const auto words = bit_cast<Vec<std::uint64_t>>(mask);
-  std::uint64_t all = 0;
-  CONVKIT_UNROLL
-  for (int i = 0; i < kLanes<std::uint64_t>; ++i) all |= words[i];
-  return all != 0;
-}
-
 void insertion_sort(SortEntry* entries, Offset count) {
   for (Offset i = 1; i < count; ++i) {
     const SortEntry entry = entries[i];

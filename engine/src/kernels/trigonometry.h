@@ -10,15 +10,6 @@ namespace {
 
 constexpr double kHalfPi = 1.5707963267948966;
 
-template <class Mask>
-CONVKIT_INLINE bool any_lane(Mask mask) {
-  const auto words = bit_cast<Vec<std::int64_t>>(mask);
-  std::int64_t found = 0;
-  CONVKIT_UNROLL
-  for (int i = 0; i < kLanes<std::int64_t>; ++i) found |= words[i];
-  return found != 0;
-}
-
 /// `1 / First! + z / (First + 2)! + z² / (First + 4)! + …`, which gives the sine and the cosine for
 /// `z = -x²`, and their hyperbolic twins for `z = x²`. It has enough terms for `|z| <= 1`.
 template <int First, class V>

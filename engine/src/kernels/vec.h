@@ -158,14 +158,34 @@ CONVKIT_INLINE auto is_nan(V v) {
   return v != v;  // NOLINT(misc-redundant-expression)
 }
 
-/// The larger of two, or NaN if either is.
+/// Whether a comparison holds in any lane.
+template <class Mask>
+CONVKIT_INLINE bool any_lane(Mask mask) {
+  const auto words = bit_cast<Vec<std::uint64_t>>(mask);
+  std::uint64_t found = 0;
+  CONVKIT_UNROLL
+  for (int i = 0; i < kLanes<std::uint64_t>; ++i) found |= words[i];
+  return found != 0;
+}
+
+/// `v`, or NaN where `other` is.
+template <class V>
+CONVKIT_INLINE V or_nan_of(V v, V other) {
+  if constexpr (std::is_arithmetic_v<V>) {
+    return is_nan(other) ? other : v;
+  } else {
+    return bit_cast<V>(bit_cast<Bits<V>>(v) | bit_cast<Bits<V>>(is_nan(other)));
+  }
+}
+
+/// The larger or the smaller of two, or NaN if either is.
 template <class V>
 CONVKIT_INLINE V max_or_nan(V a, V b) {
-  if constexpr (std::is_arithmetic_v<V>) {
-    return is_nan(b) ? b : max(a, b);
-  } else {
-    return bit_cast<V>(bit_cast<Bits<V>>(max(a, b)) | bit_cast<Bits<V>>(is_nan(b)));
-  }
+  return or_nan_of(max(a, b), b);
+}
+template <class V>
+CONVKIT_INLINE V min_or_nan(V a, V b) {
+  return or_nan_of(min(a, b), b);
 }
 
 template <class T>

@@ -79,6 +79,7 @@ class MapLoop {
     choose_type();
     for (std::size_t p = 1; p < port_count_; ++p) ports_[p].number.hold(term(p).number, dtype_);
     merge_axes(y);
+    lengthen_tiles();
     choose_tiles();
   }
 
@@ -139,6 +140,19 @@ class MapLoop {
         for (Port& port : ports()) port.strides[slot] = stride_of(port);
       }
       sizes_[slot] *= y.shape[axis];
+    }
+  }
+
+  /// Where the last two axes are short, as those of coordinates are, longer ones take their place.
+  void lengthen_tiles() {
+    for (const std::size_t slot : {kColumn, kRow}) {
+      if (sizes_[kRow] * sizes_[kColumn] >= 128 || (slot == kColumn && sizes_[slot] >= 8)) continue;
+      std::size_t longest = slot;
+      for (std::size_t axis = 0; axis < kRow; ++axis) {
+        if (sizes_[axis] > sizes_[longest]) longest = axis;
+      }
+      std::swap(sizes_[slot], sizes_[longest]);
+      for (Port& port : ports()) std::swap(port.strides[slot], port.strides[longest]);
     }
   }
 

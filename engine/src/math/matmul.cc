@@ -92,6 +92,60 @@ View matrix_at(const View& view, const Shape& result, Index index) {
   return matrix;
 }
 
+/// Multiplies a stack of small matrices along the last leading axis, with one kernel call each.
+/// Returns false, having done nothing, unless all three views can be used in place.
+bool multiply_stack(Engine& engine, const View& y, const View& a, const View& b) {
+  constexpr Index kLargest = 32;
+  const std::size_t rank = y.rank();
+  if (rank < 3) return false;
+  const Index length = y.shape[rank - 3];
+  const Index rows = y.shape[rank - 2];
+  const Index columns = y.shape.back();
+  const Index depth = a.shape.back();
+  // The kernel reads whole vectors of `b`, for which only the engine's own memory has room.
+  if (std::max({rows, columns, depth}) > kLargest || b.dtype != y.dtype || b.foreign ||
+      b.strides.back() != 1 || b.strides[b.rank() - 2] == 0) {
+    return false;
+  }
+  std::array<Offset, kLargest> a_rows = {};
+  std::array<Offset, kLargest> y_rows = {};
+  for (std::size_t row = 0; row < static_cast<std::size_t>(rows); ++row) {
+    a_rows[row] = static_cast<Offset>(static_cast<Index>(row) * a.strides[a.rank() - 2]);
+    y_rows[row] = static_cast<Offset>(static_cast<Index>(row) * y.strides[rank - 2]);
+  }
+  const auto bytes_to_next = [](const View& view) -> Index {
+    const std::size_t axis = view.rank() - 3;
+    return view.rank() < 3 || view.shape[axis] == 1 ? 0
+                                                    : view.strides[axis] * element_size(view.dtype);
+  };
+  const Index a_next = bytes_to_next(a);
+  const Index b_next = bytes_to_next(b);
+  const Index y_next = bytes_to_next(y);
+  const Offset origin = 0;
+  const auto multiply = engine.kernels<GemmTable>().of[y.dtype == DType::float64 ? 1 : 0].multiply;
+  const auto cycles = static_cast<double>(rows * columns * depth) / 8 + 80;
+  engine.parallel_ranges(y.size() / rows / columns, cycles, [&](Index begin, Index end) {
+    Gemm gemm = {.rows = static_cast<Offset>(rows),
+                 .a_rows = a_rows.data(),
+                 .c_rows = y_rows.data(),
+                 .columns = static_cast<Offset>(columns),
+                 .segments = 1,
+                 .a_segments = &origin,
+                 .b_segments = &origin,
+                 .depth = static_cast<Offset>(depth),
+                 .a_step = static_cast<Offset>(a.strides.back()),
+                 .b_step = static_cast<Offset>(b.strides[b.rank() - 2])};
+    for (Index index = begin; index < end; ++index) {
+      const bool starts = index == begin || index % length == 0;
+      gemm.a = starts ? matrix_at(a, y.shape, index).data : gemm.a + a_next;
+      gemm.b = starts ? matrix_at(b, y.shape, index).data : gemm.b + b_next;
+      gemm.c = starts ? matrix_at(y, y.shape, index).data : gemm.c + y_next;
+      multiply(gemm);
+    }
+  });
+  return true;
+}
+
 }  // namespace
 
 void multiply_matrices(Engine& engine, const View& y, const View& a, const View& b) {
@@ -102,6 +156,7 @@ void multiply_matrices(Engine& engine, const View& y, const View& a, const View&
                            StagingBuffer::Strides::any);
   const StagingBuffer result(engine, StagingBuffer::Use::write, y, dtype, y.shape,
                              StagingBuffer::Strides::adjacent_last);
+  if (multiply_stack(engine, result.view(), left.view(), b)) return result.commit();
   const Index rows = y.shape[y.rank() - 2];
   const Index columns = y.shape.back();
   const Index row_blocks = ceil_div(rows, kBlockRows);

@@ -133,9 +133,9 @@ Value join_activations(Graph& g, const Node& node) {
   if (is_same(line.base, node.outputs[0]) || is_same(line.base, step->x)) return {};
   const auto source = scalar_step(g, line.base);
   const bool follows_activation =
-      source &&
-      (source->op == Op::silu || source->op == Op::gelu || source->op == Op::gelu_tanh ||
-       source->op == Op::hard_swish || source->op == Op::softplus || source->op == Op::mish);
+      source && (source->op == Op::relu || source->op == Op::silu || source->op == Op::gelu ||
+                 source->op == Op::gelu_tanh || source->op == Op::hard_swish ||
+                 source->op == Op::softplus || source->op == Op::mish);
   return follows_activation ? add_line(g, line) : Value();
 }
 
