@@ -138,6 +138,9 @@ struct LayerProfile {
   Shape shape = {};
   /// Its time in milliseconds.
   double ms = 0;
+  /// The multiplications and additions of its convolutions and matrix products, by their
+  /// definition. It is 0 for other layers, and in a run that goes band by band.
+  double flops = 0;
 };
 
 /// A run with the time of each layer.

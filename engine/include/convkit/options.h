@@ -39,9 +39,10 @@ enum class Activation {
   relu6
 };
 
-/// How a convolution or pool is computed. `direct` serves every call. A named algorithm that cannot
+/// How a convolution or pool is computed. `direct` serves every call, and `fft` suits very large
+/// kernels. A named algorithm that cannot
 /// serve the call is `unsupported`, as `xnnpack` always is in WebAssembly.
-enum class Algorithm { automatic, direct, winograd, xnnpack };
+enum class Algorithm { automatic, direct, winograd, xnnpack, fft };
 
 /// `same` and `same_lower` give `ceil(size / stride)` outputs, with the odd element of padding
 /// after and before. `causal` is `dilation * (k - 1)` before and none after.

@@ -42,9 +42,11 @@ SeparableConvGradients backward(const char* name, const ConvSpec& spec, const Te
                                {is_separable ? Wrt::depthwise : Wrt::weight, weight},
                                {Wrt::pointwise, pointwise},
                                {Wrt::bias, bias}});
-    if (spec.algorithm == Algorithm::winograd && (wanted & 1U) == 0) {
+    const bool is_fft = spec.algorithm == Algorithm::fft;
+    if ((is_fft || spec.algorithm == Algorithm::winograd) && (wanted & 1U) == 0) {
       fail(ErrorCode::unsupported,
-           "algorithm 'winograd' serves the input's gradient, which wrt does not name");
+           "algorithm '{}' serves the input's gradient, which wrt does not name",
+           {is_fft ? "fft" : "winograd"});
     }
 
     Eager b(engine, active_recording());

@@ -126,7 +126,9 @@ Algorithm Operator::algorithm_for(const Shape& shape) const {
     const Geometry geometry = state.resolve(shape);
     element_count(geometry.output);
     if (state.second && state.conv.spec.algorithm == Algorithm::automatic) return Algorithm::direct;
-    return state.first->algorithm_for(engine, geometry.window, geometry.images.batch());
+    const bool is_planar = geometry.images.channels_first() && geometry.window.taps() > 1;
+    if (is_planar && state.first->keeps_planes(geometry.window)) return Algorithm::winograd;
+    return state.first->choose(engine, geometry.window, geometry.images.batch()).algorithm;
   });
 }
 

@@ -2,27 +2,18 @@
 
 #include "conv/blocks.h"
 #include "conv/direct.h"
+#include "conv/fourier.h"
+#include "conv/volumes.h"
 #include "conv/weight_budget.h"
 #include "conv/winograd.h"
+#include "core/copy.h"
 #include "core/heartbeat.h"
 #include "window/on_backend.h"
 #include "window/staging.h"
 
 namespace convkit::detail {
 
-/// An algorithm, with everything else that its packed weights depend on. It is their cache key.
-struct Method {
-  Algorithm algorithm;
-  Simd simd;
-  /// Winograd's points on each axis.
-  WinogradPoints points = {};
-  /// The size of the packed weights, but for the padding of the direct algorithm's.
-  Index bytes = 0;
-  bool blocks = false;
-  bool rows = false;
-
-  bool operator==(const Method&) const = default;
-};
+using Variant = Method::Variant;
 
 /// The weights as one method needs them.
 struct Convolution::Form {
@@ -59,6 +50,15 @@ Method direct_method(const Engine& engine, const Filter& filter) {
   return {Algorithm::direct, engine.info().simd, {}, bytes_of(filter)};
 }
 
+Method method_of(const Engine& engine, Algorithm algorithm, const TransformChoice& choice) {
+  return {algorithm, engine.info().simd, choice.sizes, static_cast<Index>(choice.bytes)};
+}
+
+void refuse_for(const char* reason, const char* algorithm) {
+  if (reason == nullptr) return;
+  fail(ErrorCode::unsupported, "algorithm '{}' cannot serve this call: {}", {algorithm, reason});
+}
+
 }  // namespace
 
 Convolution::Convolution(const Filter& filter, Algorithm algorithm,
@@ -79,52 +79,65 @@ Convolution::~Convolution() {
 
 Method Convolution::choose(const Engine& engine, const Window& window, Index batch) const {
   Method method = direct_method(engine, filter_);
-  const auto winograd = [&](const WinogradChoice& choice) {
-    return Method{Algorithm::winograd, method.simd, choice.points,
-                  static_cast<Index>(choice.bytes)};
-  };
-  if (algorithm_ == Algorithm::xnnpack) {
-    const char* reason = backend_lacks(engine, filter_.weight.dtype);
-    if (reason == nullptr) reason = engine.backend()->declines(filter_, window);
-    if (reason != nullptr)
-      fail(ErrorCode::unsupported, "algorithm 'xnnpack' cannot serve this call: {}", {reason});
-    method.algorithm = algorithm_;
-    return method;
+  switch (algorithm_) {
+    case Algorithm::automatic:
+      return choose_automatically(engine, window, batch, true);
+    case Algorithm::direct:
+      break;
+    case Algorithm::winograd:
+      refuse_for(winograd_declines(filter_, window), "winograd");
+      return method_of(engine, algorithm_, best_winograd(engine, filter_, window, batch));
+    case Algorithm::xnnpack:
+      refuse_for(backend_lacks(engine, filter_.weight.dtype), "xnnpack");
+      refuse_for(engine.backend()->declines(filter_, window), "xnnpack");
+      method.algorithm = algorithm_;
+      break;
+    case Algorithm::fft:
+      refuse_for(fft_declines(window), "fft");
+      return method_of(engine, algorithm_,
+                       best_fft(engine, filter_, window, batch, kMostTransformedBytes));
   }
-  if (algorithm_ == Algorithm::winograd) {
-    if (const char* reason = winograd_declines(filter_, window)) {
-      fail(ErrorCode::unsupported, "algorithm 'winograd' cannot serve this call: {}", {reason});
-    }
-    return winograd(best_winograd(engine, filter_, window, batch));
-  }
-  if (algorithm_ == Algorithm::direct) return method;
-  const bool is_short = budget_ && budget_->is_short;
-  // Winograd is less accurate, so it is chosen only for a large call with a clear estimated gain.
+  return method;
+}
+
+// The transforms are less accurate, so they are chosen only for a large call with a clear estimated
+// gain. Fourier's spreads its rounding errors over a whole tile, and must promise twice the speed.
+Method Convolution::choose_automatically(const Engine& engine, const Window& window, Index batch,
+                                         bool allows_fft) const {
+  Method method = direct_method(engine, filter_);
   const double products =
       static_cast<double>(batch * window.out_pixels()) * static_cast<double>(filter_.weight.size());
-  if (products > 1e5 && !is_short && winograd_declines(filter_, window) == nullptr) {
-    const double most =
-        budget_ ? static_cast<double>(budget_->share(method.bytes)) : kMostWinogradBytes;
-    WinogradChoice choice =
-        best_winograd(engine, filter_, window, batch, std::min(most, kMostWinogradBytes));
-    const double modest = std::max(kLargeForm, 2 * static_cast<double>(method.bytes));
-    if (budget_ && choice.bytes > modest && modest < most) {
-      const WinogradChoice smaller = best_winograd(engine, filter_, window, batch, modest);
-      if (choice.cycles > 0.8 * smaller.cycles) choice = smaller;
+  if (products > 1e5 && window.taps() > 1 && !(budget_ && budget_->is_short)) {
+    const double most = std::min(
+        budget_ ? static_cast<double>(budget_->share(method.bytes)) : kMostTransformedBytes,
+        kMostTransformedBytes);
+    double cycles = direct_cycles(engine, filter_, window, batch);
+    if (winograd_declines(filter_, window) == nullptr) {
+      TransformChoice choice = best_winograd(engine, filter_, window, batch, most);
+      const double modest = std::max(kLargeForm, 2 * static_cast<double>(method.bytes));
+      if (budget_ && choice.bytes > modest && modest < most) {
+        const TransformChoice smaller = best_winograd(engine, filter_, window, batch, modest);
+        if (choice.cycles > 0.8 * smaller.cycles) choice = smaller;
+      }
+      if (choice.cycles < 0.9 * cycles) {
+        cycles = choice.cycles;
+        method = method_of(engine, Algorithm::winograd, choice);
+      }
     }
-    if (choice.cycles < 0.9 * direct_cycles(engine, filter_, window, batch))
-      return winograd(choice);
+    if (allows_fft && window.taps() >= 64 && fft_declines(window) == nullptr) {
+      const TransformChoice choice = best_fft(engine, filter_, window, batch, most);
+      if (2 * choice.cycles < cycles) method = method_of(engine, Algorithm::fft, choice);
+    }
   }
-  if (prefers_backend(engine, filter_.weight.dtype) &&
+  if (method.algorithm == Algorithm::direct && prefers_backend(engine, filter_.weight.dtype) &&
       engine.backend()->declines(filter_, window) == nullptr) {
     method.algorithm = Algorithm::xnnpack;
   }
   return method;
 }
 
-Algorithm Convolution::algorithm_for(const Engine& engine, const Window& window,
-                                     Index batch) const {
-  return choose(engine, window, batch).algorithm;
+bool Convolution::keeps_planes(const Window& window) const {
+  return algorithm_ == Algorithm::automatic && wants_planes(filter_, window);
 }
 
 Filter Convolution::filter_to_pack(Engine& /*engine*/, Buffer& /*memory*/) const { return filter_; }
@@ -164,12 +177,16 @@ Convolution::Lease Convolution::lease(Engine& engine, const Method& method,
   std::unique_ptr<Convolver> convolver;
   if (method.algorithm == Algorithm::xnnpack) {
     convolver = engine.backend()->pack(filter);
+  } else if (method.variant == Variant::planes) {
+    convolver = pack_planes(engine, filter, window, method.sizes);
   } else if (method.algorithm == Algorithm::winograd) {
-    convolver = pack_winograd(engine, filter, window, method.points);
-  } else if (method.blocks) {
+    convolver = pack_winograd(engine, filter, window, method.sizes);
+  } else if (method.algorithm == Algorithm::fft) {
+    convolver = pack_fft(engine, filter, window, method.sizes);
+  } else if (method.variant == Variant::blocks) {
     convolver = pack_blocks(engine, filter);
   } else {
-    convolver = pack_direct(engine, filter, window, method.rows);
+    convolver = pack_direct(engine, filter, window, method.variant == Variant::rows);
   }
 
   // Another thread may have packed the same meanwhile.
@@ -185,13 +202,24 @@ Convolution::Lease Convolution::lease(Engine& engine, const Method& method,
 }
 
 void Convolution::run(Engine& engine, const Window& window, const View& x, const View& y,
-                      Epilogue epilogue) const {
-  Method method = choose(engine, window, x.shape[0]);
+                      Epilogue epilogue, const Method* chosen) const {
+  const bool is_settled =
+      chosen != nullptr && chosen->simd == engine.info().simd && !(budget_ && budget_->is_short);
+  Method method = is_settled ? *chosen : choose(engine, window, x.shape[0]);
   if (y.size() == 0) return;
-  // The block path needs ready images, because a staged slab could start in the middle of a block.
-  method.blocks = method.algorithm == Algorithm::direct && wants_blocks(filter_, window) &&
-                  is_ready(x) && is_ready(y);
-  method.rows = method.algorithm == Algorithm::direct && wants_rows(engine, filter_, window, x, y);
+  // One NaN would spoil two whole tiles of a Fourier transform.
+  if (method.algorithm == Algorithm::fft && algorithm_ != Algorithm::fft && !all_finite(engine, x))
+    method = choose_automatically(engine, window, x.shape[0], false);
+  if (!epilogue && is_planar(x) && is_planar(y) && keeps_planes(window)) {
+    method = {Algorithm::winograd, method.simd, points_for_planes(window), 0, Variant::planes};
+  } else if (method.algorithm == Algorithm::direct) {
+    // Blocks need ready images, because a staged slab could start in the middle of one.
+    if (wants_blocks(filter_, window) && is_ready(x) && is_ready(y)) {
+      method.variant = Variant::blocks;
+    } else if (wants_rows(engine, filter_, window, x, y)) {
+      method.variant = Variant::rows;
+    }
+  }
   Lease form;
   try {
     form = lease(engine, method, window);
@@ -209,6 +237,8 @@ void Convolution::run(Engine& engine, const Window& window, const View& x, const
     });
     return;
   }
+  if (method.variant == Variant::planes || (method.algorithm == Algorithm::fft && !epilogue))
+    return packed.run(engine, window, x, y, {});
   run_staged(engine, window, x, y, epilogue,
              [&](const Window& part, const View& in, const View& out, Epilogue then) {
                packed.run(engine, part, in, out, then);
@@ -217,27 +247,52 @@ void Convolution::run(Engine& engine, const Window& window, const View& x, const
 
 void Convolution::run_then(Engine& engine, const Window& window, const Convolution& pointwise,
                            const View& x, const View& y) const {
-  const Algorithm algorithm = algorithm_for(engine, window, x.shape[0]);
+  const Algorithm algorithm = choose(engine, window, x.shape[0]).algorithm;
   if (y.size() == 0) return;
   const Index middle = filter_.groups() * filter_.outputs();
-  const Window identity = identity_window(extent_of(y));
-  if (algorithm != Algorithm::direct && algorithm_ != Algorithm::automatic) {
-    const DType type = compute_type(y.dtype);
-    Shape shape = y.shape;
-    shape[4] = middle;
-    const Temporary memory(engine, checked_mul(element_count(shape), element_size(type)));
-    const View between = View::dense(memory.data(), type, shape);
-    run(engine, window, x, between);
-    pointwise.run(engine, identity, between, y);
-    return;
+  const bool is_direct = algorithm == Algorithm::direct || algorithm_ == Algorithm::automatic;
+  const bool is_chain = is_direct && is_tileable(engine, filter_, window) &&
+                        is_tileable(engine, pointwise.filter_, {});
+  const Index between_bytes = is_chain ? 0 : middle * element_size(compute_type(y.dtype));
+  for_each_slab(
+      window, x.shape[0], staged_bytes(x), staged_bytes(y) + between_bytes, [&](const Slab& slab) {
+        const View x_part = crop(x, slab.in);
+        const View y_part = crop(y, slab.out);
+        const Window identity = identity_window(slab.out.count);
+        const Staged input(engine, x_part);
+        const Staged output(engine, y_part);
+        if (is_chain) {
+          const std::array convolutions = {this, &pointwise};
+          const std::array<Link, 2> links = {{{slab.window, middle}, {identity, y.shape[4]}}};
+          run_linked(engine, convolutions.data(), links, input.load(), output.view());
+        } else {
+          const auto [n, d, h, w] = slab.out.count;
+          const Temporary memory(engine, checked_mul(product(slab.out.count), between_bytes));
+          const View between =
+              View::dense(memory.data(), output.view().dtype, {n, d, h, w, middle});
+          run(engine, slab.window, input.load(), between);
+          pointwise.run(engine, identity, between, output.view());
+        }
+        output.store();
+      });
+}
+
+void Convolution::run_linked(Engine& engine, const Convolution* const* convolutions,
+                             std::span<const Link> links, const View& x, const View& y) {
+  std::array<Lease, kMostLinks> forms;
+  double cycles = 0;
+  for (std::size_t i = 0; i < links.size(); ++i) {
+    const Convolution& each = *convolutions[i];
+    forms[i] = each.lease(engine, direct_method(engine, each.filter_), links[i].window);
+    cycles += static_cast<double>(y.shape[0] * links[i].window.out_pixels()) *
+              static_cast<double>(each.filter_.weight.size() + 8 * links[i].channels) / 12;
   }
-  const Lease first = lease(engine, direct_method(engine, filter_), window);
-  const Lease second = pointwise.lease(engine, direct_method(engine, pointwise.filter_), identity);
-  run_staged(engine, window, x, y, {},
-             [&](const Window& part, const View& in, const View& out, Epilogue) {
-               run_fused(engine, part, static_cast<const Direct&>(*first->convolver),
-                         static_cast<const Direct&>(*second->convolver), middle, in, out);
-             });
+  run_chain(
+      engine, links, x, y, cycles, kListsBytes,
+      [&](std::size_t i, const Image& in, const Image& out, const Tile& tile, std::byte* scratch) {
+        static_cast<const Direct&>(*forms[i]->convolver)
+            .run_tile(engine, links[i].window, in, out, tile, {0, links[i].channels}, scratch);
+      });
 }
 
 }  // namespace convkit::detail

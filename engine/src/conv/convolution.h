@@ -4,14 +4,29 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <span>
 
-#include "window/filter.h"
+#include "conv/transform.h"
+#include "window/chain.h"
 
 namespace convkit::detail {
 
-class Buffer;
 class WeightBudget;
-struct Method;
+
+/// An algorithm, with everything else that its packed weights depend on. It is their cache key.
+struct Method {
+  /// Where the images' strides or the shapes call for a variant of the algorithm.
+  enum class Variant : std::uint8_t { plain, blocks, rows, planes };
+
+  Algorithm algorithm = Algorithm::automatic;
+  Simd simd = Simd::automatic;
+  TransformSizes sizes = {};
+  /// The size of the packed weights, but for the padding of the direct algorithm's.
+  Index bytes = 0;
+  Variant variant = Variant::plain;
+
+  bool operator==(const Method&) const = default;
+};
 
 class Convolution {
  public:
@@ -25,21 +40,26 @@ class Convolution {
   virtual ~Convolution();
 
   [[nodiscard]] const Filter& filter() const { return filter_; }
-  /// Returns the algorithm that `run` would use, which is never `automatic`. Throws `unsupported`
-  /// if the algorithm that was asked for cannot run the call.
-  [[nodiscard]] Algorithm algorithm_for(const Engine& engine, const Window& window,
-                                        Index batch) const;
+  /// Returns what `run` would use, which is never `automatic`. Throws `unsupported` if the
+  /// algorithm that was asked for cannot run the call.
+  [[nodiscard]] Method choose(const Engine& engine, const Window& window, Index batch) const;
+  /// Whether `run` keeps images planar that are. It then takes no epilogue.
+  [[nodiscard]] bool keeps_planes(const Window& window) const;
 
   /// `x` and `y` are images, [N, D, H, W, C], of any strides and float type. Adjacent channels are
   /// fastest. Several threads may call it at once if each uses its own engine. It takes no lock
-  /// unless it has to pack.
+  /// unless it has to pack. `chosen` is what `choose` has returned for this call, if anything.
   void run(Engine& engine, const Window& window, const View& x, const View& y,
-           Epilogue epilogue = {}) const;
+           Epilogue epilogue = {}, const Method* chosen = nullptr) const;
 
-  /// Runs this depthwise convolution and then the 1×1 convolution `pointwise`. It works tile by
-  /// tile, so that the intermediate result stays in cache.
+  /// Runs this depthwise convolution and then the 1×1 convolution `pointwise`, as a chain where
+  /// their algorithms allow it.
   void run_then(Engine& engine, const Window& window, const Convolution& pointwise, const View& x,
                 const View& y) const;
+  /// Runs one convolution for each link of a chain, with the direct algorithm. Each must satisfy
+  /// `is_tileable`.
+  static void run_linked(Engine& engine, const Convolution* const* convolutions,
+                         std::span<const Link> links, const View& x, const View& y);
 
  protected:
   /// The filter to pack, of the shape of `filter()`. An override may compute it into `memory`.
@@ -54,7 +74,8 @@ class Convolution {
   /// Keeps a form from being evicted.
   using Lease = std::unique_ptr<Form, Release>;
 
-  [[nodiscard]] Method choose(const Engine& engine, const Window& window, Index batch) const;
+  [[nodiscard]] Method choose_automatically(const Engine& engine, const Window& window, Index batch,
+                                            bool allows_fft) const;
   [[nodiscard]] Form* find(const Method& method) const;
   Lease lease(Engine& engine, const Method& method, const Window& window) const;
   /// Evicts forms that are not in use until the rest take at most `bytes`. It needs the lock.

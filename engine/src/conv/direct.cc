@@ -72,6 +72,14 @@ bool wants_planar(const Filter& filter, const Window& window, Index lanes) {
   return 2 * filter.outputs() <= lanes && (window.taps() > 1 || filter.inputs() < 16);
 }
 
+/// Whether most of a window's taps lie on its input, by the rough test that it fits there.
+bool is_mostly_inside(const Window& window) {
+  return std::ranges::all_of(window.axes, [&](const Axis& axis) {
+    const Index image = window.transposed ? axis.out : axis.in;
+    return axis.span() <= image && std::max(axis.before, axis.after) <= image;
+  });
+}
+
 class Dense final : public Direct {
  public:
   Dense(Engine& engine, const Filter& filter, const Window& window)
@@ -81,7 +89,8 @@ class Dense final : public Direct {
         groups_(filter.groups()),
         inputs_(filter.inputs()),
         outputs_(filter.outputs()),
-        planar_(wants_planar(filter, window, gemm_kernels(engine, panels_.view.dtype).lanes)) {}
+        planar_(wants_planar(filter, window, gemm_kernels(engine, panels_.view.dtype).lanes)),
+        pads_with_zeros_(planar_ && all_finite(engine, filter.weight)) {}
 
   void run(Engine& engine, const Window& window, const View& x, const View& y,
            Epilogue epilogue) const override {
@@ -117,11 +126,22 @@ class Dense final : public Direct {
 
   void run_tile(const Engine& engine, const Window& window, const Image& x, const Image& y,
                 const Tile& tile, Range outputs, std::byte* scratch) const override {
+    // With zeros for the padding, a tile is one region and not one for each pixel of its border.
+    if (pads_with_zeros_ && is_mostly_inside(window)) {
+      bool served = true;
+      const auto run_planar = [&](const Region& region) {
+        served = served && planar().run(engine, window, region, x, y, scratch);
+      };
+      for_each_region(window, tile, run_planar, false);
+      if (served) return;
+    }
     const DType type = panels_.view.dtype;
     const GemmKernels& kernels = gemm_kernels(engine, type);
     const Index size = element_size(type);
     const Dims& strides = panels_.view.strides;
-    const Gemm gemm = {.columns = static_cast<Offset>(std::min(outputs.count, outputs_)),
+    const Gemm gemm = {.a = x.data,
+                       .c = y.data,
+                       .columns = static_cast<Offset>(std::min(outputs.count, outputs_)),
                        .b_panel = static_cast<Offset>(strides[1]),
                        .clamp = clamp_ != Clamp{},
                        .low = clamp_.low,
@@ -131,21 +151,22 @@ class Dense final : public Direct {
     const Offset rows_at_once =
         groups_ * strides[0] * size <= 16384 ? 8 * kernels.tile_rows : kListLength;
     for_each_region(window, tile, [&](const Region& region) {
-      if (planar_ && planar().run(engine, region, x, y, scratch)) return;
+      if (planar_ && planar().run(engine, window, region, x, y, scratch)) return;
       KernelOffsets grids = {region.inputs(x), region.outputs(y), region.input_taps(x),
                              region.kernel_taps({strides[2], strides[3], strides[4]})};
       grids.in_taps.count[3] = static_cast<Offset>(inputs_);
       grids.in_taps.step[3] = 1;
       grids.weight_taps.step[3] = static_cast<Offset>(strides[5]);
       coalesce(grids.in_taps, grids.weight_taps);
-      multiply_offsets(gemm, grids, rows_at_once, lists_in(scratch), [&](Gemm part) {
+      multiply_offsets(gemm, type, grids, rows_at_once, lists_in(scratch), [&](const Gemm& rows) {
+        Gemm part = rows;
         for (Index first = outputs.first; first < outputs.first + outputs.count;
              first += outputs_) {
           const Index group = groups_ == 1 ? 0 : first / outputs_;
           const Index panel = groups_ == 1 && first > 0 ? first / panels_.width() : 0;
-          part.a = x.data + group * inputs_ * size;
+          part.a = rows.a + group * inputs_ * size;
           part.b = panels_.view.data + (group * strides[0] + panel * strides[1]) * size;
-          part.c = y.data + first * size;
+          part.c = rows.c + first * size;
           part.bias = bias_.data() + first * size;
           kernels.multiply(part);
         }
@@ -178,6 +199,8 @@ class Dense final : public Direct {
   Index inputs_;
   Index outputs_;
   bool planar_;
+  /// Zeros in place of the padding would turn an infinite weight into NaN.
+  bool pads_with_zeros_;
 };
 
 }  // namespace
@@ -219,24 +242,10 @@ double direct_cycles(const Engine& engine, const Filter& filter, const Window& w
          kCyclesAWeightByte * 4 * static_cast<double>(filter.weight.size());
 }
 
-void run_fused(Engine& engine, const Window& window, const Direct& first, const Direct& second,
-               Index middle, const View& x, const View& y) {
-  const Extent size = extent_of(y);
-  const Tiling tiles = Tiling::of_about(std::clamp<Index>(32768 / middle, 24, 1024), size);
-  const Window pointwise = identity_window(size);
-  const Index inner_bytes = std::max(first.scratch_bytes(), second.scratch_bytes());
-  const double cycles = static_cast<double>(product(size) * middle) *
-                        static_cast<double>(window.taps() + y.shape[4]) / 12;
-  engine.parallel(tiles.count(), engine.threads_for(cycles),
-                  inner_bytes + product(tiles.tile()) * middle * element_size(y.dtype),
-                  [&](Index task, std::byte* scratch) {
-                    const Tile tile = tiles[task];
-                    const auto [n, d, h, w] = tile.count;
-                    const Image between(
-                        View::dense(scratch + inner_bytes, y.dtype, {n, d, h, w, middle}), tile);
-                    first.run_tile(engine, window, x, between, tile, {0, middle}, scratch);
-                    second.run_tile(engine, pointwise, between, y, tile, {0, y.shape[4]}, scratch);
-                  });
+bool is_tileable(const Engine& engine, const Filter& filter, const Window& window) {
+  if (is_depthwise(filter) && filter.groups() >= kMinDepthwiseChannels) return true;
+  return !wants_planar(filter, window,
+                       gemm_kernels(engine, compute_type(filter.weight.dtype)).lanes);
 }
 
 }  // namespace convkit::detail

@@ -8,7 +8,7 @@
 
 namespace convkit::detail {
 
-/// A convolver that can also compute a single tile, which lets a task fuse two convolutions.
+/// A convolver that can also compute a single tile, as a link of a chain does.
 class Direct : public Convolver {
  public:
   [[nodiscard]] virtual Index scratch_bytes() const = 0;
@@ -27,9 +27,7 @@ std::unique_ptr<Direct> pack_direct(Engine& engine, const Filter& filter, const 
 /// Estimates the cycles that the direct algorithm takes.
 double direct_cycles(const Engine& engine, const Filter& filter, const Window& window, Index batch);
 
-/// Runs `first` and then the 1×1 convolution `second`, tile by tile. The images must be ready, and
-/// the intermediate result has `middle` channels.
-void run_fused(Engine& engine, const Window& window, const Direct& first, const Direct& second,
-               Index middle, const View& x, const View& y);
+/// Whether the direct algorithm gives the same bits on any tiles, as a link of a chain must.
+bool is_tileable(const Engine& engine, const Filter& filter, const Window& window);
 
 }  // namespace convkit::detail

@@ -48,35 +48,47 @@ class Planes {
     return phase_step_ * axes_[0].count * axes_[1].count * axes_[2].count;
   }
 
-  void load(const Engine& engine, const View& to, const Image& x, Range channels) const {
-    const OffsetGrid pixels = region_.inputs(x);
-    const OffsetGrid taps = region_.input_taps(x);
+  /// What lies outside the window's input is set to 0.
+  void load(const Engine& engine, const View& to, const Window& window, const Image& x,
+            Range channels) const {
     const Tiling phases({1, axes_[0].count, axes_[1].count, axes_[2].count}, {1, 1, 1, 1});
     for (Index s = 0; s < phases.count(); ++s) {
       const Extent index = phases[s].first;
-      View source = {x.data, to.dtype, {channels.count, region_.batch.count}, {1, pixels.step[0]}};
-      Index offset = pixels.first + channels.first;
+      View source = {x.data, to.dtype, {channels.count, region_.batch.count}, {1, x.strides[0]}};
+      View target = {
+          to.at(s * phase_step_),
+          to.dtype,
+          {channels.count, region_.batch.count, axes_[0].length, axes_[1].length, axes_[2].length},
+          {plane_, strides_[0], strides_[1], strides_[2], 1}};
+      Index offset = x.origin + region_.batch.first * x.strides[0] + channels.first;
       for (std::size_t i = 0; i < kAxes; ++i) {
         const Run& run = region_.runs[i];
-        source.shape.push_back(run.pixels +
-                               (run.taps - 1 - index[i + 1]) / axes_[i].count * axes_[i].shift);
-        source.strides.push_back(pixels.step[i + 1]);
-        offset += index[i + 1] * taps.step[i];
+        const Index step = std::max<Index>(run.in.step, 1);
+        const Index first = run.in.first + index[i + 1] * run.reach;
+        const Index count =
+            run.pixels + (run.taps - 1 - index[i + 1]) / axes_[i].count * axes_[i].shift;
+        const Index begin = std::clamp<Index>(ceil_div(-first, step), 0, count);
+        const Index end = std::clamp(ceil_div(window.axes[i].in - first, step), begin, count);
+        if (begin > 0) fill_here(engine, target.sliced(i + 2, 0, begin), 0);
+        if (end < count) fill_here(engine, target.sliced(i + 2, end, count - end), 0);
+        target = target.sliced(i + 2, begin, end - begin);
+        source.shape.push_back(end - begin);
+        source.strides.push_back(step * x.strides[i + 1]);
+        offset += (first + begin * step) * x.strides[i + 1];
       }
+      if (source.size() == 0) continue;
       source.data = source.at(offset);
-      copy_here(engine,
-                {to.at(s * phase_step_),
-                 to.dtype,
-                 source.shape,
-                 {plane_, strides_[0], strides_[1], strides_[2], 1}},
-                source);
+      copy_here(engine, target, source);
     }
   }
 
-  /// Lists the offset at which each tap starts, in the first channel.
-  void list_taps(Offset begin, Offset count, Offset* offsets) const {
+  /// The distance between the taps of a row if they all lie in one plane, and otherwise 0.
+  [[nodiscard]] Index row_tap_step() const { return axes_[2].count == 1 ? axes_[2].shift : 0; }
+
+  /// Lists the offset at which every `step`th tap starts, in the first channel.
+  void list_taps(Offset begin, Offset count, Index step, Offset* offsets) const {
     for (Offset i = 0; i < count; ++i) {
-      Index rest = begin + i;
+      Index rest = (begin + i) * step;
       Index offset = 0;
       Index phase_step = phase_step_;
       for (std::size_t axis = kAxes; axis-- > 0 && rest > 0; phase_step *= axes_[axis].count) {
@@ -117,8 +129,8 @@ Tiling Planar::tiles(const Window& window, const Extent& size) const {
       static_cast<Index>(std::clamp(pixels, 256.0, 4096.0) * std::min(phases, 64.0)), size, unit);
 }
 
-bool Planar::run(const Engine& engine, const Region& region, const Image& x, const Image& y,
-                 std::byte* scratch) const {
+bool Planar::run(const Engine& engine, const Window& window, const Region& region, const Image& x,
+                 const Image& y, std::byte* scratch) const {
   const DType type = weights.dtype;
   const GemmKernels& kernels = gemm_kernels(engine, type);
   const auto& [d, h, w] = region.runs;
@@ -140,10 +152,14 @@ bool Planar::run(const Engine& engine, const Region& region, const Image& x, con
   Lists& lists = lists_in(scratch);
   const View in = {scratch + kListsBytes, type};
   const OffsetGrid results = region.outputs(y);
-  const OffsetGrid kernel =
+  OffsetGrid kernel =
       region.kernel_taps({weights.strides[2], weights.strides[3], weights.strides[4]});
+  // The inner loop runs over the input channels, or with a single one, over the taps of a row.
+  const bool along_row = inputs == 1 && planes.row_tap_step() > 0 && w.taps <= kListLength;
+  const auto depth = static_cast<Offset>(along_row ? w.taps : inputs);
+  if (along_row) kernel.count[2] = 1;
   const Offset taps = kernel.size();
-  const Offset taps_at_once = std::max<Offset>(kListLength / static_cast<Offset>(inputs), 1);
+  const Offset taps_at_once = std::max<Offset>(kListLength / depth, 1);
   OffsetGrid::evenly(outputs, 1).list(0, static_cast<Offset>(outputs), lists.in_rows.data());
   OffsetGrid::evenly(outputs, out_plane)
       .list(0, static_cast<Offset>(outputs), lists.out_rows.data());
@@ -153,16 +169,16 @@ bool Planar::run(const Engine& engine, const Region& region, const Image& x, con
                .columns = static_cast<Offset>(columns),
                .a_segments = lists.weight_taps.data(),
                .b_segments = lists.in_taps.data(),
-               .depth = static_cast<Offset>(inputs),
-               .a_step = static_cast<Offset>(weights.strides[5]),
-               .b_step = static_cast<Offset>(planes.plane()),
+               .depth = depth,
+               .a_step = along_row ? kernel.step[2] : static_cast<Offset>(weights.strides[5]),
+               .b_step = static_cast<Offset>(along_row ? planes.row_tap_step() : planes.plane()),
                .accumulate = true,
                .low = clamp.low,
                .high = clamp.high};
   Offset listed = -1;
   for (Index first = 0; first < groups; first += together) {
     const Index count = std::min(together, groups - first);
-    planes.load(engine, in, x, {first * inputs, count * inputs});
+    planes.load(engine, in, window, x, {first * inputs, count * inputs});
     const View out = {in.at(in_size), type, {count * outputs, columns}, {out_plane, 1}};
     for (Index slice = 0; slice < region.batch.count * d.pixels; ++slice) {
       const Index n = slice / d.pixels;
@@ -174,7 +190,7 @@ bool Planar::run(const Engine& engine, const Region& region, const Image& x, con
         gemm.clamp = clamp != Clamp{} && tap + gemm.segments == taps;
         if (std::exchange(listed, tap) != tap) {
           kernel.list(tap, gemm.segments, lists.weight_taps.data());
-          planes.list_taps(tap, gemm.segments, lists.in_taps.data());
+          planes.list_taps(tap, gemm.segments, along_row ? depth : 1, lists.in_taps.data());
         }
         for (Index g = 0; g < count; ++g) {
           gemm.a = weights.at((first + g) * weights.strides[0]);

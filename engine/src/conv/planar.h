@@ -22,10 +22,10 @@ struct Planar {
   /// The planar kernel is chosen for each region of a tile, so the tile sizes depend on the shapes
   /// and never on the thread count.
   [[nodiscard]] Tiling tiles(const Window& window, const Extent& size) const;
-  /// Computes all the region's channels. Returns false, having done nothing, if the region is too
-  /// small to pay or too large for the scratch memory.
-  bool run(const Engine& engine, const Region& region, const Image& x, const Image& y,
-           std::byte* scratch) const;
+  /// Computes all the region's channels. Taps outside the input read zeros. Returns false, having
+  /// done nothing, if the region is too small to pay or too large for the scratch memory.
+  bool run(const Engine& engine, const Window& window, const Region& region, const Image& x,
+           const Image& y, std::byte* scratch) const;
 };
 
 }  // namespace convkit::detail

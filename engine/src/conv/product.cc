@@ -8,8 +8,8 @@ const GemmKernels& gemm_kernels(const Engine& engine, DType dtype) {
   return engine.kernels<GemmTable>().of[dtype == DType::float64 ? 1 : 0];
 }
 
-void multiply_offsets(Gemm gemm, KernelOffsets grids, Offset rows_at_once, Lists& lists,
-                      FunctionRef<void(const Gemm&)> multiply) {
+void multiply_offsets(Gemm gemm, DType dtype, KernelOffsets grids, Offset rows_at_once,
+                      Lists& lists, FunctionRef<void(const Gemm&)> multiply) {
   // A long sum is split into parts of at most this many terms. That keeps the weight panel in the
   // L2 cache and limits the rounding error.
   constexpr Offset kTerms = 1536;
@@ -29,6 +29,15 @@ void multiply_offsets(Gemm gemm, KernelOffsets grids, Offset rows_at_once, Lists
   gemm.c_rows = lists.out_rows.data();
   gemm.a_segments = lists.in_taps.data();
   gemm.b_segments = lists.weight_taps.data();
+  // Evenly spaced rows are listed once, and each call moves the pointers instead.
+  const bool is_even = rows == grids.in_rows.count[3];
+  if (is_even) {
+    grids.in_rows.list(0, std::min(rows, rows_at_once), lists.in_rows.data());
+    grids.out_rows.list(0, std::min(rows, rows_at_once), lists.out_rows.data());
+  }
+  const Offset size = dtype == DType::float64 ? 8 : 4;
+  const std::byte* const a = gemm.a;
+  std::byte* const c = gemm.c;
   const bool clamp = gemm.clamp;
   for (Offset segment = 0; segment == 0 || segment < segments; segment += segments_at_once) {
     gemm.segments = std::min(segments - segment, segments_at_once);
@@ -43,8 +52,13 @@ void multiply_offsets(Gemm gemm, KernelOffsets grids, Offset rows_at_once, Lists
         // The last two calls share the remaining rows equally, so that neither is tiny.
         const Offset left = rows - row;
         gemm.rows = left <= rows_at_once ? left : std::min(rows_at_once, (left + 1) / 2);
-        grids.in_rows.list(row, gemm.rows, lists.in_rows.data());
-        grids.out_rows.list(row, gemm.rows, lists.out_rows.data());
+        if (is_even) {
+          gemm.a = a + row * grids.in_rows.step[3] * size;
+          gemm.c = c + row * grids.out_rows.step[3] * size;
+        } else {
+          grids.in_rows.list(row, gemm.rows, lists.in_rows.data());
+          grids.out_rows.list(row, gemm.rows, lists.out_rows.data());
+        }
         multiply(gemm);
       }
       gemm.accumulate = true;

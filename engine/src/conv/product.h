@@ -15,8 +15,8 @@ const GemmKernels& gemm_kernels(const Engine& engine, DType dtype);
 
 /// Splits the product of all the rows and taps in `grids` into kernel calls of at most
 /// `rows_at_once` rows. The last axis of the taps becomes the product's depth. `multiply` receives
-/// each call, and may run it several times with different pointers, such as once per group.
-void multiply_offsets(Gemm gemm, KernelOffsets grids, Offset rows_at_once, Lists& lists,
-                      FunctionRef<void(const Gemm&)> multiply);
+/// each call, and may run it several times with its pointers moved, such as once per group.
+void multiply_offsets(Gemm gemm, DType dtype, KernelOffsets grids, Offset rows_at_once,
+                      Lists& lists, FunctionRef<void(const Gemm&)> multiply);
 
 }  // namespace convkit::detail

@@ -100,7 +100,8 @@ void add_dense(Engine& engine, const Window& window, const View& x, const View& 
                   grids.in_rows.step[3] = 1;
                   grids.out_rows.step[3] = static_cast<Offset>(dw.strides[4]);
                   deepen(grids.in_taps, grids.weight_taps);
-                  multiply_offsets(gemm, grids, kListLength, lists_in(scratch), kernels.multiply);
+                  multiply_offsets(gemm, dw.dtype, grids, kListLength, lists_in(scratch),
+                                   kernels.multiply);
                 });
               }
             });

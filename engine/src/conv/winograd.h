@@ -11,18 +11,10 @@ namespace convkit::detail {
 /// Returns null if Winograd can run the convolution, and otherwise the reason why not.
 const char* winograd_declines(const Filter& filter, const Window& window);
 
-struct WinogradChoice {
-  WinogradPoints points;
-  double cycles;
-  /// The size of the packed weights.
-  double bytes;
-};
-/// Transformed weights above 100 MB cost more memory than any speed-up is worth.
-inline constexpr double kMostWinogradBytes = 1e8;
 /// Returns the number of points per axis that has the lowest estimated time. That time is
 /// infinite if the packed weights of every choice take more than `most_bytes`.
-WinogradChoice best_winograd(const Engine& engine, const Filter& filter, const Window& window,
-                             Index batch, double most_bytes = kMostWinogradBytes);
+TransformChoice best_winograd(const Engine& engine, const Filter& filter, const Window& window,
+                              Index batch, double most_bytes = kMostTransformedBytes);
 
 std::unique_ptr<Convolver> pack_winograd(Engine& engine, const Filter& filter, const Window& window,
                                          WinogradPoints points);

@@ -51,17 +51,21 @@ void sum_products(Engine& engine, const WinogradPlan& plan, const View& x, const
         };
         transform(x, {0, inputs}, a, in_row);
         transform(dy, own, b, out_row);
-        const Gemm gemm = {.columns = static_cast<Offset>(own.count), .accumulate = true};
+        const Gemm gemm = {.a = a,
+                           .b = b,
+                           .c = sum + own.first * kSize,
+                           .columns = static_cast<Offset>(own.count),
+                           .accumulate = true};
         multiply_offsets(
-            gemm,
+            gemm, DType::float32,
             {OffsetGrid::evenly(inputs, 1), OffsetGrid::evenly(inputs, outputs),
              OffsetGrid::evenly(tiles.count, in_row), OffsetGrid::evenly(tiles.count, out_row)},
             kListLength, lists_in(scratch), [&](Gemm part) {
               for (Index point = 0; point < points; ++point) {
-                part.a = a + point * matrix_step * kSize;
-                part.b = b + point * matrix_step * kSize;
-                part.c = sum + (point * sums.strides[0] + own.first) * kSize;
                 kernels.multiply(part);
+                part.a += matrix_step * kSize;
+                part.b += matrix_step * kSize;
+                part.c += sums.strides[0] * kSize;
               }
             });
       });
@@ -77,8 +81,8 @@ bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, 
   if (dw.dtype != DType::float32 || filter.groups() > 1 || strided ||
       winograd_declines(filter, window) != nullptr)
     return false;
-  const WinogradChoice choice = best_winograd(engine, filter, window, x.shape[0]);
-  const WinogradPlan plan(window, choice.points);
+  const TransformChoice choice = best_winograd(engine, filter, window, x.shape[0]);
+  const WinogradPlan plan(window, choice.sizes);
   const Shape shape = {plan.all(&WinogradAxis::points), filter.inputs(), filter.outputs()};
   const Index columns = filter.inputs() * filter.outputs();
   if (plan.all(&WinogradAxis::pieces) > 1 ||
@@ -104,6 +108,7 @@ bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, 
                          .c = dw.at(own.first),
                          .columns = static_cast<Offset>(own.count),
                          .accumulate = true},
+                        DType::float32,
                         {OffsetGrid::evenly(taps, 1), OffsetGrid::evenly(taps, columns),
                          OffsetGrid::evenly(shape[0], taps), OffsetGrid::evenly(shape[0], columns)},
                         kListLength, lists_in(scratch), kernels.multiply);

@@ -19,9 +19,9 @@ Index run_start(Index run, Index ways, Index length) {
   return ways == 1 ? run * length : run / ways * ways * length + run % ways;
 }
 
-WinogradChoice estimate(const GemmKernels& kernels, const Filter& filter, const WinogradPlan& plan,
-                        WinogradPoints axis_points, Index batch, double most_bytes) {
-  const auto count = [&](Index WinogradAxis::* member) {
+TransformChoice estimate(const GemmKernels& kernels, const Filter& filter, const WinogradPlan& plan,
+                         WinogradPoints axis_points, Index batch, double most_bytes) {
+  const auto count = [&](Index WinogradAxis::*member) {
     return static_cast<double>(plan.all(member));
   };
   const auto vectors = [&](Index channels) {
@@ -118,7 +118,7 @@ WinogradPlan::WinogradPlan(const Window& window, WinogradPoints points)
             {window.axes[1], window.transposed, points[1]},
             {window.axes[2], window.transposed, points[2]}}} {}
 
-Extent WinogradPlan::each(Index WinogradAxis::* count, Index batch) const {
+Extent WinogradPlan::each(Index WinogradAxis::*count, Index batch) const {
   return {batch, axes[0].*count, axes[1].*count, axes[2].*count};
 }
 
@@ -152,18 +152,18 @@ const char* winograd_declines(const Filter& filter, const Window& window) {
   return nullptr;
 }
 
-WinogradChoice best_winograd(const Engine& engine, const Filter& filter, const Window& window,
-                             Index batch, double most_bytes) {
+TransformChoice best_winograd(const Engine& engine, const Filter& filter, const Window& window,
+                              Index batch, double most_bytes) {
   const DType type = compute_type(filter.weight.dtype);
   const GemmKernels& kernels = gemm_kernels(engine, type);
   constexpr WinogradPoints kUsual = {6, 6, 6};
   const WinogradPlan usual(window, kUsual);
-  WinogradChoice best = estimate(kernels, filter, usual, kUsual, batch, most_bytes);
+  TransformChoice best = estimate(kernels, filter, usual, kUsual, batch, most_bytes);
   if (type == DType::float64) return best;
   const auto consider = [&](WinogradPoints points) {
     const WinogradPlan plan(window, points);
     if (filter.groups() > 1 && plan.all(&WinogradAxis::pieces) > 1) return;
-    const WinogradChoice choice = estimate(kernels, filter, plan, points, batch, most_bytes);
+    const TransformChoice choice = estimate(kernels, filter, plan, points, batch, most_bytes);
     if (choice.cycles < best.cycles) best = choice;
   };
   consider({4, 4, 4});

@@ -7,13 +7,14 @@
 
 #include <array>
 
+#include "conv/transform.h"
 #include "window/filter.h"
 #include "window/tiling.h"
 
 namespace convkit::detail {
 
 /// The most points on each axis: 4, 6 or 8, or 1 to leave that axis to the plain sum.
-using WinogradPoints = std::array<std::uint8_t, kAxes>;
+using WinogradPoints = TransformSizes;
 
 class WinogradAxis {
  public:
@@ -64,8 +65,8 @@ struct WinogradPlan {
   std::array<WinogradAxis, kAxes> axes;
 
   /// `each` returns one member of every axis, after `batch`. `all` returns the members' product.
-  [[nodiscard]] Extent each(Index WinogradAxis::* count, Index batch = 1) const;
-  [[nodiscard]] Index all(Index WinogradAxis::* count) const { return product(each(count)); }
+  [[nodiscard]] Extent each(Index WinogradAxis::*count, Index batch = 1) const;
+  [[nodiscard]] Index all(Index WinogradAxis::*count) const { return product(each(count)); }
   [[nodiscard]] int rank() const;
 };
 

@@ -26,6 +26,9 @@ void fill_here(const Engine& engine, const View& to, double value) noexcept;
 void add_scaled(Engine& engine, const View& to, const View& from, double scale);
 void add_scaled_here(const Engine& engine, const View& to, const View& from, double scale) noexcept;
 
+/// Whether a float view holds neither a NaN nor an infinity.
+bool all_finite(const Engine& engine, const View& view) noexcept;
+
 /// A new row-major tensor of `dtype` with the elements of `from`.
 Tensor copy_of(Engine& engine, const View& from, DType dtype);
 

@@ -102,6 +102,12 @@ void Engine::parallel(Index count, int threads, Index scratch_bytes,
   }
 }
 
+std::size_t Engine::thread_of(const std::byte* scratch) const {
+  std::size_t thread = 0;
+  while (workers_[thread].scratch.data() != scratch) ++thread;
+  return thread;
+}
+
 void Engine::parallel_ranges(Index count, double cycles_each,
                              FunctionRef<void(Index, Index)> task) {
   if (count <= 0) return;

@@ -1,16 +1,20 @@
 #include "core/worker_pool.h"
 
-#include <chrono>
+#include <algorithm>
 #include <stdexcept>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace convkit::detail {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 constexpr unsigned kSpinsBetweenChecks = 4096;
 constexpr std::chrono::milliseconds kSpinTime{1};
+/// On a free core, waking takes a few dozen microseconds, and so does a round of spins.
+constexpr std::chrono::microseconds kLate{400};
+constexpr std::chrono::milliseconds kShortestNap{2};
+constexpr std::chrono::milliseconds kLongestNap{128};
 
 class StdThreadPool final : public WorkerPool {
  public:
@@ -42,6 +46,7 @@ void WorkerPool::run(int count, Task task, void* argument) {
   task_ = task;
   argument_ = argument;
   unfinished_.store(count - 1, std::memory_order_relaxed);
+  jobs_.store(jobs_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   unclaimed_ = count - 1;
   if (sleepers_ > 0) wake();
   task(argument, 0);
@@ -65,34 +70,73 @@ bool WorkerPool::take() {
 }
 
 void WorkerPool::serve() {
+  Clock::duration next_nap = kShortestNap;
+  bool takes_open_job = true;
   while (!dismissed_) {
-    const Clock::time_point sleep_at = Clock::now() + kSpinTime;
-    for (unsigned spins = 1; !take() && !dismissed_; ++spins) {
+    const bool is_prompt = sleep(takes_open_job);
+    const unsigned job = jobs_.load(std::memory_order_relaxed);
+    takes_open_job = is_prompt && work();
+    // Several jobs in a row show that the caller ran at the same time.
+    const unsigned last_job = jobs_.load(std::memory_order_relaxed);
+    if (last_job - job > 8) next_nap = kShortestNap;
+    if (takes_open_job) {
+      next_nap = std::max<Clock::duration>(next_nap * 7 / 8, kShortestNap);
+      continue;
+    }
+    nap(next_nap);
+    next_nap = std::min<Clock::duration>(2 * next_nap, kLongestNap);
+    // A job that has outlasted the nap is long enough to be worth joining.
+    takes_open_job = jobs_.load(std::memory_order_relaxed) == last_job;
+  }
+}
+
+/// Takes tasks until none has come for `kSpinTime`. Returns false, and at once, if this thread has
+/// lost its core while it was spinning, or keeps the caller from its own.
+bool WorkerPool::work() {
+  while (true) {
+    const Clock::time_point start = Clock::now();
+    Clock::time_point checked = start;
+    for (unsigned spins = 1; !take(); ++spins) {
+      if (dismissed_) return true;
       if (spins % kSpinsBetweenChecks != 0) continue;
       std::this_thread::yield();
-      if (Clock::now() > sleep_at) {
-        sleep();
-        break;
-      }
+      const Clock::time_point now = Clock::now();
+      if (now - std::exchange(checked, now) > kLate) return false;
+      if (is_ringing_ && now - rung_at_.load() > kLate) return false;
+      if (now - start > kSpinTime) return true;
     }
   }
 }
 
-void WorkerPool::sleep() {
+/// Waits for a job, and returns whether this thread got a core promptly then.
+bool WorkerPool::sleep(bool takes_open_job) {
   std::unique_lock lock(mutex_);
   ++sleepers_;
-  if (unclaimed_ == 0 && !dismissed_) bell_.wait(lock);
+  const bool waits = !dismissed_ && !(takes_open_job && unclaimed_ > 0);
+  if (waits) bell_.wait(lock);
   --sleepers_;
+  return !waits || Clock::now() - rung_at_.load() < kLate;
+}
+
+void WorkerPool::nap(Clock::duration length) {
+  std::unique_lock lock(mutex_);
+  if (!dismissed_) alarm_.wait_for(lock, length);
 }
 
 void WorkerPool::wake() {
-  const std::scoped_lock lock(mutex_);
+  is_ringing_ = true;
+  {
+    const std::scoped_lock lock(mutex_);
+    rung_at_ = Clock::now();
+  }
   bell_.notify_all();
+  is_ringing_ = false;
 }
 
 void WorkerPool::dismiss() {
   dismissed_ = true;
   wake();
+  alarm_.notify_all();
 }
 
 std::unique_ptr<ThreadPool> make_worker_pool(int threads) {

@@ -46,6 +46,7 @@ Plan::Plan(const Graph& graph, PreparedCache& cache) : input_count_(graph.inputs
       Layer& layer =
           layers_.emplace_back(Layer{prepared ? prepared : node->primitive, node->fused,
                                      operands_.size(), node->inputs.size(), node->outputs.size()});
+      layer.flops = node->primitive->flops(ViewsOf(node->inputs), node->outputs[0].shape());
       if (node->origin != nullptr) layer.origins.insert(layer.origins.begin(), node->origin);
       for (const auto* values : {&node->inputs, &node->outputs}) {
         for (const Value& value : *values) operands_.push_back(operand_for(value));

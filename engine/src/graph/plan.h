@@ -35,6 +35,7 @@ class Plan {
     std::size_t first = 0;
     std::size_t inputs = 0;
     std::size_t outputs = 0;
+    double flops = 0;
   };
 
   /// `graph` has no dead nodes. Its primitives find earlier plans' packed weights in `cache`.

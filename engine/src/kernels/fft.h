@@ -57,10 +57,19 @@ struct FftTwiddle {
   Offset period = 0;
 };
 
+/// `y[i] += x[i] * conj(w[i])` for `i < count`, rounded up to whole vectors.
+struct FftProduct {
+  SplitComplex y;
+  SplitComplex x;
+  SplitComplex w;
+  Offset count;
+};
+
 struct FftKernels {
   Offset lanes;
   void (*pass)(const FftPass& pass);
   void (*twiddle)(const FftTwiddle& twiddle);
+  void (*add_product)(const FftProduct& product);
 };
 
 /// `engine.kernels<FftTable>().of[dtype == DType::float64]`.

@@ -14,6 +14,8 @@ struct Panel {
   Offset columns;
   T low;
   T high;
+  /// How many whole panels of adjacent columns follow each other. More than one have no bias.
+  Offset count;
 };
 
 /// Stores the first `count` lanes of one vector in each of `rows` rows. It stores two overlapping
@@ -48,8 +50,9 @@ template <class T>
   store_partial(c, c_rows, sums, rows, count);
 }
 
-/// Computes `microtiles` microtiles of `Rows` × `Vectors` sums, starting at row `first`.
-template <class T, int Rows, int Vectors>
+/// Computes `microtiles` microtiles of `Rows` × `Vectors` sums in each panel, starting at row
+/// `first`. With `SpansPanels`, a microtile covers several packed panels.
+template <class T, int Rows, int Vectors, bool SpansPanels = false>
 [[gnu::noinline]] void multiply_microtiles(const Gemm& g, const Panel<T>& panel, Offset first,
                                            Offset microtiles) {
   using V = Vec<T>;
@@ -63,7 +66,11 @@ template <class T, int Rows, int Vectors>
   const Offset b_step = (g.depth == 1 ? 1 : g.b_step) * kSize;
   const Offset b_length = g.depth * b_step;
   const bool partial = panel.columns < Vectors * kL;
-  for (; microtiles > 0; --microtiles, a_rows += Rows, c_rows += Rows) {
+  const Offset b_panel = g.b_panel;
+  const Offset width = panel.count * Vectors * kL;
+  for (Offset next = 0; microtiles > 0;) {
+    const Offset* const own_rows = c_rows;
+    const Offset column = next;
     V sums[Rows][Vectors];
     const std::byte* a[Rows];
     for_tile<1, Vectors>([&](int, int n) {
@@ -71,17 +78,25 @@ template <class T, int Rows, int Vectors>
       for_tile<Rows, 1>([&](int m, int) { sums[m][n] = start; });
     });
     for_tile<Rows, 1>([&](int m, int) { a[m] = g.a + a_rows[m] * kSize; });
+    next += Vectors * kL;
+    if (next == width) {
+      next = 0;
+      --microtiles;
+      a_rows += Rows;
+      c_rows += Rows;
+    }
 
     for (Offset s = 0; s < g.segments; ++s) {
       Offset at = g.a_segments[s] * kSize;
-      auto b_at = reinterpret_cast<std::uintptr_t>(panel.b + g.b_segments[s]);
+      auto b_at = reinterpret_cast<std::uintptr_t>(panel.b + column + g.b_segments[s]);
       const std::uintptr_t b_end = b_at + static_cast<std::uintptr_t>(b_length);
       CONVKIT_NO_UNROLL
       do {
         V b[Vectors];
         for_tile<1, Vectors>([&](int, int n) {
+          constexpr int kEach = SpansPanels ? isa::kMicrotileVectors : Vectors;
           // NOLINTNEXTLINE(performance-no-int-to-ptr)
-          b[n] = load<V>(reinterpret_cast<const T*>(b_at) + n * kL);
+          b[n] = load<V>(reinterpret_cast<const T*>(b_at) + n / kEach * b_panel + n % kEach * kL);
         });
         for_tile<Rows, 1>([&](int m, int) {
           const V x = splat<V>(*reinterpret_cast<const T*>(a[m] + at));
@@ -92,10 +107,10 @@ template <class T, int Rows, int Vectors>
       } while (b_at != b_end);
     }
 
-    T* const c = panel.c;
+    T* const c = panel.c + column;
     const auto accumulate_and_clamp = [&](int n) __attribute__((always_inline)) {
       if (g.accumulate)
-        for_tile<Rows, 1>([&](int m, int) { sums[m][n] += load<V>(c + c_rows[m] + n * kL); });
+        for_tile<Rows, 1>([&](int m, int) { sums[m][n] += load<V>(c + own_rows[m] + n * kL); });
       if (g.clamp) {
         const V low = splat<V>(panel.low);
         const V high = splat<V>(panel.high);
@@ -106,14 +121,15 @@ template <class T, int Rows, int Vectors>
     if (partial) {
       V last[Rows];
       for_tile<Rows, 1>([&](int m, int) { last[m] = sums[m][Vectors - 1]; });
-      for_tile<Rows, Vectors - 1>([&](int m, int n) { store(c + c_rows[m] + n * kL, sums[m][n]); });
-      store_last_vector(g, c + (Vectors - 1) * kL, c_rows, last, Rows,
+      for_tile<Rows, Vectors - 1>(
+          [&](int m, int n) { store(c + own_rows[m] + n * kL, sums[m][n]); });
+      store_last_vector(g, c + (Vectors - 1) * kL, own_rows, last, Rows,
                         panel.columns - (Vectors - 1) * kL);
       continue;
     }
     accumulate_and_clamp(Vectors - 1);
     for_tile<Rows, 1>([&](int m, int) {
-      T* const row = c + c_rows[m];
+      T* const row = c + own_rows[m];
       for_tile<1, Vectors>([&](int, int n) { store(row + n * kL, sums[m][n]); });
     });
   }
@@ -163,7 +179,8 @@ CONVKIT_INLINE bool try_shallow(const Gemm& g, const Panel<T>& panel) {
     if (g.depth < Depth) return try_shallow<T, Vectors, Depth - 1>(g, panel);
     const bool plain =
         g.segments == 1 && g.a_step == 1 && panel.bias == nullptr && !g.accumulate && !g.clamp;
-    if (g.depth > Depth || !plain || panel.columns < Vectors * kLanes<T>) return false;
+    if (g.depth > Depth || !plain || panel.columns < Vectors * kLanes<T> || panel.count > 1)
+      return false;
     multiply_shallow<T, Depth, Vectors>(g, panel);
     return true;
   }
@@ -209,19 +226,26 @@ void multiply(const Gemm& g) {
   const T* bias = g.accumulate ? nullptr : reinterpret_cast<const T*>(g.bias);
   for (Offset column = 0; column < g.columns;) {
     const Offset left = g.columns - column;
-    const bool wide = g.rows <= 3 && g.b_panel == 0 && left >= kWide;
-    const Panel<T> panel = {b + (g.b_panel == 0 ? column : column / kPanel * g.b_panel),
+    const bool packed = g.b_panel != 0;
+    const bool wide = g.rows <= (packed ? 1 : 3) && left >= kWide;
+    const Offset columns = lesser(left, wide ? kWide : kPanel);
+    // A product of few rows and many columns is one call, whose microtiles move along the columns.
+    const bool joins = !packed && bias == nullptr && g.rows <= 16;
+    const Panel<T> panel = {b + (packed ? column / kPanel * g.b_panel : column),
                             bias == nullptr ? nullptr : bias + column,
                             reinterpret_cast<T*>(g.c) + column,
-                            lesser(left, wide ? kWide : kPanel),
+                            columns,
                             static_cast<T>(g.low),
-                            static_cast<T>(g.high)};
-    if (wide) {
-      multiply_microtiles<T, 1, kWideVectors<T>>(g, panel, 0, g.rows);
-    } else {
+                            static_cast<T>(g.high),
+                            joins ? left / columns : 1};
+    if (!wide) {
       multiply_panel<T, isa::kMicrotileVectors>(g, panel);
+    } else if (packed) {
+      multiply_microtiles<T, 1, kWideVectors<T>, sizeof(T) == 4>(g, panel, 0, 1);
+    } else {
+      multiply_microtiles<T, 1, kWideVectors<T>>(g, panel, 0, g.rows);
     }
-    column += panel.columns;
+    column += columns * panel.count;
   }
 }
 

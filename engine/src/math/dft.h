@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
+#include "core/fft.h"
 #include "core/view.h"
-#include "math/fft.h"
 
 namespace convkit::detail {
 

@@ -152,7 +152,7 @@ Index memory_for(Engine& engine, Network& network, const std::map<std::string, S
   }
   graph::Graph graph(engine);
   network.lower(graph, *network.state(), segment, specs);
-  graph::apply_rules(graph, graph::kRules);
+  graph::optimize_for_plan(graph);
   std::vector<Index> offsets;
   return assign_arena(graph, lay_out(graph), offsets);
 }

@@ -160,7 +160,7 @@ std::shared_ptr<const graph::Plan> Network::plan_for(Engine& engine, State& stat
   }
   graph::Graph graph(engine);
   lower(graph, state, segment, specs);
-  graph::apply_rules(graph, graph::kRules);
+  graph::optimize_for_plan(graph);
   entries.push_back({std::move(specs), std::make_shared<const graph::Plan>(graph, cache_)});
   if (entries.size() > kMostPlans) entries.erase(entries.begin());
   earlier_state_.reset();

@@ -173,6 +173,7 @@ Profile Run::profile() {
         }
         if (layer.op.empty()) layer.op = "Copy";
         layer.shape = plan_->shape_of(next);
+        layer.flops = next.flops;
         result.arena_bytes = std::max(result.arena_bytes, plan_->arena_bytes());
       } else {
         node = frames_.back().program->steps[frames_.back().step].nodes[0];

@@ -1,11 +1,12 @@
 #include "primitives/conv.h"
 
-#include "conv/convolution.h"
+#include "conv/volumes.h"
 #include "core/tensor_state.h"
 #include "primitives/backward.h"
 #include "primitives/prepared.h"
 
 namespace convkit::detail {
+namespace {
 
 /// A convolution's weights, which the plans of all input sizes share.
 class PackedFilter final : public Prepared, public Convolution {
@@ -38,8 +39,6 @@ class PackedFilter final : public Prepared, public Convolution {
   View factors_;
 };
 
-namespace {
-
 /// Reshapes the views of `steps` for `map_strip`, if the layouts of all of them allow it.
 bool fit_strips(std::span<Step> steps, const Geometry& geometry) {
   for (Step& step : steps) {
@@ -60,23 +59,33 @@ void convolve(Engine& engine, const Conv& conv, const Convolution& convolution, 
   const auto& [images, window, shape] = conv.geometry;
   const View from = images.image(inputs[Conv::kInput]);
   const View to = images.image(y);
-  bool fused = false;
-  if (!conv.post_ops.empty() && y.size() > 0) {
-    with_steps(conv.post_ops, inputs, Conv::kPostOps, [&](std::span<Step> steps) {
-      fused = fit_strips(steps, conv.geometry);
-      if (!fused) return;
-      convolution.run(engine, window, from, to,
-                      [&](const Strip& strip) { map_strip(engine, y.dtype, strip, steps); });
-    });
-  }
-  if (fused) return;
-  convolution.run(engine, window, from, to);
-  if (conv.post_ops.empty()) return;
+  const auto run = [&](Epilogue epilogue) {
+    convolution.run(engine, window, from, to, epilogue, conv.method ? &*conv.method : nullptr);
+  };
+  if (conv.post_ops.empty() || y.size() == 0) return run({});
+  const bool stays_planar = is_planar(from) && is_planar(to) && convolution.keeps_planes(window);
+  if (!stays_planar && with_epilogue(engine, conv, inputs, run)) return;
+  run({});
   with_steps(conv.post_ops, inputs, Conv::kPostOps,
              [&](std::span<Step> steps) { map(engine, y, y, steps); });
 }
 
 }  // namespace
+
+bool with_epilogue(const Engine& engine, const Conv& conv, Views inputs,
+                   FunctionRef<void(Epilogue)> use) {
+  if (conv.post_ops.empty()) {
+    use({});
+    return true;
+  }
+  const DType dtype = inputs[Conv::kWeight].dtype;
+  bool fits = false;
+  with_steps(conv.post_ops, inputs, Conv::kPostOps, [&](std::span<Step> steps) {
+    fits = fit_strips(steps, conv.geometry);
+    if (fits) use([&](const Strip& strip) { map_strip(engine, dtype, strip, steps); });
+  });
+  return fits;
+}
 
 Filter Conv::filter_of(Views inputs) const {
   const View& weight = inputs.required(kWeight, spec.weight_name);
@@ -117,7 +126,29 @@ std::shared_ptr<const Primitive> Conv::prepare(PreparedCache& cache, Inputs inpu
   prepared.packed = std::static_pointer_cast<const PackedFilter>(cache.find(
       *this, constants, {clamp.low, clamp.high, adjoint_of ? 1.0 : 0.0},
       [&] { return std::make_unique<PackedFilter>(*this, ViewsOf(inputs), cache.budget); }));
+  if (spec.algorithm == Algorithm::automatic) {
+    prepared.method =
+        prepared.packed->choose(cache.engine(), geometry.window, geometry.images.batch());
+  }
   return prepared.clone();
+}
+
+// Volumes of few channels stay planar, but not for training, whose gradients need adjacent
+// channels.
+LayoutRule Conv::layout(Views inputs) const {
+  LayoutRule rule = geometry.images.rule();
+  if (geometry.images.channels_first() && spec.algorithm == Algorithm::automatic &&
+      inputs[kWeight].data != nullptr && wants_planes(filter_of(inputs), geometry.window)) {
+    rule.channel_axis = geometry.output.size() - 1;
+  }
+  return rule;
+}
+
+double Conv::flops(Views inputs, const Shape& /*result*/) const {
+  const Window& window = geometry.window;
+  const Index pixels = window.transposed ? window.in_pixels() : window.out_pixels();
+  return 2 * static_cast<double>(geometry.images.batch() * pixels) *
+         static_cast<double>(inputs[kWeight].size());
 }
 
 Saved Conv::saved(OperandSet /*wanted*/) const {

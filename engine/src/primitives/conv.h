@@ -1,12 +1,11 @@
 // Convolutions over 1, 2 or 3 spatial axes, and their gradients.
 #pragma once
 
+#include "conv/convolution.h"
 #include "primitives/conv_spec.h"
 #include "primitives/post_ops.h"
 
 namespace convkit::detail {
-
-class PackedFilter;
 
 /// Convolves, adds the bias, clamps, and then applies `post_ops`.
 struct Conv final : PrimitiveOf<Conv> {
@@ -18,7 +17,8 @@ struct Conv final : PrimitiveOf<Conv> {
   explicit Conv(const ConvSpec& spec, const Clamp& clamp = {}) : spec(spec), clamp(clamp) {}
   CONVKIT_PRIMITIVE_RULES;
   [[nodiscard]] Saved saved(OperandSet wanted) const override;
-  [[nodiscard]] LayoutRule layout(Views) const override { return geometry.images.rule(); }
+  [[nodiscard]] LayoutRule layout(Views inputs) const override;
+  [[nodiscard]] double flops(Views inputs, const Shape& result) const override;
   [[nodiscard]] std::shared_ptr<const Primitive> prepare(PreparedCache& cache,
                                                          Inputs inputs) const override;
 
@@ -32,7 +32,30 @@ struct Conv final : PrimitiveOf<Conv> {
   std::optional<Shape> adjoint_of;
   /// `infer` sets it.
   mutable Geometry geometry;
-  std::shared_ptr<const PackedFilter> packed;
+  std::shared_ptr<const Convolution> packed;
+  /// What `prepare` has chosen, if anything. It holds for the geometry of that time.
+  std::optional<Method> method;
+};
+
+/// Calls `use` with a convolution's post-ops as an epilogue, which is empty if there are none.
+/// Returns false, having done nothing, if the layout of an operand does not allow that.
+bool with_epilogue(const Engine& engine, const Conv& conv, Views inputs,
+                   FunctionRef<void(Epilogue)> use);
+
+/// Convolutions that a plan runs band by band, each on the result of the one before. The inputs are
+/// those of each convolution in turn, with all but the first one's `kInput` left out.
+struct ConvChain final : PrimitiveOf<ConvChain> {
+  static constexpr char kName[] = "ConvChain";
+  CONVKIT_PRIMITIVE_RULES;
+  [[nodiscard]] LayoutRule layout(Views) const override { return convs[0].geometry.images.rule(); }
+  [[nodiscard]] double flops(Views inputs, const Shape& result) const override;
+  [[nodiscard]] std::shared_ptr<const Primitive> prepare(PreparedCache& cache,
+                                                         Inputs inputs) const override;
+
+  /// Their weights are constants, and they have been inferred.
+  std::vector<Conv> convs;
+  /// The place of each one's first input, and then the number of inputs.
+  std::array<std::size_t, kMostLinks + 1> firsts = {};
 };
 
 /// A depthwise convolution and then a 1×1 one, with the result between them in cache. Its inputs

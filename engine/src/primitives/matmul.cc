@@ -57,6 +57,11 @@ void MatMul::eval(Engine& engine, Views inputs, Views outputs) const {
 }
 
 // The gradient of each side reads the other side.
+double MatMul::flops(Views inputs, const Shape& result) const {
+  return 2 * static_cast<double>(element_count(result)) *
+         static_cast<double>(inputs[0].shape.back());
+}
+
 Saved MatMul::saved(OperandSet wanted) const { return {(wanted & 1U) << 1U | (wanted >> 1U & 1U)}; }
 
 void MatMul::vjp(Backward& back) const {

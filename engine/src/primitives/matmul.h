@@ -11,6 +11,7 @@ struct MatMul final : PrimitiveOf<MatMul> {
   CONVKIT_PRIMITIVE_RULES;
   [[nodiscard]] Saved saved(OperandSet wanted) const override;
   [[nodiscard]] LayoutRule layout(Views) const override { return {LayoutRule::Result::row_major}; }
+  [[nodiscard]] double flops(Views inputs, const Shape& result) const override;
 };
 
 }  // namespace convkit::detail

@@ -37,6 +37,8 @@ OperandSet Primitive::in_place() const { return 0; }
 
 bool Primitive::takes_linear_time() const { return false; }
 
+double Primitive::flops(Views /*inputs*/, const Shape& /*result*/) const { return 0; }
+
 std::shared_ptr<const Primitive> Primitive::prepare(PreparedCache& /*cache*/,
                                                     Inputs /*inputs*/) const {
   return nullptr;

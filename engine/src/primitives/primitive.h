@@ -64,6 +64,9 @@ class Views {
     return index < count_ && views_[index] != nullptr;
   }
   const View& operator[](std::size_t index) const { return *views_[index]; }
+  [[nodiscard]] Views part(std::size_t first, std::size_t count) const {
+    return {views_ + first, count};
+  }
   /// An optional input as the algorithms take it: with null `data` where it was left out.
   [[nodiscard]] View or_none(std::size_t index) const {
     return has(index) ? *views_[index] : View();
@@ -151,6 +154,8 @@ class Primitive {
   [[nodiscard]] virtual OperandSet in_place() const;
   /// Whether its work grows no faster than its operands. Only these are folded while a model loads.
   [[nodiscard]] virtual bool takes_linear_time() const;
+  /// The multiplications and additions of its definition, if it is a product. The default is 0.
+  [[nodiscard]] virtual double flops(Views inputs, const Shape& result) const;
   /// A copy that has packed those of `inputs` that are constants, or null if there is nothing to
   /// do. A plan calls this once, and runs the copy.
   [[nodiscard]] virtual std::shared_ptr<const Primitive> prepare(PreparedCache& cache,

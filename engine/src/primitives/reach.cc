@@ -408,6 +408,7 @@ void eval_band(Engine& engine, Primitive& own, const Reach& reach, const Band& b
     case Kind::recurrent:
       break;
     case Kind::conv:
+      static_cast<Conv&>(own).method.reset();
       narrow_window(static_cast<Conv&>(own).geometry, reach, band, inputs, outputs);
       break;
     case Kind::pool: {

@@ -5,9 +5,10 @@
 namespace convkit::detail {
 
 ConvSpec SeparableConv::pointwise_spec() const {
+  const bool transforms = spec.algorithm == Algorithm::winograd || spec.algorithm == Algorithm::fft;
   return {.layout = spec.layout,
           .weight_layout = spec.weight_layout,
-          .algorithm = spec.algorithm == Algorithm::winograd ? Algorithm::direct : spec.algorithm,
+          .algorithm = transforms ? Algorithm::direct : spec.algorithm,
           .weight_name = "pointwise"};
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/copy.h"
+#include "kernels/depthwise_rows.h"
 
 namespace convkit::detail {
 namespace {
@@ -72,6 +73,74 @@ bool depthwise_repeated(const Engine& engine, DType dtype, const Depthwise& dept
   return true;
 }
 
+/// Convolves a tile row by row. Returns false, having done nothing, if no row kernel serves.
+bool convolve_rows(const Engine& engine, const Channelwise& conv, const Window& window,
+                   const Image& x, const Image& y, const Tile& tile, Range channels, Lists& lists) {
+  const auto& kernels = engine.kernels<DepthwiseRowKernels>();
+  const Axis& width = window.axes[2];
+  // A transposed window of stride 1 is an ordinary one whose taps are reversed.
+  const Index before = window.transposed ? width.span() - 1 - width.before : width.before;
+  const Index ways = width.dilation;
+  if (channels.count < kernels.lanes || width.kernel > DepthwiseRowKernels::kMostTaps ||
+      width.stride > (window.transposed || ways > 1 ? 1 : 2) || before > width.span() - 1 ||
+      width.out < 3 * ways || width.out > 2 * width.in || window.taps() > kListLength) {
+    return false;
+  }
+  const DepthwiseRowKernels::Kernel kernel = kernels.of[width.stride - 1][width.kernel];
+  if (kernel == nullptr) return false;
+
+  const Depthwise& given = conv.depthwise;
+  const auto floats = [](const std::byte* data) { return reinterpret_cast<const float*>(data); };
+  const auto narrow = [](Index value) { return static_cast<Offset>(value); };
+  const Index w_step = conv.weight_strides[2];
+  DepthwiseRows job = {
+      .x = floats(x.data) + channels.first,
+      .w = floats(given.w) + channels.first + (window.transposed ? (width.kernel - 1) * w_step : 0),
+      .bias = floats(given.bias) + channels.first,
+      .y = reinterpret_cast<float*>(y.data) + channels.first,
+      .channels = narrow(channels.count),
+      .x_rows = lists.in_rows.data(),
+      .y_rows = lists.out_rows.data(),
+      .x_lines = lists.in_taps.data(),
+      .w_lines = lists.weight_taps.data(),
+      .x_step = narrow(ways * x.strides[3]),
+      .y_step = narrow(ways * y.strides[3]),
+      .w_step = narrow(window.transposed ? -w_step : w_step),
+      .low = static_cast<float>(given.low),
+      .high = static_cast<float>(given.high)};
+  Window others = window;
+  others.axes[2] = {};
+  Tile column = tile;
+  column.first[3] = 0;
+  column.count[3] = 1;
+  for_each_region(others, column, [&](const Region& region) {
+    job.lines = narrow(region.taps());
+    region.input_taps(x).list(0, job.lines, lists.in_taps.data());
+    region.kernel_taps(conv.weight_strides).list(0, job.lines, lists.weight_taps.data());
+    // A dilated row is `ways` interleaved rows.
+    for (Index way = 0; way < std::min(ways, tile.count[3]); ++way) {
+      const Index out = tile.first[3] + way;
+      const Index start = out * width.stride - before;
+      const Index first = ways == 1 ? start : floor_div(start, ways);
+      const Index origin = start - first * ways;
+      job.first = narrow(first);
+      job.columns = narrow(ways == 1 ? width.in : ceil_div(width.in - origin, ways));
+      job.pixels = narrow(ways == 1 ? tile.count[3] : ceil_div(tile.count[3] - way, ways));
+      OffsetGrid inputs = region.inputs(x);
+      OffsetGrid outputs = region.outputs(y);
+      inputs.first += narrow(origin * x.strides[3]);
+      outputs.first += narrow(out * y.strides[3]);
+      for (Offset row = 0; row < inputs.size(); row += job.rows) {
+        job.rows = std::min(inputs.size() - row, kListLength);
+        inputs.list(row, job.rows, lists.in_rows.data());
+        outputs.list(row, job.rows, lists.out_rows.data());
+        kernel(job);
+      }
+    }
+  });
+  return true;
+}
+
 }  // namespace
 
 void run_depthwise(const Engine& engine, DType dtype, Depthwise depthwise, KernelOffsets grids,
@@ -127,6 +196,10 @@ double Channelwise::scale_for(const Region& region) const {
 
 void Channelwise::run_tile(const Engine& engine, const Window& window, DType dtype, const Image& x,
                            const Image& y, const Tile& tile, Range channels, Lists& lists) const {
+  if (depthwise.rule == TapOp::products && dtype == DType::float32 &&
+      convolve_rows(engine, *this, window, x, y, tile, channels, lists)) {
+    return;
+  }
   Depthwise job = depthwise;
   job.x = x.data;
   job.y = y.data;

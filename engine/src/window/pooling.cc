@@ -1,5 +1,6 @@
 #include "window/pooling.h"
 
+#include "window/chain.h"
 #include "window/on_backend.h"
 #include "window/scatter.h"
 #include "window/staging.h"
@@ -21,16 +22,40 @@ Channelwise channelwise_for(const Pooling& pooling) {
   return job;
 }
 
-void refuse_winograd(const Pooling& pooling) {
-  if (pooling.algorithm == Algorithm::winograd)
-    fail(ErrorCode::unsupported, "algorithm 'winograd' serves only convolutions");
+void refuse_transforms(const Pooling& pooling) {
+  if (pooling.algorithm != Algorithm::winograd && pooling.algorithm != Algorithm::fft) return;
+  fail(ErrorCode::unsupported, "algorithm '{}' serves only convolutions",
+       {pooling.algorithm == Algorithm::fft ? "fft" : "winograd"});
+}
+
+/// Pools over the depth and the height first, and then along the width. Returns false, having done
+/// nothing, where that saves no work.
+bool pool_separably(Engine& engine, const Channelwise& job, const Window& window, const View& x,
+                    const View& y) {
+  const Axis& width = window.axes[2];
+  const Index channels = y.shape[4];
+  // A stored vector costs about as much as two loaded ones.
+  const Index terms = (window.taps() / width.kernel + 2) * width.stride + width.kernel;
+  const bool is_separable = job.depthwise.rule == TapOp::max || job.depthwise.rule == TapOp::sum;
+  if (!is_separable || terms >= window.taps() || width.span() * channels > 1 << 18) return false;
+  std::array<Link, 2> links = {{{window, channels}, {identity_window(extent_of(y)), channels}}};
+  links[0].window.axes[2] = {width.in, width.in};
+  links[1].window.axes[2] = width;
+  run_chain(
+      engine, links, x, y, static_cast<double>(y.size()) * static_cast<double>(terms) / 10,
+      kListsBytes,
+      [&](std::size_t i, const Image& in, const Image& out, const Tile& tile, std::byte* scratch) {
+        job.run_tile(engine, links[i].window, y.dtype, in, out, tile, {0, channels},
+                     lists_in(scratch));
+      });
+  return true;
 }
 
 }  // namespace
 
 void pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,
           const View& y) {
-  refuse_winograd(pooling);
+  refuse_transforms(pooling);
   const bool preferred = pooling.algorithm == Algorithm::automatic &&
                          prefers_backend(engine, x.dtype) &&
                          engine.backend()->declines(pooling, window) == nullptr;
@@ -47,13 +72,13 @@ void pool(Engine& engine, const Pooling& pooling, const Window& window, const Vi
   const Channelwise job = channelwise_for(pooling);
   run_staged(engine, window, x, y, {},
              [&](const Window& part, const View& in, const View& out, Epilogue) {
-               job.run(engine, part, in, out, {});
+               if (!pool_separably(engine, job, part, in, out)) job.run(engine, part, in, out, {});
              });
 }
 
 void pool_backward(Engine& engine, const Pooling& pooling, const Window& window, const View& dy,
                    const View& x, const View& dx) {
-  refuse_winograd(pooling);
+  refuse_transforms(pooling);
   if (pooling.algorithm == Algorithm::xnnpack)
     fail(ErrorCode::unsupported, "algorithm 'xnnpack' has no gradients");
   scatter_to_input(engine, channelwise_for(pooling), window, dy, x, dx);

@@ -21,14 +21,15 @@ Index taps_below(const Run& all, Index start, Index limit, Index& pixels) {
 }
 
 /// Splits the run `all`, which assumes an endless input, at each pixel where a tap enters or leaves
-/// the real input.
-void split_at_ends(const Run& all, const Axis& axis, bool count_padding, VisitRun visit) {
+/// the real input. Without `clips` it stays whole.
+void split_at_ends(const Run& all, const Axis& axis, bool count_padding, bool clips,
+                   VisitRun visit) {
   for (Index done = 0; done < all.pixels;) {
     Run run = all;
     run.pixels -= done;
     run.out.first += done * all.out.step;
     const Index start = all.in.first + done * all.in.step;
-    if (all.taps > 0) {
+    if (clips && all.taps > 0) {
       const Index skipped = taps_below(all, start, 0, run.pixels);
       run.taps = taps_below(all, start, axis.in, run.pixels) - skipped;
       if (count_padding) run.padded_taps = taps_below(all, start, axis.in + axis.after, run.pixels);
@@ -44,7 +45,7 @@ void split_at_ends(const Run& all, const Axis& axis, bool count_padding, VisitRu
   }
 }
 
-void for_each_run(const Axis& axis, bool transposed, Range outputs, VisitRun visit) {
+void for_each_run(const Axis& axis, bool transposed, Range outputs, bool clips, VisitRun visit) {
   if (!transposed) {
     split_at_ends({outputs.count,
                    {outputs.first, 1},
@@ -53,7 +54,7 @@ void for_each_run(const Axis& axis, bool transposed, Range outputs, VisitRun vis
                    {0, 1},
                    axis.dilation,
                    0},
-                  axis, true, visit);
+                  axis, true, clips, visit);
     return;
   }
   // In a transposed window, outputs that are one stride apart use the same taps, and those taps are
@@ -77,11 +78,11 @@ void for_each_run(const Axis& axis, bool transposed, Range outputs, VisitRun vis
       all.kernel.first = tap;
       break;
     }
-    split_at_ends(all, axis, false, visit);
+    split_at_ends(all, axis, false, clips, visit);
   }
 }
 
-OffsetGrid pixel_offsets(const Region& region, const Image& image, Steps Run::* side) {
+OffsetGrid pixel_offsets(const Region& region, const Image& image, Steps Run::*side) {
   OffsetGrid grid;
   Index first = image.origin + region.batch.first * image.strides[0];
   grid.count[0] = static_cast<Offset>(region.batch.count);
@@ -178,11 +179,11 @@ std::array<Index, kAxes> kernel_strides(const Window& window, Index inner) {
   return {row * window.axes[1].kernel, row, inner};
 }
 
-void for_each_region(const Window& window, const Tile& tile,
-                     FunctionRef<void(const Region&)> visit) {
+void for_each_region(const Window& window, const Tile& tile, FunctionRef<void(const Region&)> visit,
+                     bool clips) {
   Region region = {{tile.first[0], tile.count[0]}, {}};
   const auto along = [&](std::size_t i, FunctionRef<void()> next) {
-    for_each_run(window.axes[i], window.transposed, {tile.first[i + 1], tile.count[i + 1]},
+    for_each_run(window.axes[i], window.transposed, {tile.first[i + 1], tile.count[i + 1]}, clips,
                  [&](const Run& run) {
                    region.runs[i] = run;
                    next();
@@ -204,7 +205,7 @@ double mean_taps(const Window& window) {
     Axis forward = axis;
     if (window.transposed) std::swap(forward.in, forward.out);
     double pairs = 0;
-    for_each_run(forward, false, {0, forward.out},
+    for_each_run(forward, false, {0, forward.out}, true,
                  [&](const Run& run) { pairs += static_cast<double>(run.pixels * run.taps); });
     mean *= pairs / static_cast<double>(axis.out);
   }

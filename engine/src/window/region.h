@@ -84,8 +84,9 @@ struct Region {
 std::array<Index, kAxes> kernel_strides(const Window& window, Index inner);
 
 /// Visits the regions of `tile`. Each pixel is in exactly one, and a region may have no taps.
-void for_each_region(const Window& window, const Tile& tile,
-                     FunctionRef<void(const Region&)> visit);
+/// Without `clips`, the padding counts as input, so there is only one region for each stride phase.
+void for_each_region(const Window& window, const Tile& tile, FunctionRef<void(const Region&)> visit,
+                     bool clips = true);
 
 /// Returns the stride of a transposed window on each axis, and 1 for other windows. A tile whose
 /// sides are multiples of it has equally many pixels in each stride phase.

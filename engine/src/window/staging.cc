@@ -9,12 +9,6 @@ namespace {
 
 constexpr Index kSlabBytes = Index{6} << 20;
 
-/// Returns the most inputs that `outputs` neighbouring outputs can read.
-Index inputs_for(const Axis& axis, bool transposed, Index outputs) {
-  return std::min(axis.in, transposed ? (outputs + axis.span() - 2) / axis.stride + 1
-                                      : (outputs - 1) * axis.stride + axis.span());
-}
-
 /// Halves a tile until it fits `kSlabBytes`. Each cut is along the axis where it adds the least
 /// overlap between the slabs' inputs.
 Extent slab_size(const Window& window, Extent tile, Index in_bytes, Index out_bytes) {
@@ -69,6 +63,11 @@ Slab slab_for(const Window& window, const Tile& out) {
 }
 
 }  // namespace
+
+Index inputs_for(const Axis& axis, bool transposed, Index outputs) {
+  return std::min(axis.in, transposed ? (outputs + axis.span() - 2) / axis.stride + 1
+                                      : (outputs - 1) * axis.stride + axis.span());
+}
 
 bool is_ready(const View& image) {
   return image.dtype == compute_type(image.dtype) &&

@@ -32,6 +32,9 @@ class Staged {
   std::optional<Temporary> memory_;
 };
 
+/// Returns the most inputs that `outputs` neighbouring outputs can read.
+Index inputs_for(const Axis& axis, bool transposed, Index outputs);
+
 /// A tile of the output, the tile of the input that it reads, and the window between the two.
 struct Slab {
   Window window;

@@ -136,14 +136,13 @@ Operator Call::prepare(Context& context) const {
 
 std::vector<Algorithm> algorithms_of(Op op) {
   using enum Algorithm;
-  if (is_conv(op)) return {automatic, direct, winograd, xnnpack};
+  if (is_conv(op)) return {automatic, direct, winograd, xnnpack, fft};
   if (is_pool(op)) return {automatic, direct, xnnpack};
   return {automatic};
 }
 
 bool is_declined(const Call& call, const Error& error) {
-  return error.code() == ErrorCode::unsupported &&
-         (call.algorithm == Algorithm::winograd || call.algorithm == Algorithm::xnnpack);
+  return error.code() == ErrorCode::unsupported && call.algorithm > Algorithm::direct;
 }
 
 }  // namespace convkit::test

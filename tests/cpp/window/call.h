@@ -25,7 +25,7 @@ enum class Op {
 inline constexpr std::array kOpNames = {
     "conv",   "convTranspose", "depthwiseConv", "separableConv", "maxPool", "avgPool",
     "lpPool", "upsample",      "dilate",        "unfold",        "fold"};
-inline constexpr std::array kAlgorithmNames = {"auto", "direct", "winograd", "xnnpack"};
+inline constexpr std::array kAlgorithmNames = {"auto", "direct", "winograd", "xnnpack", "fft"};
 inline constexpr std::array kWeightLayoutNames = {"",     "hwio", "oihw", "ohwi",
                                                   "hwoi", "iohw", "ihwo"};
 inline constexpr std::array kPaddingNames = {"valid", "same", "sameLower", "causal"};

@@ -65,7 +65,7 @@ void check_views(Random& random, const Scene& scene, Call call, Context& context
 bool repeats_another(const Call& call, const Context& context) {
   const bool own_kernels = call.algorithm == Algorithm::direct ||
                            call.algorithm == Algorithm::winograd ||
-                           algorithms_of(call.op).size() == 1;
+                           call.algorithm == Algorithm::fft || algorithms_of(call.op).size() == 1;
   return context.info().simd != info().simd && (!own_kernels || context.info().threads == 2);
 }
 

@@ -37,6 +37,13 @@ inline constexpr std::array<Rule, 9> kRules = {
     round_in_floats, drop_integers, sink_transposes, join_activations, convolve_dense_layers,
     fold_padding,    fold_affine,   fuse_clamps,     fuse_post_ops};
 
+/// Joins light convolutions into chains that run band by band. It is for a graph that becomes a
+/// plan, after all other rules.
+Value chain_convolutions(Graph& g, const Node& node);
+
+/// Applies `kRules` and then joins chains.
+void optimize_for_plan(Graph& g);
+
 /// Applies each rule throughout the graph, in turn.
 void apply_rules(Graph& g, std::span<const Rule> rules);
 

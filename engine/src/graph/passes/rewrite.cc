@@ -12,6 +12,11 @@ void apply_rules(Graph& g, std::span<const Rule> rules) {
   for (const Rule rule : rules) g.rewrite([&](const Node& node) { return rule(g, node); });
 }
 
+void optimize_for_plan(Graph& g) {
+  apply_rules(g, kRules);
+  apply_rules(g, std::array<Rule, 1>{chain_convolutions});
+}
+
 bool has_one_float_type(const Node& node) {
   const DType dtype = node.outputs[0].dtype();
   return is_float(dtype) &&

@@ -1,4 +1,4 @@
-#include "math/fft.h"
+#include "core/fft.h"
 
 #include <cstring>
 #include <numbers>

@@ -33,6 +33,7 @@ struct FftWorkspace {
 /// other length becomes a convolution of a longer, smooth length, by Bluestein's algorithm.
 class Fft {
  public:
+  Fft() = default;
   /// `dtype` is float32 or float64, and `length` at least 1.
   Fft(const Engine& engine, DType dtype, Index length);
 
@@ -54,10 +55,10 @@ class Fft {
   void run_passes(FftWorkspace& space) const;
   void multiply(FftWorkspace& space, const Buffer& factors, Index count) const;
 
-  const FftKernels* kernels_;
-  Index element_bytes_;
-  Index length_;
-  Index padded_length_;
+  const FftKernels* kernels_ = nullptr;
+  Index element_bytes_ = 0;
+  Index length_ = 1;
+  Index padded_length_ = 1;
   Buffer roots_;
   /// For Bluestein's algorithm: `exp(-πi k² / length)`, and the spectrum of its conjugate.
   Buffer chirp_;
