@@ -3,7 +3,7 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 const emscriptenGlobals =
-  'addToLibrary createEngine Emval HEAPF64 HEAPU8 json Module nameLists namesAt UTF8ToString';
+  'addToLibrary bridge createEngine decodeUtf8 encodeUtf8 HEAPF64 HEAPU8 json keep measured Module nameLists namesAt textAt values';
 
 export default ts.config(
   { ignores: ['**/build', '**/dist', '**/generated', '**/node_modules', '**/out', '**/.cache'] },
@@ -21,7 +21,7 @@ export default ts.config(
   {
     files: ['wasm/glue/*.js'],
     languageOptions: {
-      globals: Object.fromEntries(emscriptenGlobals.split(' ').map((name) => [name, 'readonly'])),
+      globals: Object.fromEntries(emscriptenGlobals.split(' ').map((name) => [name, 'writable'])),
     },
     rules: { 'no-redeclare': 'off' },
   },

@@ -2,7 +2,6 @@
 
 set(abi_flags -pthread -fwasm-exceptions)
 add_compile_options(${abi_flags} -msimd128 -Oz -flto -fno-rtti)
-add_compile_definitions(EMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
 # The linker optimises across files, but inlines nothing more: LLVM does not count the clean-up code
 # for exceptions, and large frames compress badly. Inlining there costs 7 KB of the download.
 set(lto_flags -Wl,-mllvm,-inline-threshold=-20000 -Wl,-mllvm,-enable-merge-functions)
@@ -19,9 +18,10 @@ set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -Os)
 set_source_files_properties("${engine}/core/context.cc" "${engine}/core/fail.cc"
                             PROPERTIES COMPILE_OPTIONS -frtti SKIP_PRECOMPILE_HEADERS ON)
 
-file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cc)
+file(GLOB binding_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/bindings/*.cc" module/*.cc)
 add_library(convkit_bindings OBJECT EXCLUDE_FROM_ALL ${binding_sources})
 convkit_compile_as_engine(convkit_bindings 1)
+target_include_directories(convkit_bindings PRIVATE "${PROJECT_SOURCE_DIR}/bindings")
 
 # Kernels are vectorised and unrolled by hand. V8 allocates registers in the order of the code, so
 # that must stay the source's: LLVM's own order spills within a tile, and its strength reduction
@@ -39,7 +39,8 @@ function(convkit_add_wasm_library target)
   target_compile_options(${target} PRIVATE ${ARGN} INTERFACE ${abi_flags})
   # conda-forge's Emscripten runs with a newer Binaryen than it names.
   target_link_options(${target} INTERFACE ${abi_flags} ${lto_flags} -Wno-version-check -Wno-pthreads-mem-growth
-                      "--js-library=${CMAKE_CURRENT_SOURCE_DIR}/glue/json.js")
+                      "--js-library=${CMAKE_CURRENT_SOURCE_DIR}/glue/json.js"
+                      "--js-library=${CMAKE_CURRENT_SOURCE_DIR}/glue/text.js")
 endfunction()
 
 convkit_add_wasm_library(convkit)
@@ -51,26 +52,26 @@ add_library(convkit::convkit ALIAS convkit)
 function(convkit_add_module target library)
   set(glue "${CMAKE_CURRENT_SOURCE_DIR}/glue")
   add_executable(${target} EXCLUDE_FROM_ALL $<TARGET_OBJECTS:convkit_bindings>)
-  target_link_libraries(${target} PRIVATE ${library} embind)
+  target_link_libraries(${target} PRIVATE ${library})
   target_link_options(
     ${target} PRIVATE ${ARGN} -fno-rtti --no-entry -sMODULARIZE -sEXPORT_NAME=createEngine
     -sENVIRONMENT=web,worker -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=16MB -sMAXIMUM_MEMORY=4GB
     -sMEMORY_GROWTH_GEOMETRIC_CAP=33554432
     -sSTACK_SIZE=1MB -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sPTHREAD_POOL_SIZE=Module.workers
     -sPTHREAD_POOL_DELAY_LOAD -sINCOMING_MODULE_JS_API=instantiateWasm,wasmMemory
-    -Wl,--wrap=siprintf -Wl,--wrap=_ZNSt3__220__throw_system_errorEiPKc
+    -Wl,--wrap=_ZNSt3__220__throw_system_errorEiPKc
     -sEXPORTED_RUNTIME_METHODS=stackSave,stackRestore "--js-library=${glue}/library.js"
-    "--pre-js=${glue}/host.js" "--extern-post-js=${glue}/export.js")
-  set_target_properties(
-    ${target} PROPERTIES OUTPUT_NAME engine RUNTIME_OUTPUT_DIRECTORY ${target}
-    LINK_DEPENDS "${glue}/library.js;${glue}/json.js;${glue}/host.js;${glue}/export.js")
+    "--js-library=${glue}/unused.js" "--pre-js=${glue}/host.js" "--extern-post-js=${glue}/export.js")
+  file(GLOB glue_files "${glue}/*.js")
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME engine RUNTIME_OUTPUT_DIRECTORY ${target}
+                        LINK_DEPENDS "${glue_files}")
 endfunction()
 
 # Binaryen optimises for size here, without the small but slow C library that a link at -Oz takes.
 # Propagating constants would move the kernels' vector constants into their loops, where V8 builds
 # them anew each time: a sigmoid then takes 2.5 times as long.
 string(JOIN "," passes --one-caller-inline-max-function-size=60 --skip-pass=merge-similar-functions
-       --skip-pass=precompute-propagate --generate-global-effects -Oz)
+       --skip-pass=precompute-propagate --generate-global-effects --traps-never-happen -Oz)
 convkit_add_module(simd128 convkit -Os -sBINARYEN_EXTRA_PASSES=${passes})
 convkit_add_module(relaxed convkit_relaxed -Os -sBINARYEN_EXTRA_PASSES=${passes})
 # For development: these skip Binaryen, which is most of a link's time, and keep function names.

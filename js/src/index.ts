@@ -9,7 +9,7 @@ export * from './error.js';
 export type * from './generated/types.js';
 export * from './indexing.js';
 export { info, init, memory } from './init.js';
-export type { Info, InitOptions, Memory, Simd } from './init.js';
+export type { Backend, Info, InitOptions, Memory, Simd } from './init.js';
 export { loadModel } from './load-model.js';
 export type { LoadOptions, ModelSource } from './load-model.js';
 export * from './logic.js';

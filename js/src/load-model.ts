@@ -25,8 +25,8 @@ async function bytesOf(source: ModelSource, name: string): Promise<Uint8Array | 
   if (isLocation(source)) return readBytes('loadModel', source);
   if (/^(Uint8Array|(Shared)?ArrayBuffer)$/.test(tagOf(source)))
     return source as Uint8Array | ArrayBufferLike;
-  if (source instanceof Blob)
-    return loading('loadModel: cannot read it', () => source.arrayBuffer());
+  if (/^(Blob|File)$/.test(tagOf(source)))
+    return loading('loadModel: cannot read it', () => (source as Blob).arrayBuffer());
   throw mismatch(
     'loadModel',
     name,

@@ -7,7 +7,7 @@ import type {
   StreamOptions,
 } from './generated/types.js';
 import { call } from './runtime/engine.js';
-import { Handle, pointerOf } from './runtime/handle.js';
+import { Handle, addressOf } from './runtime/handle.js';
 import { describe, mismatch, tagOf } from './runtime/messages.js';
 import { runSteady, withOut } from './runtime/steady.js';
 import { keep } from './scope.js';
@@ -65,7 +65,7 @@ export class Model extends Handle {
    * results. The first run at each input size plans the work.
    */
   run(inputs: Readonly<Record<string, Tensor>>, options?: RunOptions): Record<string, Tensor> {
-    const steady = runSteady(pointerOf(this), 0, this, inputs, options);
+    const steady = runSteady(addressOf(this), 0, this, inputs, options);
     if (steady) return steady;
     checkNamed('run', this, inputs);
     return withOut(call('Model.run', this, inputs, options), options);

@@ -7,23 +7,23 @@ import type {
   SeparableConvOptions,
 } from './generated/types.js';
 import { call, checked, engine } from './runtime/engine.js';
-import { Handle, pointerOf } from './runtime/handle.js';
+import { Handle, addressOf } from './runtime/handle.js';
 import { Tensor } from './tensor.js';
 
-function livePointer(tensor: unknown): number {
-  return tensor instanceof Tensor ? pointerOf(tensor) : 0;
+function liveAddress(tensor: unknown): number {
+  return tensor instanceof Tensor ? addressOf(tensor) : 0;
 }
 
 /** A convolution with its own packed copy of the weights. No `scope` frees it. */
 export class Operator extends Handle {
   /** Runs on an input of any size. On a repeated size with `out`, it allocates nothing. */
   run(x: Tensor, out?: Tensor): Tensor {
-    const [prepared, from, to] = [pointerOf(this), livePointer(x), livePointer(out)];
+    const [prepared, from, to] = [addressOf(this), liveAddress(x), liveAddress(out)];
     // The general path checks the arguments, and so gives the right error message.
     if (!prepared || !from || (!to && out !== undefined && out !== null)) {
       return call('Operator.run', this, x, out);
     }
-    const made = checked(engine('run').bindings.runPrepared(prepared, from, to));
+    const made = checked(engine('run').runPrepared(prepared, from, to));
     return out ?? (made as Tensor);
   }
 

@@ -1,7 +1,7 @@
 // A network that runs piece by piece.
 import type { PushOptions } from './generated/types.js';
 import { call } from './runtime/engine.js';
-import { Handle, pointerOf, type Resource } from './runtime/handle.js';
+import { Handle, addressOf, type Resource } from './runtime/handle.js';
 import { runSteady, withOut } from './runtime/steady.js';
 import type { TensorInfo } from './tensor-info.js';
 import type { Tensor } from './tensor.js';
@@ -30,7 +30,7 @@ export class Stream extends Handle {
    */
   push(inputs: Readonly<Record<string, Tensor>>, options?: PushOptions): Record<string, Tensor> {
     return (
-      runSteady(0, pointerOf(this), this.#names, inputs, options) ??
+      runSteady(0, addressOf(this), this.#names, inputs, options) ??
       withOut(call('Stream.push', this, inputs, options), options)
     );
   }

@@ -1,12 +1,19 @@
 import type { DType, ElementArray, TensorData } from './dtype.js';
 import { ConvkitError } from './error.js';
-import { classOf, DATA_CLASSES, type Elements, elementsOf, isHalf } from './runtime/arrays.js';
+import {
+  classOf,
+  DATA_CLASSES,
+  type DataClass,
+  type Elements,
+  elementsOf,
+  isHalf,
+} from './runtime/arrays.js';
 import { call, checked, engine } from './runtime/engine.js';
-import { Handle, pointerOf, type Resource } from './runtime/handle.js';
+import { Handle, type Resource } from './runtime/handle.js';
 import { describe, mismatch, quote } from './runtime/messages.js';
 import { currentScope } from './scope.js';
 
-/** An array of rank 0 to 8 in the WebAssembly heap, made by `tensor`, `zeros` or an operator. */
+/** An array of rank 0 to 8 in the engine's heap, made by `tensor`, `zeros` or an operator. */
 export class Tensor extends Handle {
   /** The size of each axis. */
   readonly shape: readonly number[];
@@ -14,8 +21,6 @@ export class Tensor extends Handle {
   readonly dtype: DType;
   /** The number of elements. */
   readonly size: number;
-  /** A cached view of the elements in the heap. It stays valid when the shared memory grows. */
-  #elements?: TensorData;
 
   /** @internal */
   constructor(resource: Resource, dtype: DType, shape: number[]) {
@@ -33,10 +38,12 @@ export class Tensor extends Handle {
   /** Copies the elements, row-major, into an array of this tensor's type and size. */
   data<Into extends TensorData | Uint8ClampedArray>(into: Into): Into;
   data(into?: TensorData | Uint8ClampedArray): TensorData | Uint8ClampedArray {
-    checkAlive('data', this);
-    if (into !== undefined) checkInto(into, this);
-    const elements = isHalf(this.dtype) ? undefined : (this.#elements ??= this.#inHeap('data'));
-    if (elements) return copyOut(elements, into);
+    const resource = liveResource('data', this);
+    const Data = DATA_CLASSES[this.dtype];
+    if (into === undefined) into = newArray(Data, this.size);
+    else checkInto(into, this);
+    if (!isHalf(this.dtype) && checked(engine('data').read(resource, Data, this.size, into)))
+      return into;
     const dense = isHalf(this.dtype) ? this.cast('float32') : this.clone();
     try {
       return dense.data(into as TensorData);
@@ -53,8 +60,9 @@ export class Tensor extends Handle {
     if (isTensor(source)) return call('Tensor.write', this, source);
     const elements = elementsOf('write', 'source', source, this.dtype);
     if (elements.holder === this.dtype && source.length === this.size) {
-      const target = this.#inHeap('write');
-      if (target) return target.set(elements.values as never);
+      const resource = liveResource('write', this);
+      const Data = DATA_CLASSES[this.dtype];
+      if (checked(engine('write').write(resource, Data, this.size, elements.values))) return;
     }
     const staged = stage('stage.write', elements, this.shape);
     try {
@@ -102,15 +110,6 @@ export class Tensor extends Handle {
   get [Symbol.toStringTag](): string {
     return 'Tensor';
   }
-
-  /** The elements in the heap, if they are contiguous. For a write, C++ also records the change. */
-  #inHeap(name: 'data' | 'write'): TensorData | undefined {
-    const { bindings, memory } = engine(name);
-    const address =
-      checked(bindings._dense_address(checkAlive(name, this), name === 'write')) >>> 0;
-    if (address === 0 && this.size > 0) return undefined;
-    return (this.#elements ??= new DATA_CLASSES[this.dtype](memory.buffer, address, this.size));
-  }
 }
 
 // This is outside the class, because the bundler renames a class that refers to itself.
@@ -118,14 +117,14 @@ function isTensor(value: unknown): value is Tensor {
   return value instanceof Tensor;
 }
 
-function checkAlive(name: string, tensor: Tensor): number {
-  const pointer = pointerOf(tensor);
-  if (pointer === 0)
+function liveResource(name: string, tensor: Tensor): Resource {
+  const resource = Handle.resourceOf(tensor);
+  if (!resource?.address)
     throw new ConvkitError(
       'disposed',
       `${name}: the tensor has been disposed, by dispose() or at the end of a scope`,
     );
-  return pointer;
+  return resource;
 }
 
 function checkInto(into: TensorData | Uint8ClampedArray, { dtype, size }: Tensor): void {
@@ -138,18 +137,11 @@ function checkInto(into: TensorData | Uint8ClampedArray, { dtype, size }: Tensor
   throw new ConvkitError('invalid-argument', message);
 }
 
-function copyOut(
-  elements: TensorData,
-  into?: TensorData | Uint8ClampedArray,
-): TensorData | Uint8ClampedArray {
-  if (into) {
-    into.set(elements as never);
-    return into;
-  }
+function newArray(Data: DataClass, size: number): TensorData {
   try {
-    return elements.slice();
+    return new Data(size);
   } catch (cause) {
-    const message = `data: the host has no room for an array of ${elements.byteLength} bytes`;
+    const message = `data: the host has no room for an array of ${size} elements`;
     throw new ConvkitError('out-of-memory', message, { cause });
   }
 }

@@ -15,13 +15,13 @@ function commandsIn(build) {
   return JSON.parse(readFileSync(join(build, 'compile_commands.json'), 'utf8'));
 }
 
-/** The commands for wasm/, as plain Clang must be told them. */
+/** The commands for wasm/ and bindings/, as plain Clang must be told them. */
 function wasmCommands() {
   const sysroot = wasmSysroot(buildWasm([]));
   const clang = `clang++ --target=wasm32-unknown-emscripten --sysroot="${sysroot}"`;
   const driver = `${clang} -isystem "${sysroot}/include/compat" -Wno-unused-command-line-argument`;
   return commandsIn(wasmFolder)
-    .filter(({ file }) => file.startsWith(join(root, 'wasm')))
+    .filter(({ file }) => ['wasm', 'bindings'].some((name) => file.startsWith(join(root, name))))
     .map((entry) => ({ ...entry, command: entry.command.replace(/^.*?em\+\+"?/, driver) }));
 }
 

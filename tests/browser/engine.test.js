@@ -19,13 +19,25 @@ test('an isolated page passes every case, on relaxed SIMD and threads', async (t
   const origin = await serve(t, root, { headers: { ...ISOLATED, ...STRICT_POLICY } });
   const page = await openPage(t, `${origin}/blank`);
   const outcome = await page.evaluate(runAllCases, { threads: 3 });
-  assert.deepEqual(outcome, { simd: 'relaxed', threads: 3, failures: [], complete: true });
+  assert.deepEqual(outcome, {
+    backend: 'wasm',
+    simd: 'relaxed',
+    threads: 3,
+    failures: [],
+    complete: true,
+  });
 });
 
 test('an ordinary page passes every case on one thread, and says why', async (t) => {
   const page = await openPage(t, `${await serve(t, root)}/blank`);
   const { note, ...outcome } = await page.evaluate(runAllCases, { threads: 3, simd: 'simd128' });
-  assert.deepEqual(outcome, { simd: 'simd128', threads: 1, failures: [], complete: true });
+  assert.deepEqual(outcome, {
+    backend: 'wasm',
+    simd: 'simd128',
+    threads: 1,
+    failures: [],
+    complete: true,
+  });
   assert.match(note, /not cross-origin isolated/);
 });
 
@@ -41,7 +53,7 @@ async function convolve(url) {
   const y = ck.conv(ones([1, 64, 64, 32]), ones([3, 3, 32, 32]), { algorithm: 'direct' });
   return { ...ck.info(), values: [...new Set(y.data())] };
 }
-const WORKING = { simd: 'relaxed', threads: 2, values: [288] };
+const WORKING = { backend: 'wasm', simd: 'relaxed', threads: 2, values: [288] };
 
 test("it runs with threads in a page's own worker", async (t) => {
   const page = await openPage(t, `${await serve(t, root, { headers: ISOLATED })}/blank`);

@@ -20,9 +20,9 @@ function tryInits(...attempts) {
   }, attempts);
 }
 
-test('init alone picks the best binary and the cores, and Node exits by itself', async () => {
-  assert.deepEqual(await tryInits(null), [
-    { simd: best, threads: Math.min(availableParallelism(), 8) },
+test('init picks the best binary and the cores, and Node exits by itself', async () => {
+  assert.deepEqual(await tryInits({ backend: 'wasm' }), [
+    { backend: 'wasm', simd: best, threads: Math.min(availableParallelism(), 8) },
   ]);
 });
 
@@ -40,7 +40,7 @@ test('a call before init is not-initialized', async () => {
 });
 
 test('a second init does nothing, unless its options differ', async () => {
-  const options = { threads: 3, simd: 'simd128' };
+  const options = { backend: 'wasm', threads: 3, simd: 'simd128' };
   const outcomes = await tryInits({ ...options, wasmUrl: null }, null, options, { threads: 2 });
   assert.deepEqual(outcomes.slice(0, 3), [options, options, options]);
   assert.match(outcomes[3], /^invalid-argument: init: already started with threads 3/);
@@ -63,7 +63,24 @@ test('a failed init names the cause, and can be tried again', async () => {
       /^invalid-argument: init: threads must be a whole number from 1 to 1024, got 0/,
     ],
     [{ simd: 'avx2' }, /^invalid-argument: init: simd must be 'simd128' or 'relaxed', got 'avx2'/],
-    [{ wasmUrl: 'absent.wasm', threads: 2 }, /^load-failed: init: cannot load absent.wasm: ENOENT/],
+    [{ backend: 'gpu' }, /^invalid-argument: init: backend must be 'auto', 'native' or 'wasm'/],
+    [
+      { backend: 'native', simd: 'simd128' },
+      /^invalid-argument: init: backend must be 'wasm' with simd/,
+    ],
+    [{ maxHeap: 1000 }, /^invalid-argument: init: maxHeap must be .* at least 16777216, got 1000/],
+    [
+      { backend: 'wasm', maxHeap: 2 ** 33 },
+      /^invalid-argument: init: maxHeap must be at most 4294967296 in WebAssembly/,
+    ],
+    [
+      { wasm: 'dist/simd128.wasm' },
+      /^invalid-argument: init: wasm must be bytes or a WebAssembly.Module/,
+    ],
+    [
+      { wasmUrl: 'absent.wasm', threads: 2 },
+      /^load-failed: init: cannot load absent.wasm: ENOENT.*; pass .* as wasmUrl$/,
+    ],
     [
       { wasmUrl: 'package.json', threads: 2 },
       /^load-failed: init: cannot load package.json: .*magic/,
@@ -80,7 +97,34 @@ test('a failed init names the cause, and can be tried again', async () => {
     threads: 2,
   });
   failures.forEach(([, message], i) => assert.match(outcomes[i], message));
-  assert.deepEqual(outcomes.at(-1), { simd: best, threads: 2 });
+  assert.deepEqual(outcomes.at(-1), { backend: 'wasm', simd: best, threads: 2 });
+});
+
+test('init takes the binary as bytes or as a module, and shares memory only where it must', async () => {
+  const start = (form, threads) =>
+    inFreshNode(
+      async (ck, form, threads) => {
+        const { readFileSync } = await import('node:fs');
+        const file = readFileSync(new URL(import.meta.resolve('convkit/simd128.wasm')));
+        const padded = Buffer.concat([Buffer.alloc(3), file]);
+        const wasm = form === 'module' ? new WebAssembly.Module(file) : padded.subarray(3);
+        let shared;
+        WebAssembly.Memory = new Proxy(WebAssembly.Memory, {
+          construct: (Memory, [descriptor]) => (({ shared } = descriptor), new Memory(descriptor)),
+        });
+        await ck.init({ wasm, threads });
+        const early = ck.tensor([1, 2], [2]);
+        ck.zeros([2 ** 24]); // The memory grows, which empties the views of one that is not shared.
+        const values = [...early.data()];
+        return { ...ck.info(), shared, values, untouched: file.equals(padded.subarray(3)) };
+      },
+      form,
+      threads,
+    );
+  const usual = { backend: 'wasm', simd: 'simd128', values: [1, 2], untouched: true };
+  assert.deepEqual(await start('bytes', 1), { ...usual, threads: 1, shared: false });
+  assert.deepEqual(await start('bytes', 2), { ...usual, threads: 2, shared: true });
+  assert.deepEqual(await start('module', 1), { ...usual, threads: 1, shared: true });
 });
 
 test('a host that refuses a 4 GB memory gets a smaller heap', async () => {
@@ -95,7 +139,7 @@ test('a host that refuses a 4 GB memory gets a smaller heap', async () => {
       });
       const outcomes = [];
       try {
-        await ck.init({ threads: 2 });
+        await ck.init({ backend: 'wasm', threads: 2 });
         outcomes.push(ck.zeros([2 ** 20]).size);
         ck.zeros([2 ** 27]);
       } catch (error) {
@@ -117,7 +161,7 @@ test('without its worker script it works on one thread, and comes to say why', a
   const { threads, note, sum } = await inFreshNode(
     async (_, url) => {
       const ck = await import(url);
-      await ck.init({ threads: 2 });
+      await ck.init({ backend: 'wasm', threads: 2 });
       const x = ck.tensor(new Float32Array(2 ** 22).fill(1), [2 ** 16, 64]);
       const sum = ck
         .avgPool(x, { window: [2] })

@@ -3,7 +3,7 @@ addToLibrary({
   $json: {},
 
   convkit_json_start__sig: 'ippi',
-  convkit_json_start__deps: ['$json'],
+  convkit_json_start__deps: ['$json', '$decodeUtf8'],
   convkit_json_start: (text, size, limit) => {
     // The types are those of `JsonToken`, in engine/src/train/json.h.
     var [KEY, TEXT, NUMBER, ARRAY, OBJECT, OTHER] = [0, 1, 2, 3, 4, 5];
@@ -20,8 +20,7 @@ addToLibrary({
       }
     }
     try {
-      var decoder = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
-      var source = decoder.decode(HEAPU8.slice(text, text + size));
+      var source = decodeUtf8(HEAPU8.slice(text, text + size), true);
       json.tokens = walk(limit < 0 ? JSON.stringify(source) : JSON.parse(source), 0);
       return true;
     } catch {
@@ -30,11 +29,11 @@ addToLibrary({
   },
 
   convkit_json_next__sig: 'ip',
-  convkit_json_next__deps: ['$json'],
+  convkit_json_next__deps: ['$json', '$encodeUtf8'],
   convkit_json_next: (fields) => {
     var token = json.tokens.next().value;
     if (!token) return false;
-    json.text = new TextEncoder().encode(token[3]);
+    json.text = encodeUtf8(token[3] ?? '');
     token[3] = json.text.length;
     HEAPF64.set(token, fields / 8);
     return true;

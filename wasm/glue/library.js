@@ -1,91 +1,87 @@
-// The JavaScript side of wasm/bindings/imports.h, which describes each function.
-// `Module.bridge` is js/src/runtime/bridge.ts.
+// The JavaScript side of bindings/backend.h, which describes each function. `Module.bridge` is
+// js/src/runtime/bridge.ts. A `Value` is an index into `Module.values`, which the caller cuts back.
 addToLibrary({
-  // `init` sets the number of threads; a context made before that starts none.
-  emscripten_num_logical_cores: () => 1,
+  $values: 'Module.values',
+  $bridge: 'Module.bridge',
+  $keep__deps: ['$values'],
+  $keep: (value) => (value === undefined ? 0 : values.push(value) - 1),
 
-  // C++ hands over lists of names as constant text, so each is decoded once.
+  // Constant text has a low address, which needs no conversion to an unsigned number.
   $nameLists: 'new Map()',
-  $namesAt__deps: ['$nameLists', '$UTF8ToString'],
+  $namesAt__deps: ['$nameLists', '$bridge', '$textAt'],
   $namesAt: (list) => {
-    var names = nameLists.get(list);
-    if (!names) {
-      names = UTF8ToString(list)
-        .replace(/_(.)/g, (_, letter) => letter.toUpperCase())
-        .split(/,\s*/);
-      nameLists.set(list, names);
-    }
-    return names;
+    if (!nameLists.has(list)) nameLists.set(list, bridge.split(textAt(list)));
+    return nameLists.get(list);
   },
-
-  convkit_define__sig: 'vpppp',
-  convkit_define__deps: ['$UTF8ToString'],
-  convkit_define: (name, invoker, target, parameters) => {
-    Module.bridge?.define(UTF8ToString(name), name, invoker, target, parameters);
-  },
+  $textAt__deps: ['$decodeUtf8'],
+  $textAt: (start) => decodeUtf8(HEAPU8.slice(start, HEAPU8.indexOf(0, start))),
 
   convkit_fail__sig: 'vpp',
-  convkit_fail__deps: ['$UTF8ToString'],
-  convkit_fail: (code, message) => Module.bridge.fail(UTF8ToString(code), UTF8ToString(message)),
+  convkit_fail__deps: ['$bridge', '$textAt'],
+  convkit_fail: (code, message) => bridge.fail(textAt(code), textAt(message)),
 
-  convkit_kind__sig: 'ip',
-  convkit_kind__deps: ['$Emval'],
-  convkit_kind: (value) => Module.bridge.kindOf(Emval.toValue(value)),
+  convkit_kind__deps: ['$bridge', '$values'],
+  convkit_kind: (value) => bridge.kindOf(values[value]),
 
-  convkit_number__sig: 'dp',
-  convkit_number__deps: ['$Emval'],
-  convkit_number: (value) => Number(Emval.toValue(value)),
+  convkit_number__deps: ['$values'],
+  convkit_number: (value) => Number(values[value]),
 
-  convkit_length__sig: 'dp',
-  convkit_length__deps: ['$Emval'],
-  convkit_length: (array) => Emval.toValue(array).length,
+  convkit_length__deps: ['$values'],
+  convkit_length: (array) => values[array].length,
 
-  convkit_item__sig: 'ppi',
-  convkit_item__deps: ['$Emval'],
-  convkit_item: (array, index) => Emval.toHandle(Emval.toValue(array)[index]),
+  convkit_item__deps: ['$keep'],
+  convkit_item: (array, index) => keep(values[array][index]),
 
-  convkit_name__sig: 'ppi',
-  convkit_name__deps: ['$Emval', '$namesAt'],
-  convkit_name: (list, index) => Emval.toHandle(namesAt(list)[index]),
+  convkit_index_of__deps: ['$values', '$namesAt'],
+  convkit_index_of: (value, list) => namesAt(list).indexOf(values[value] || null),
 
-  convkit_index_of__sig: 'ipp',
-  convkit_index_of__deps: ['$Emval', '$namesAt'],
-  convkit_index_of: (value, list) => namesAt(list).indexOf(Emval.toValue(value) || null),
+  convkit_names__deps: ['$keep', '$namesAt'],
+  convkit_names: (list) => keep(namesAt(list)),
 
-  convkit_names__sig: 'pp',
-  convkit_names__deps: ['$Emval', '$namesAt'],
-  convkit_names: (list) => Emval.toHandle(namesAt(list)),
-
-  convkit_bridge__sig: 'ppipp',
-  convkit_bridge__deps: ['$Emval', '$namesAt'],
+  convkit_bridge__deps: ['$keep', '$namesAt'],
   convkit_bridge: (list, index, first, second) =>
-    Emval.toHandle(
-      Module.bridge[namesAt(list)[index]](Emval.toValue(first), Emval.toValue(second)),
-    ),
+    keep(bridge[namesAt(list)[index]](values[first], values[second])),
 
-  convkit_pointer__sig: 'ppp',
-  convkit_pointer__deps: ['$Emval'],
-  convkit_pointer: (value, type) => Module.bridge.pointerOf(Emval.toValue(value), type),
+  convkit_object__deps: ['$bridge', '$values'],
+  convkit_object: (value, type) => bridge.addressOf(values[value], type) ?? type,
 
-  convkit_new_resource__sig: 'ppp',
-  convkit_new_resource__deps: ['$Emval'],
-  convkit_new_resource: (type, pointer) => Emval.toHandle({ type, pointer }),
+  convkit_new_resource__sig: 'iip',
+  convkit_new_resource__deps: ['$bridge', '$keep'],
+  convkit_new_resource: (type, address) => keep(bridge.newResource(type, address)),
 
-  convkit_new_tensor__sig: 'pppipi',
-  convkit_new_tensor__deps: ['$Emval'],
-  convkit_new_tensor: (type, pointer, dtype, sizes, rank) => {
+  convkit_new_tensor__sig: 'iipipi',
+  convkit_new_tensor__deps: ['$bridge', '$keep'],
+  convkit_new_tensor: (type, address, dtype, sizes, rank) => {
     // Each mention of the heap checks whether it has grown.
     var heap = HEAPF64;
     var shape = [];
     for (var axis = 0; axis < rank; axis++) shape.push(heap[sizes / 8 + axis]);
-    return Emval.toHandle(Module.bridge.newTensor({ type, pointer }, dtype, shape));
+    return keep(bridge.newTensor(type, address, dtype, shape));
   },
 
-  convkit_new_bytes__sig: 'ppp',
-  convkit_new_bytes__deps: ['$Emval'],
-  convkit_new_bytes: (data, size) => Emval.toHandle(HEAPU8.slice(data, data + size)),
+  convkit_new_number__deps: ['$keep'],
+  convkit_new_number: (number) => keep(number),
 
-  convkit_copy_bytes__sig: 'vpp',
-  convkit_copy_bytes__deps: ['$Emval'],
-  convkit_copy_bytes: (bytes, into) => HEAPU8.set(Emval.toValue(bytes), into),
+  convkit_new_text__sig: 'ipp',
+  convkit_new_text__deps: ['$keep', '$decodeUtf8'],
+  convkit_new_text: (text, size) => keep(decodeUtf8(HEAPU8.slice(text, text + size))),
+
+  convkit_new_bytes__sig: 'ipp',
+  convkit_new_bytes__deps: ['$keep'],
+  convkit_new_bytes: (data, size) => keep(HEAPU8.slice(data, data + size)),
+
+  $measured: 'null',
+  convkit_byte_length__deps: ['$values', '$measured', '$encodeUtf8'],
+  convkit_byte_length: (source) => {
+    measured = values[source];
+    if (typeof measured === 'string') measured = encodeUtf8(measured);
+    return measured.length;
+  },
+
+  convkit_copy_bytes__sig: 'vipp',
+  convkit_copy_bytes__deps: ['$measured'],
+  convkit_copy_bytes: (source, into, size) => {
+    HEAPU8.subarray(into, into + size).set(measured);
+    measured = null;
+  },
 });

@@ -1,15 +1,6 @@
-// The script of a Node worker that runs one of the engine's threads. The glue expects a web worker.
+// The script of a Node worker that runs one of the engine's threads.
 import { parentPort } from 'node:worker_threads';
+import { serveThread } from '#glue';
 
-const scope = Object.assign(globalThis, {
-  self: globalThis,
-  name: 'em-pthread',
-  location: new URL(import.meta.url),
-  WorkerGlobalScope: Object,
-  postMessage: (message: unknown) => parentPort?.postMessage(message),
-}) as { onmessage?: unknown };
-
-await import('#glue');
-parentPort?.on('message', (data: unknown) => {
-  (scope.onmessage as (event: { data: unknown }) => void)({ data });
-});
+const receive = serveThread((message) => parentPort?.postMessage(message));
+parentPort?.on('message', receive);

@@ -26,7 +26,7 @@ export const host: Host = {
   cores: availableParallelism,
   whyNoThreads: () => undefined,
   workersStartAlone: true,
-  binaryUrl: (simd) => new URL(`../${simd}.wasm`, import.meta.url),
+  binary: (simd) => new URL(`../${simd}.wasm`, import.meta.url),
   locate: (source) =>
     typeof source === 'string' && !/^(https?|file|data|blob):/i.test(source)
       ? pathToFileURL(source)

@@ -3,10 +3,19 @@
 import type { Simd } from '../simd.js';
 import { failUnread, type Host, type Listener, type Spawned, UNREAD } from './host.js';
 
-function binaryUrl(simd: Simd): URL {
-  return simd === 'relaxed'
-    ? new URL('./relaxed.wasm', import.meta.url)
-    : new URL('./simd128.wasm', import.meta.url);
+const scriptUrl = (globalThis.document?.currentScript as HTMLScriptElement | null)?.src;
+
+/** A bundle that is not an ES module may have no `import.meta.url`. Its files then lie beside it. */
+const besideScript = (file: string) => new URL(file, scriptUrl || host.locate('.'));
+
+function binary(simd: Simd): URL {
+  try {
+    return simd === 'relaxed'
+      ? new URL('./relaxed.wasm', import.meta.url)
+      : new URL('./simd128.wasm', import.meta.url);
+  } catch {
+    return besideScript(`${simd}.wasm`);
+  }
 }
 
 /**
@@ -33,7 +42,7 @@ function startAnywhere(Native: typeof Worker, script: URL, options?: WorkerOptio
 }
 
 /** Only a bundler knows the arguments of its `new Worker`, so `Worker` is replaced for that call. */
-function spawn(construct: () => Worker, listener: Listener): Spawned {
+function spawn(file: string, construct: () => Worker, listener: Listener): Spawned {
   const Native = Worker;
   const standIn = new Proxy(Native, {
     construct: (_, [script, options]: [URL, WorkerOptions?]) =>
@@ -43,6 +52,9 @@ function spawn(construct: () => Worker, listener: Listener): Spawned {
   try {
     Reflect.set(globalThis, 'Worker', standIn);
     worker = construct();
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
+    worker = startAnywhere(Native, besideScript(file), { type: 'module' });
   } finally {
     Reflect.set(globalThis, 'Worker', Native);
   }
@@ -66,25 +78,34 @@ export const host: Host = {
   cores: () => globalThis.navigator?.hardwareConcurrency || 1,
   whyNoThreads() {
     if (typeof Worker === 'undefined') return 'this host cannot start workers';
-    if (globalThis.crossOriginIsolated) return undefined;
+    if (globalThis.crossOriginIsolated) {
+      return typeof SharedArrayBuffer === 'undefined'
+        ? 'this browser cannot share memory with workers'
+        : undefined;
+    }
     return (
       'the page is not cross-origin isolated; serve it with the headers ' +
       'Cross-Origin-Opener-Policy: same-origin and Cross-Origin-Embedder-Policy: require-corp'
     );
   },
   workersStartAlone: false,
-  binaryUrl,
+  binary,
   locate: (source) => new URL(source, globalThis.document?.baseURI ?? globalThis.location?.href),
   readFile: () => undefined,
   followLinks: (url) => Promise.resolve(url),
   spawnThread: (listener) =>
     spawn(
+      'thread.js',
       () =>
-        new Worker(new URL('./thread.js', import.meta.url), { type: 'module', name: 'em-pthread' }),
+        new Worker(new URL('./thread.js', import.meta.url), {
+          type: 'module',
+          name: 'convkit-thread',
+        }),
       listener,
     ),
   spawnModelWorker: (listener) =>
     spawn(
+      'model-worker.js',
       () =>
         new Worker(new URL('./model-worker.js', import.meta.url), {
           type: 'module',

@@ -1,12 +1,13 @@
-// What the bindings call in JavaScript, through wasm/glue/library.js.
+// What the bindings call in JavaScript, through wasm/glue/library.js or addon/.
 import type { DType } from '../dtype.js';
 import { Tensor } from '../tensor.js';
 import { classOf, DATA_CLASSES } from './arrays.js';
-import { define, fail, failWith, forgetFailure } from './engine.js';
-import { Handle, type Resource } from './handle.js';
+import { fail, failWith, forgetFailure } from './engine.js';
+import { Handle } from './handle.js';
 import { describe, quote, tagOf, unknownOption } from './messages.js';
+import { Resource } from './resource.js';
 
-/** wasm/bindings/imports.h has the same order. */
+/** bindings/backend.h has the same order. */
 enum Kind {
   Absent,
   Boolean,
@@ -55,11 +56,6 @@ function fields(options: Record<string, unknown>, known: string[]): unknown[] | 
   return given;
 }
 
-function bytes(source: string | Uint8Array | ArrayBuffer): Uint8Array {
-  if (typeof source === 'string') return new TextEncoder().encode(source);
-  return ArrayBuffer.isView(source) ? source : new Uint8Array(source);
-}
-
 /** Returns the function's result in an array, or undefined if the function threw. */
 function callBack(fn: (...args: unknown[]) => unknown, args: unknown[]): [unknown] | undefined {
   forgetFailure();
@@ -72,28 +68,36 @@ function callBack(fn: (...args: unknown[]) => unknown, args: unknown[]): [unknow
 }
 
 export const bridge = {
-  define,
   fail,
   kindOf,
   quote,
   unknownOption,
   fields,
-  bytes,
   callBack,
   describe: (value: unknown) => describe(value),
   keys: Object.keys,
   values: Object.values,
-  text: (utf8: Uint8Array) => new TextDecoder('utf-8', { ignoreBOM: true }).decode(utf8),
+  bytes: (source: Uint8Array | ArrayBuffer) =>
+    ArrayBuffer.isView(source) ? source : new Uint8Array(source),
+  out: (options: { out: unknown }) => options.out,
+  null: () => null,
+  boolean: Boolean,
+  array: () => [],
+  /** The names in a list such as "weight_layout, out". */
+  split: (list: string) =>
+    list.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase()).split(/,\s*/),
   append: (array: unknown[], item: unknown) => void array.push(item),
   // `fromEntries` treats a key such as "__proto__", which a user's file may hold, as an ordinary one.
   zip: (keys: string[], values: unknown[]) =>
     Object.fromEntries(
       keys.map((key, i) => [key, values[i]] as const).filter((pair) => pair[1] !== undefined),
     ),
-  pointerOf(value: unknown, type: number): number {
+  /** Gives 0 unless `value` is a handle of `type`, and undefined if that has been disposed. */
+  addressOf(value: unknown, type: number): number | undefined {
     const resource = Handle.resourceOf(value);
-    return resource?.type === type ? resource.pointer || type : 0;
+    return resource?.type === type ? resource.address || undefined : 0;
   },
-  newTensor: (resource: Resource, dtype: number, shape: number[]) =>
-    new Tensor(resource, DTYPES[dtype], shape),
+  newResource: (type: number, address: number) => new Resource(type, address),
+  newTensor: (type: number, address: number, dtype: number, shape: number[]) =>
+    new Tensor(new Resource(type, address), DTYPES[dtype], shape),
 };

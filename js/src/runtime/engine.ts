@@ -1,34 +1,39 @@
-// The running WebAssembly module, and calls into it.
+// The running engine, and calls into it.
+import type { TensorData } from '../dtype.js';
 import { ConvkitError, type ErrorCode } from '../error.js';
+import type { DataClass } from './arrays.js';
+import type { Resource } from './resource.js';
 
-/** The functions that wasm/bindings registers with Embind, and Emscripten's own. */
-export interface Bindings {
-  call(name: number, invoker: number, target: number, names: number, args: unknown[]): unknown;
-  runPrepared(operator: number, x: number, out: number): unknown;
-  runSteady(model: number, stream: number): unknown;
-  // These are plain exports, because they are called too often to spend Embind's half a microsecond.
-  _release(type: number, pointer: number): void;
-  _dense_address(tensor: number, writing: boolean): number;
-  _steady_operands(): number;
-  /** Resolves once every worker has the module. */
-  pthreadPoolReady: Promise<unknown>;
-  stackSave(): number;
-  stackRestore(top: number): void;
-}
+/** bindings/entries.h has the same number. */
+export const MOST_OPERANDS = 256;
 
+/** A back end, WebAssembly or the addon. bindings/entries.h describes most of these. */
 export interface Engine {
-  bindings: Bindings;
-  memory: WebAssembly.Memory;
+  readonly names: readonly string[];
+  call(index: number, args: unknown[]): unknown;
+  runPrepared(operator: number, x: number, out: number): unknown;
+  /** Where the caller writes the addresses of the operands of `runSteady`. */
+  operands(): Uint32Array;
+  runSteady(model: number, stream: number): unknown;
+  /** These two copy a tensor's `size` elements, or return false if they are not contiguous. */
+  read(
+    tensor: Resource,
+    Data: DataClass,
+    size: number,
+    into: TensorData | Uint8ClampedArray,
+  ): boolean;
+  write(tensor: Resource, Data: DataClass, size: number, source: ArrayLike<unknown>): boolean;
+  release(type: number, address: number): void;
+  heapBytes(): number;
 }
 
-type Addresses = [name: number, invoker: number, target: number, names: number];
-
-const definitions = new Map<string, Addresses>();
+let indices: Map<string, number>;
 let running: Engine | undefined;
 let pending: (() => unknown) | undefined;
 
 export function setEngine(engine: Engine | undefined): void {
   running = engine;
+  indices = new Map(engine?.names.map((name, index) => [name, index]));
 }
 
 /** The running engine. `name` names the call that needs it, for the error message. */
@@ -38,12 +43,8 @@ export function engine(name: string): Engine {
   throw new ConvkitError('not-initialized', `${call}: convkit is not loaded; await init() first`);
 }
 
-export function define(name: string, ...addresses: Addresses): void {
-  definitions.set(name, addresses);
-}
-
 // An exception that crossed the module would leak its stack, so an error is stored here, and
-// `checked` throws it after the call has returned.
+// `checked` throws it after the call has returned. The addon does the same.
 export function fail(code: ErrorCode, message: string): void {
   pending = () => new ConvkitError(code, message);
 }
@@ -57,7 +58,7 @@ export function forgetFailure(): void {
   pending = undefined;
 }
 
-/** Gives what the module returned, or throws the error that it left. */
+/** Gives what the engine returned, or throws the error that it left. */
 export function checked<Result>(result: Result): Result {
   if (!pending) return result;
   const make = pending;
@@ -65,21 +66,12 @@ export function checked<Result>(result: Result): Result {
   throw make();
 }
 
-/** Calls the C++ function that wasm/bindings defines as `name`, which checks the arguments. */
+/** Calls the C++ function that bindings/ defines as `name`, which checks the arguments. */
 export function call<Result = void>(name: string, ...args: unknown[]): Result {
-  const { bindings } = engine(name);
-  const addresses = definitions.get(name);
-  if (!addresses)
-    throw new ConvkitError('internal', `${name}: the .wasm file is of another version`);
-  const top = bindings.stackSave();
-  let result: unknown;
-  try {
-    result = bindings.call(addresses[0], addresses[1], addresses[2], addresses[3], args);
-  } catch (cause) {
-    // Either the module trapped, or a getter among the arguments threw.
-    bindings.stackRestore(top);
-    if (!(cause instanceof WebAssembly.RuntimeError)) throw cause;
-    throw new ConvkitError('internal', `${name}: ${cause.message}`, { cause });
+  const backend = engine(name);
+  const index = indices.get(name);
+  if (index === undefined) {
+    throw new ConvkitError('internal', `${name}: the engine's binary is of another version`);
   }
-  return checked(result as Result);
+  return checked(backend.call(index, args) as Result);
 }

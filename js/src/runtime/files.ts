@@ -8,13 +8,19 @@ export function shortened(text: string): string {
   return (text.length > 500 ? `${text.slice(0, 500)}…` : text).replace(/\p{Cc}/gu, '?');
 }
 
-/** Runs `work`, and turns its failure into `load-failed`, with `what` before the cause. */
-export async function loading<Result>(what: string, work: () => Promise<Result>): Promise<Result> {
+/** Runs `work`, and turns its failure into `load-failed`, with the cause between the two texts. */
+export async function loading<Result>(
+  what: string,
+  work: () => Result | Promise<Result>,
+  remedy = '',
+): Promise<Result> {
   try {
     return await work();
   } catch (cause) {
     if (cause instanceof ConvkitError) throw cause;
-    throw new ConvkitError('load-failed', `${what}: ${shortened(messageOf(cause))}`, { cause });
+    throw new ConvkitError('load-failed', `${what}: ${shortened(messageOf(cause))}${remedy}`, {
+      cause,
+    });
   }
 }
 

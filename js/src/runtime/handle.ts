@@ -1,29 +1,28 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-// The lifetime of what JavaScript holds in the module's heap.
+// The lifetime of what JavaScript holds in the engine's heap.
 import { ConvkitError } from '../error.js';
 import { engine } from './engine.js';
+import { Resource } from './resource.js';
 
 // Some browsers lack the symbol; compilers that lower `using` look for this one in its place.
 (Symbol as { dispose?: symbol }).dispose ??= Symbol.for('Symbol.dispose');
 
-/** A C++ object. `pointer` is 0 once it is freed. */
-export interface Resource {
-  readonly type: number;
-  pointer: number;
-}
+export type { Resource };
 
 function release(resource: Resource): void {
-  const { type, pointer } = resource;
-  resource.pointer = 0;
-  engine('dispose').bindings._release(type, pointer);
+  const { type, address } = resource;
+  resource.address = 0;
+  resource.elements = undefined;
+  engine('dispose').release(type, address);
 }
 
-const collector = new FinalizationRegistry(release);
+// Some hosts, such as workerd with an early compatibility date, have no finalizers.
+const collector = globalThis.FinalizationRegistry && new FinalizationRegistry(release);
 
 /** The handles that a scope will free. */
 export type Owner = Set<Handle> | undefined;
 
-/** Owns memory in the WebAssembly heap. One that is dropped is freed after garbage collection. */
+/** Owns memory in the engine's heap. One that is dropped is freed after garbage collection. */
 export abstract class Handle implements Disposable {
   readonly #resource: Resource;
   /** The scope that will free the resource. Without one, garbage collection frees it. */
@@ -31,7 +30,7 @@ export abstract class Handle implements Disposable {
 
   /** Only convkit can call this. Use `tensor`, `loadModel`, `prepareConv`, `adam` and their like. */
   constructor(resource: Resource, owner?: Owner) {
-    if (typeof resource?.pointer !== 'number') {
+    if (!(resource instanceof Resource)) {
       const message = 'new: make one with tensor, loadModel, prepareConv, adam or their like';
       throw new ConvkitError('invalid-argument', message);
     }
@@ -41,7 +40,7 @@ export abstract class Handle implements Disposable {
 
   /** Frees its memory now. A second call does nothing. */
   dispose(): void {
-    if (this.#resource.pointer === 0) return;
+    if (this.#resource.address === 0) return;
     this.#leave();
     release(this.#resource);
   }
@@ -53,12 +52,12 @@ export abstract class Handle implements Disposable {
   #join(owner: Owner): void {
     this.#owner = owner;
     if (owner) owner.add(this);
-    else collector.register(this, this.#resource, this.#resource);
+    else collector?.register(this, this.#resource, this.#resource);
   }
 
   #leave(): void {
     if (this.#owner) this.#owner.delete(this);
-    else collector.unregister(this.#resource);
+    else collector?.unregister(this.#resource);
   }
 
   /** @internal A handle's resource, or undefined for any other value. */
@@ -68,13 +67,13 @@ export abstract class Handle implements Disposable {
 
   /** @internal */
   static move(handle: Handle, owner: Owner): void {
-    if (handle.#resource.pointer === 0) return;
+    if (handle.#resource.address === 0) return;
     handle.#leave();
     handle.#join(owner);
   }
 }
 
 /** @internal The address of a live handle's C++ object, else 0. */
-export function pointerOf(value: unknown): number {
-  return Handle.resourceOf(value)?.pointer ?? 0;
+export function addressOf(value: unknown): number {
+  return Handle.resourceOf(value)?.address ?? 0;
 }

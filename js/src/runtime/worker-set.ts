@@ -17,8 +17,8 @@ export class WorkerSet {
   readonly workers: GlueWorker[] = [];
   /** Set once a worker has failed. The engine never waits for a thread, so it works on. */
   note?: string;
+  onFailure?: () => void;
   readonly #spawned: Spawned[] = [];
-  #stopWaiting?: () => void;
 
   constructor(count: number) {
     this.#try(() => {
@@ -29,9 +29,9 @@ export class WorkerSet {
   /** Waits for `ready`, or a failure, on a host where that is needed. */
   async settle(ready: Promise<unknown>): Promise<void> {
     for (const spawned of this.#spawned) spawned.keepAlive(false);
-    if (host.workersStartAlone || this.note) return;
+    if (host.workersStartAlone || this.note || this.workers.length === 0) return;
     const timer = setTimeout(() => this.#fail('no answer in 10 seconds'), WORKER_TIMEOUT_MS);
-    await Promise.race([ready, new Promise<void>((resolve) => (this.#stopWaiting = resolve))]);
+    await Promise.race([ready, new Promise<void>((resolve) => (this.onFailure = resolve))]);
     clearTimeout(timer);
   }
 
@@ -62,6 +62,6 @@ export class WorkerSet {
 
   #fail(reason: string): void {
     this.note ??= `a worker failed to start: ${reason}`;
-    this.#stopWaiting?.();
+    this.onFailure?.();
   }
 }

@@ -3,6 +3,7 @@ import { host } from '#host';
 import { ConvkitError } from '../error.js';
 import type { Progress } from '../generated/types.js';
 import type { Spawned } from '../host/host.js';
+import type { Info } from '../init.js';
 import { messageOf } from '../runtime/messages.js';
 import type { Job, Loaded, Reply, Request } from './protocol.js';
 
@@ -37,6 +38,8 @@ export class Channel {
   #lastId = LOADING;
   /** Why it accepts no more jobs, once it has ended. */
   #ended?: ConvkitError;
+  /** The worker's last word on its engine. It sends one before it has loaded, and on each change. */
+  info!: Info;
 
   constructor() {
     const failure = (reason: string) =>
@@ -106,7 +109,9 @@ export class Channel {
 
   #receive(reply: Reply): void {
     clearTimeout(this.#timer);
-    if (reply.kind === 'loaded') {
+    if (reply.kind === 'info') {
+      this.info = reply.info;
+    } else if (reply.kind === 'loaded') {
       this.#take(LOADING)?.resolve(reply);
     } else if (reply.kind === 'done') {
       this.#take(reply.id)?.resolve(reply.result);

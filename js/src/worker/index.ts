@@ -86,9 +86,9 @@ export class WorkerModel implements Disposable {
     return this.#loaded.values;
   }
 
-  /** The binary and the threads that the worker uses. */
+  /** The back end, the binary and the threads that the worker uses. */
   get info(): Info {
-    return this.#loaded.info;
+    return this.#channel.info;
   }
 
   /** Runs after the calls before it. An aborted run rejects with the code `aborted`. */
@@ -160,7 +160,7 @@ export async function spawnModel(
 ): Promise<WorkerModel> {
   options = readOptions('spawnModel', options, [...INIT_OPTIONS, ...LOAD_OPTIONS, 'signal']);
   checkInitOptions('spawnModel', options);
-  const { threads, simd, wasmUrl, signal, ...loadOptions } = options;
+  const { threads, backend, maxHeap, simd, wasm, wasmUrl, signal, ...loadOptions } = options;
   checkSignal('spawnModel', signal);
   return loading('spawnModel: cannot start a worker', async () => {
     const moved: ArrayBuffer[] = [];
@@ -170,7 +170,7 @@ export async function spawnModel(
       );
       loadOptions.externalData = Object.fromEntries(await Promise.all(files));
     }
-    const init = { threads, simd, wasmUrl: absolute(wasmUrl) };
+    const init = { threads, backend, maxHeap, simd, wasm, wasmUrl: absolute(wasmUrl) };
     const request: Request = {
       kind: 'load',
       init,

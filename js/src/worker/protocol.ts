@@ -7,7 +7,7 @@ import type { LoadOptions, ModelSource } from '../load-model.js';
 import type { Pixels, ToPixelsOptions } from '../pixels.js';
 import type { TensorInfo } from '../tensor-info.js';
 
-/** A tensor outside the WebAssembly heap. */
+/** A tensor outside the engine's heap. */
 export interface PlainTensor {
   /** The elements, row-major. */
   data: TensorData;
@@ -68,12 +68,12 @@ export type Request =
 /** An error without an `id` means that loading failed. */
 export type Reply =
   | { kind: 'started' }
+  | { kind: 'info'; info: Info }
   | {
       kind: 'loaded';
       inputs: readonly TensorInfo[];
       outputs: readonly TensorInfo[];
       values: readonly string[];
-      info: Info;
     }
   | { kind: 'progress'; id: number; progress: Progress }
   | { kind: 'done'; id: number; result: unknown }

@@ -2,7 +2,7 @@
 import { host } from '#host';
 import { ConvkitError } from '../error.js';
 import type { Progress, StreamOptions } from '../generated/types.js';
-import { info, init } from '../init.js';
+import { init, watchInfo } from '../init.js';
 import { loadModel } from '../load-model.js';
 import type { Model } from '../model.js';
 import { fromPixels, type Pixels, toPixels } from '../pixels.js';
@@ -41,7 +41,8 @@ async function load(request: Request & { kind: 'load' }): Promise<void> {
   await init(request.init);
   model = await loadModel(request.source, request.options);
   const { inputs, outputs, values } = model;
-  send({ kind: 'loaded', inputs, outputs, values, info: info() });
+  watchInfo((info) => send({ kind: 'info', info }));
+  send({ kind: 'loaded', inputs, outputs, values });
 }
 
 function inputsOf(job: JobRequest): Record<string, Tensor> {

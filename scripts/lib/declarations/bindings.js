@@ -2,7 +2,7 @@
 import { basename } from 'node:path';
 import { choiceName, isShared } from './names.js';
 
-/** wasm/bindings converts these by hand. */
+/** bindings/ converts these by hand. */
 const HANDWRITTEN = ['ErrorCode', 'Progress', 'TensorInfo'];
 
 function convertEnum({ name, values }) {
@@ -27,9 +27,9 @@ export function bindingsSource(declarations, headers) {
   return [
     '#pragma once',
     includes.map((path) => `#include "${path}"`).join('\n'),
-    'namespace convkit::wasm {',
+    'namespace convkit::bindings {',
     ...bound.filter(({ kind }) => kind === 'enum').map(convertEnum),
     ...bound.filter(({ kind }) => kind === 'struct').map(convertStruct),
-    '}  // namespace convkit::wasm\n',
+    '}  // namespace convkit::bindings\n',
   ].join('\n\n');
 }

@@ -3,9 +3,9 @@
 
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
-EMSCRIPTEN_BINDINGS(window_ops) {
+CONVKIT_BINDINGS(window_ops) {
   define("upsample", &upsample, "x, options");
   define("dilate", &dilate, "x, kernel, options");
   define("unfold", &unfold, "x, options");
@@ -14,4 +14,4 @@ EMSCRIPTEN_BINDINGS(window_ops) {
   define("dilateBackward", &dilate_backward, "grad_output, x, kernel, options");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

@@ -3,13 +3,13 @@
 
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
-EMSCRIPTEN_BINDINGS(vision) {
+CONVKIT_BINDINGS(vision) {
   define("gridSample", &grid_sample, "x, grid, options");
   define("affineGrid", &affine_grid, "theta, options");
   define("roiAlign", &roi_align, "x, boxes, options");
   define("nonMaxSuppression", &non_max_suppression, "boxes, scores, options");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

@@ -3,12 +3,12 @@
 
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
-EMSCRIPTEN_BINDINGS(autodiff) {
+CONVKIT_BINDINGS(autodiff) {
   define("valueAndGrad", &value_and_grad, "fn, parameters");
   define("detach", &detach, "x");
   define("clipGradNorm", &clip_grad_norm, "grads, maxNorm");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

@@ -3,12 +3,12 @@
 
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
-EMSCRIPTEN_BINDINGS(pixels) {
+CONVKIT_BINDINGS(pixels) {
   define("fromPixels", &from_pixels, "image, options");
   define("toPixels", &to_pixels, "x, options");
   define("pixelPlacement", &pixel_placement, "image_size, size, fit");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

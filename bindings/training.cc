@@ -5,11 +5,11 @@
 #include "convkit/safetensors.h"
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
 CONVKIT_HANDLE(Optimizer, "an Optimizer");
 
-EMSCRIPTEN_BINDINGS(training) {
+CONVKIT_BINDINGS(training) {
   define("crossEntropy", &cross_entropy, "logits, labels, options");
   define("binaryCrossEntropy", &binary_cross_entropy, "logits, targets, options");
   define("meanSquaredError", &mean_squared_error, "predictions, targets, options");
@@ -31,7 +31,8 @@ EMSCRIPTEN_BINDINGS(training) {
       "Optimizer.setLearningRate",
       [](const Optimizer& self, double rate) { self.set_learning_rate(rate); },
       "the optimizer, learning_rate");
-  define("Optimizer.state", [](const Optimizer& self) { return self.state(); }, "the optimizer");
+  define(
+      "Optimizer.state", [](const Optimizer& self) { return self.state(); }, "the optimizer");
   define(
       "Optimizer.loadState",
       [](const Optimizer& self, const NamedTensors& state) { self.load_state(state); },
@@ -39,8 +40,9 @@ EMSCRIPTEN_BINDINGS(training) {
 
   define("saveTensors", &save_tensors, "tensors");
   define(
-      "loadTensors", [](const std::vector<std::uint8_t>& bytes) { return load_tensors(bytes); },
+      "loadTensors",
+      [](const std::vector<std::uint8_t>& bytes) { return load_tensors(bytes, context()); },
       "bytes");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

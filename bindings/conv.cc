@@ -3,25 +3,20 @@
 
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
 CONVKIT_HANDLE(Operator, "an Operator");
 
-namespace {
-
-/// `Operator.run` on live handles. It passes numbers alone, which is several times cheaper.
-Value run_prepared(std::uint32_t prepared, std::uint32_t x, std::uint32_t out) {
-  Value result;
+Value run_prepared(Address prepared, Address x, Address out) {
+  Value result = {};
   guard("run", [&] {
-    const Tensor y = pointer_from<const Operator>(prepared)->run(tensor_from(x), tensor_from(out));
+    const Tensor y = object_at<Operator>(prepared).run(tensor_at(x), tensor_at(out));
     if (out == 0) result = to_js(y);
   });
   return result;
 }
 
-}  // namespace
-
-EMSCRIPTEN_BINDINGS(conv) {
+CONVKIT_BINDINGS(conv) {
   define("conv", &conv, "x, weight, options");
   define("convTranspose", &conv_transpose, "x, weight, options");
   define("depthwiseConv", &depthwise_conv, "x, weight, options");
@@ -38,7 +33,6 @@ EMSCRIPTEN_BINDINGS(conv) {
   define("prepareDepthwiseConv", &prepare_depthwise_conv, "weight, options");
   define("prepareSeparableConv", &prepare_separable_conv, "depthwise, pointwise, options");
 
-  emscripten::function("runPrepared", &run_prepared);
   define(
       "Operator.run",
       [](const Operator& prepared, const Tensor& x, const Tensor& out) {
@@ -51,4 +45,4 @@ EMSCRIPTEN_BINDINGS(conv) {
       "the operator, shape");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

@@ -3,12 +3,12 @@
 
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
-EMSCRIPTEN_BINDINGS(spatial) {
+CONVKIT_BINDINGS(spatial) {
   define("pad", &pad, "x, options");
   define("resize", &resize, "x, options");
   define("depthToSpace", &depth_to_space, "x, options");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

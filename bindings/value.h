@@ -2,20 +2,16 @@
 // of line, so that the templates of convert.h stay a few instructions each.
 #pragma once
 
-#include <emscripten/val.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
 #include <string_view>
 
+#include "backend.h"
 #include "core/function_ref.h"
-#include "imports.h"
 
-namespace convkit::wasm {
-
-using Value = emscripten::val;
+namespace convkit::bindings {
 
 /// An argument's or option's name, as an index into a list. It is spelled out only for a message.
 struct Name {
@@ -23,51 +19,51 @@ struct Name {
   int index = 0;
 };
 
-/// Unwinds the running call when JavaScript already holds the error that it will throw.
-struct Pending {};
-
-Kind kind_of(const Value& value);
+Kind kind_of(Value value);
 /// Throws `invalid_argument`: "<name> must be <expected>, got <value>".
-[[noreturn]] void mismatch(const Value& value, Name name, std::string_view expected);
+[[noreturn]] void mismatch(Value value, Name name, std::string_view expected);
 
-bool read_boolean(const Value& value, Name name);
-double read_number(const Value& value, Name name);
-std::int64_t read_integer(const Value& value, Name name, double least, double most);
-std::string read_text(const Value& value, Name name);
+bool read_boolean(Value value, Name name);
+double read_number(Value value, Name name);
+std::int64_t read_integer(Value value, Name name, double least, double most);
+std::string read_text(Value value, Name name);
 /// Returns the index of a string in `choices`.
-int read_choice(const Value& value, Name name, const char* choices);
+int read_choice(Value value, Name name, const char* choices);
 /// Copies a `Uint8Array` or an `ArrayBuffer` to where `reserve(size)` says.
-void read_bytes(const Value& value, Name name, detail::FunctionRef<void*(std::size_t)> reserve);
-void read_items(const Value& array, Name name, detail::FunctionRef<void(const Value&)> each);
+void read_bytes(Value value, Name name, detail::FunctionRef<void*(std::size_t)> reserve);
+void read_items(Value array, Name name, detail::FunctionRef<void(const Value&)> each);
 /// Visits a plain object; `each` gets a key and the value.
-void read_entries(const Value& object, Name name,
+void read_entries(Value object, Name name,
                   detail::FunctionRef<void(std::string&, const Value&, Name)> each);
 /// Returns the object that a handle of `type` owns. `expected` goes into the message: "a Tensor".
-void* read_handle(const Value& value, Name name, const HandleType& type, const char* expected);
+void* read_handle(Value value, Name name, const HandleType& type, const char* expected);
 /// Checks that `value` is a function.
-Value read_function(const Value& value, Name name);
+Value read_function(Value value, Name name);
 
 /// A C++ object of any type, with the function that fills it.
 struct Target {
   void* object;
-  void (*read)(const Value& value, Name name, void* object);
+  void (*read)(Value value, Name name, void* object);
 };
 
 /// Fills the `fields` that the options object gives, and refuses a key that is not in `names`.
-void read_fields(const Value& options, Name name, const char* names,
-                 std::initializer_list<Target> fields);
+void read_fields(Value options, Name name, const char* names, std::initializer_list<Target> fields);
 
-Value item(const Value& array, int index);
+Value item(Value array, int index);
+/// The option `out` of an options object.
+Value out_of(Value options);
+Value new_null();
+Value new_boolean(bool flag);
 Value new_text(std::string_view text);
 Value new_choice(const char* choices, int index);
 Value new_array(std::initializer_list<Value> items);
-void append(const Value& array, const Value& item);
+void append(Value array, Value item);
 /// A plain object of these `names`, less those whose value is undefined.
 Value new_object(const char* names, std::initializer_list<Value> values);
 /// A plain object, from an array of keys and an array of values.
-Value new_object(const Value& keys, const Value& values);
+Value new_object(Value keys, Value values);
 
 /// Calls a user's function. If that throws, `Pending` ends the running call with the same error.
-Value call_back(const Value& function, std::initializer_list<Value> arguments);
+Value call_back(Value function, std::initializer_list<Value> arguments);
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

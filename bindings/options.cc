@@ -3,11 +3,11 @@
 #include <array>
 #include <span>
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 namespace {
 
 /// In C++ an empty list asks for the default. From JavaScript it is more likely a mistake.
-Dims read_axes(const Value& value, Name name, const char* expected) {
+Dims read_axes(Value value, Name name, const char* expected) {
   if (kind_of(value) != Kind::array) mismatch(value, name, expected);
   const auto values = from_js<Dims>(value, name);
   if (values.empty()) mismatch(value, name, expected);
@@ -16,7 +16,7 @@ Dims read_axes(const Value& value, Name name, const char* expected) {
 
 }  // namespace
 
-void Convert<AxisSize>::read(const Value& value, Name name, AxisSize& into) {
+void Convert<AxisSize>::read(Value value, Name name, AxisSize& into) {
   const Kind kind = kind_of(value);
   if (kind == Kind::number) {
     into = from_js<std::int64_t>(value, name);
@@ -27,7 +27,7 @@ void Convert<AxisSize>::read(const Value& value, Name name, AxisSize& into) {
   }
 }
 
-void Convert<PerAxis>::read(const Value& value, Name name, PerAxis& into) {
+void Convert<PerAxis>::read(Value value, Name name, PerAxis& into) {
   if (kind_of(value) == Kind::number) {
     into = from_js<std::int64_t>(value, name);
   } else {
@@ -35,7 +35,7 @@ void Convert<PerAxis>::read(const Value& value, Name name, PerAxis& into) {
   }
 }
 
-void Convert<PaddingSpec>::read(const Value& value, Name name, PaddingSpec& into) {
+void Convert<PaddingSpec>::read(Value value, Name name, PaddingSpec& into) {
   constexpr const char* kExpected =
       "a rule such as 'same', a number, or an array with a number or [before, after] for each axis";
   const Kind kind = kind_of(value);
@@ -48,7 +48,7 @@ void Convert<PaddingSpec>::read(const Value& value, Name name, PaddingSpec& into
   } else {
     std::array<PaddingSpec::Pair, Dims::kCapacity> pairs{};
     std::size_t count = 0;
-    read_items(value, name, [&](const Value& each) {
+    read_items(value, name, [&](Value each) {
       const Dims pair = kind_of(each) == Kind::array ? from_js<Dims>(each, name) : Dims{};
       if (pair.size() != 2 || count == pairs.size()) mismatch(value, name, kExpected);
       pairs[count++] = {pair[0], pair[1]};
@@ -57,9 +57,9 @@ void Convert<PaddingSpec>::read(const Value& value, Name name, PaddingSpec& into
   }
 }
 
-void Convert<WrtSet>::read(const Value& value, Name name, WrtSet& into) {
+void Convert<WrtSet>::read(Value value, Name name, WrtSet& into) {
   const auto names = from_js<std::vector<Wrt>>(value, name);
   into = std::span(names);
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

@@ -3,9 +3,9 @@
 
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
-EMSCRIPTEN_BINDINGS(pool) {
+CONVKIT_BINDINGS(pool) {
   define("maxPool", &max_pool, "x, options");
   define("avgPool", &avg_pool, "x, options");
   define("lpPool", &lp_pool, "x, options");
@@ -14,4 +14,4 @@ EMSCRIPTEN_BINDINGS(pool) {
   define("lpPoolBackward", &lp_pool_backward, "grad_output, x, options");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

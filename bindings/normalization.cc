@@ -3,12 +3,12 @@
 
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
-EMSCRIPTEN_BINDINGS(normalization) {
+CONVKIT_BINDINGS(normalization) {
   define("batchNorm", &batch_norm, "x, options");
   define("groupNorm", &group_norm, "x, options");
   define("layerNorm", &layer_norm, "x, options");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

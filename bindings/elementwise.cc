@@ -5,11 +5,11 @@
 #include "convkit/trigonometry.h"
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
 template <>
 struct Convert<Operand> {
-  static void read(const Value& value, Name name, Operand& into) {
+  static void read(Value value, Name name, Operand& into) {
     const Kind kind = kind_of(value);
     if (kind == Kind::number) {
       into = read_number(value, name);
@@ -36,7 +36,7 @@ void define_binary(const char* name, Tensor (*function)(const Operand&, const Op
 
 }  // namespace
 
-EMSCRIPTEN_BINDINGS(elementwise) {
+CONVKIT_BINDINGS(elementwise) {
   define_binary("add", &add);
   define_binary("sub", &sub);
   define_binary("mul", &mul);
@@ -78,7 +78,7 @@ EMSCRIPTEN_BINDINGS(elementwise) {
   define("Tensor.cast", &cast, "the tensor, dtype, options");
 }
 
-EMSCRIPTEN_BINDINGS(trigonometry) {
+CONVKIT_BINDINGS(trigonometry) {
   define_unary("sin", &sin);
   define_unary("cos", &cos);
   define_unary("tan", &tan);
@@ -92,7 +92,7 @@ EMSCRIPTEN_BINDINGS(trigonometry) {
   define_unary("atanh", &atanh);
 }
 
-EMSCRIPTEN_BINDINGS(logic) {
+CONVKIT_BINDINGS(logic) {
   define_binary("equal", &equal);
   define_binary("notEqual", &not_equal);
   define_binary("greater", &greater);
@@ -114,4 +114,4 @@ EMSCRIPTEN_BINDINGS(logic) {
   define_binary("bitwiseRightShift", &bitwise_right_shift);
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

@@ -7,26 +7,26 @@
 #include "convkit/options.h"
 #include "generated/types.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
 template <>
 struct Convert<AxisSize> {
-  static void read(const Value& value, Name name, AxisSize& into);
+  static void read(Value value, Name name, AxisSize& into);
 };
 
 template <>
 struct Convert<PerAxis> {
-  static void read(const Value& value, Name name, PerAxis& into);
+  static void read(Value value, Name name, PerAxis& into);
 };
 
 template <>
 struct Convert<PaddingSpec> {
-  static void read(const Value& value, Name name, PaddingSpec& into);
+  static void read(Value value, Name name, PaddingSpec& into);
 };
 
 template <>
 struct Convert<WrtSet> {
-  static void read(const Value& value, Name name, WrtSet& into);
+  static void read(Value value, Name name, WrtSet& into);
 };
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

@@ -3,9 +3,9 @@
 
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
-EMSCRIPTEN_BINDINGS(axis_ops) {
+CONVKIT_BINDINGS(axis_ops) {
   define("sum", &sum, "x, options");
   define("mean", &mean, "x, options");
   define("max", &max, "x, options");
@@ -25,4 +25,4 @@ EMSCRIPTEN_BINDINGS(axis_ops) {
   define("einsum", &einsum, "equation, tensors");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

@@ -1,8 +1,6 @@
 // Binds convkit/tensor.h. A JavaScript tensor holds one count of a `TensorState`, so handing a
-// result over allocates nothing and cannot fail.
+// result over copies nothing.
 #include "convkit/tensor.h"
-
-#include <emscripten/em_macros.h>
 
 #include <algorithm>
 #include <array>
@@ -10,11 +8,12 @@
 #include <utility>
 
 #include "autodiff/recording.h"
+#include "core/dtype.h"
 #include "core/fail.h"
 #include "core/tensor_state.h"
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 namespace {
 
 using detail::Access;
@@ -53,27 +52,32 @@ Tensor stage(const char* name, std::int64_t count, const Shape& shape, DType dty
 
 }  // namespace
 
-Tensor tensor_from(std::uint32_t pointer) { return share(pointer_from<void>(pointer)); }
-
-/// Where JavaScript may copy the elements from or to in one piece, or null where it may not.
-extern "C" EMSCRIPTEN_KEEPALIVE void* dense_address(void* state, bool writing) {
-  const Tensor tensor = share(state);
-  const detail::View& view = detail::view_of(tensor);
-  if (!view.is_dense()) return nullptr;
-  if (writing) {
-    guard("write", [&] {
-      detail::run_named("write", [&] {
-        detail::writable_view(tensor, "the tensor");
-        detail::record_write(tensor, {});
-      });
-    });
-  } else if (const detail::Recording* recording = detail::active_recording()) {
-    guard("data", [&] { detail::run_named("data", [&] { recording->note_read(tensor); }); });
-  }
-  return view.data;
+Tensor tensor_at(Address address) {
+  return address != 0 ? share(object_at(address, kTensorType)) : Tensor();
 }
 
-void Convert<Tensor>::read(const Value& value, Name name, Tensor& into) {
+std::optional<std::span<std::byte>> dense_elements(Address address, bool writing) {
+  std::optional<std::span<std::byte>> elements;
+  const char* name = writing ? "write" : "data";
+  guard(name, [&] {
+    detail::run_named(name, [&] {
+      const Tensor tensor = share(object_at(address, kTensorType));
+      const detail::View& view = detail::view_of(tensor);
+      if (!view.is_dense()) return;
+      if (writing) {
+        detail::writable_view(tensor, "the tensor");
+        detail::record_write(tensor, {});
+      } else if (const detail::Recording* recording = detail::active_recording()) {
+        recording->note_read(tensor);
+      }
+      const auto bytes = static_cast<std::size_t>(view.size() * detail::element_size(view.dtype));
+      elements.emplace(static_cast<std::byte*>(view.data), bytes);
+    });
+  });
+  return elements;
+}
+
+void Convert<Tensor>::read(Value value, Name name, Tensor& into) {
   if (kind_of(value) == Kind::absent) return;
   into = share(read_handle(value, name, kTensorType, "a Tensor"));
 }
@@ -83,15 +87,14 @@ Value Convert<Tensor>::write(const Tensor& tensor) {
   const detail::View& view = detail::view_of(tensor);
   std::array<double, Dims::kCapacity> shape{};
   std::ranges::copy(view.shape, shape.begin());
-  return Value::take_ownership(convkit_new_tensor(&kTensorType, abandon(tensor),
-                                                  static_cast<int>(view.dtype), shape.data(),
-                                                  static_cast<int>(view.rank())));
+  return convkit_new_tensor(&kTensorType, abandon(tensor), static_cast<int>(view.dtype),
+                            shape.data(), static_cast<int>(view.rank()));
 }
 
-void Convert<Dims>::read(const Value& value, Name name, Dims& into) {
+void Convert<Dims>::read(Value value, Name name, Dims& into) {
   into = {};
   if (kind_of(value) == Kind::number) mismatch(value, name, "an array with a number for each axis");
-  read_items(value, name, [&](const Value& each) {
+  read_items(value, name, [&](Value each) {
     if (into.size() == Dims::kCapacity) mismatch(value, name, "an array of at most 8 numbers");
     const double number = kind_of(each) == Kind::number ? read_number(each, name) : NAN;
     if (number != std::floor(number)) mismatch(value, name, "an array of whole numbers");
@@ -100,12 +103,12 @@ void Convert<Dims>::read(const Value& value, Name name, Dims& into) {
 }
 
 Value Convert<Dims>::write(const Dims& dims) {
-  Value array = Value::array();
+  const Value array = new_array({});
   for (const std::int64_t size : dims) append(array, to_js(size));
   return array;
 }
 
-EMSCRIPTEN_BINDINGS(tensor) {
+CONVKIT_BINDINGS(tensor) {
   using std::int64_t;
   using This = const Tensor&;
   define(
@@ -123,17 +126,19 @@ EMSCRIPTEN_BINDINGS(tensor) {
   define(
       "zeros",
       [](const Shape& shape, std::optional<DType> dtype) {
-        return dtype ? zeros(shape, *dtype) : zeros(shape);
+        return zeros(shape, dtype.value_or(DType::float32), context());
       },
       "shape, dtype");
 
-  define("Tensor.write", [](This t, const Tensor& from) { t.write(from); }, "the tensor, source");
+  define(
+      "Tensor.write", [](This t, const Tensor& from) { t.write(from, context()); },
+      "the tensor, source");
   define(
       "Tensor.addScaled",
-      [](This t, const Tensor& other, double scale) { t.add_scaled(other, scale); },
+      [](This t, const Tensor& other, double scale) { t.add_scaled(other, scale, context()); },
       "the tensor, other, scale");
   define(
-      "Tensor.reshape", [](This t, const Shape& shape) { return t.reshape(shape); },
+      "Tensor.reshape", [](This t, const Shape& shape) { return t.reshape(shape, context()); },
       "the tensor, shape");
   define(
       "Tensor.permute", [](This t, const Dims& axes) { return t.permute(axes); },
@@ -145,8 +150,10 @@ EMSCRIPTEN_BINDINGS(tensor) {
         return t.slice(axis, start, stop.value_or(INT64_MAX), step.value_or(1));
       },
       "the tensor, axis, start, stop, step");
-  define("Tensor.clone", [](This t) { return t.clone(); }, "the tensor");
-  define("Tensor.contiguous", [](This t) { return t.contiguous(); }, "the tensor");
+  define(
+      "Tensor.clone", [](This t) { return t.clone(context()); }, "the tensor");
+  define(
+      "Tensor.contiguous", [](This t) { return t.contiguous(context()); }, "the tensor");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

@@ -19,13 +19,13 @@
 #include "core/fail.h"
 #include "value.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
 template <class T>
 struct Convert;
 
 template <class T>
-T from_js(const Value& value, Name name) {
+T from_js(Value value, Name name) {
   T object{};
   Convert<T>::read(value, name, object);
   return object;
@@ -37,30 +37,33 @@ Value to_js(const T& object) {
 }
 
 template <class T>
+void read_into(Value value, Name name, void* object) {
+  Convert<T>::read(value, name, *static_cast<T*>(object));
+}
+
+template <class T>
 Target target(T& object) {
-  return {&object, [](const Value& value, Name name, void* into) {
-            Convert<T>::read(value, name, *static_cast<T*>(into));
-          }};
+  return {&object, &read_into<T>};
 }
 
 /// A value passed as it is.
 template <>
 struct Convert<Value> {
-  static void read(const Value& value, Name /*name*/, Value& into) { into = value; }
-  static Value write(const Value& value) { return value; }
+  static void read(Value value, Name /*name*/, Value& into) { into = value; }
+  static Value write(Value value) { return value; }
 };
 
 template <>
 struct Convert<bool> {
-  static void read(const Value& value, Name name, bool& into) { into = read_boolean(value, name); }
-  static Value write(bool flag) { return Value(flag); }
+  static void read(Value value, Name name, bool& into) { into = read_boolean(value, name); }
+  static Value write(bool flag) { return new_boolean(flag); }
 };
 
 /// Numbers of every C++ type are JavaScript numbers, never bigints.
 template <class T>
-  requires std::is_arithmetic_v<T>
+requires std::is_arithmetic_v<T>
 struct Convert<T> {
-  static void read(const Value& value, Name name, T& into) {
+  static void read(Value value, Name name, T& into) {
     if constexpr (std::is_integral_v<T>) {
       constexpr double kBound = 0x1p62;  // Exact as a double, unlike the ends of 64-bit types.
       constexpr auto kLeast = std::max(static_cast<double>(std::numeric_limits<T>::min()), -kBound);
@@ -70,33 +73,31 @@ struct Convert<T> {
       into = static_cast<T>(read_number(value, name));
     }
   }
-  static Value write(T number) { return Value(static_cast<double>(number)); }
+  static Value write(T number) { return convkit_new_number(static_cast<double>(number)); }
 };
 
 template <>
 struct Convert<std::string> {
-  static void read(const Value& value, Name name, std::string& into) {
-    into = read_text(value, name);
-  }
+  static void read(Value value, Name name, std::string& into) { into = read_text(value, name); }
   static Value write(const std::string& text) { return new_text(text); }
 };
 
 /// `undefined` and `null` are `Tensor{}`. Each tensor written is a new JavaScript handle.
 template <>
 struct Convert<Tensor> {
-  static void read(const Value& value, Name name, Tensor& into);
+  static void read(Value value, Name name, Tensor& into);
   static Value write(const Tensor& tensor);
 };
 
 template <>
 struct Convert<Dims> {
-  static void read(const Value& value, Name name, Dims& into);
+  static void read(Value value, Name name, Dims& into);
   static Value write(const Dims& dims);
 };
 
 template <class T>
 struct Convert<std::optional<T>> {
-  static void read(const Value& value, Name name, std::optional<T>& into) {
+  static void read(Value value, Name name, std::optional<T>& into) {
     if (kind_of(value) != Kind::absent) Convert<T>::read(value, name, into.emplace());
   }
 };
@@ -106,7 +107,7 @@ template <class T>
 struct Convert<std::vector<T>> {
   static constexpr bool kBytes = std::same_as<T, std::uint8_t>;
 
-  static void read(const Value& value, Name name, std::vector<T>& into) {
+  static void read(Value value, Name name, std::vector<T>& into) {
     into.clear();
     if constexpr (kBytes) {
       read_bytes(value, name, [&](std::size_t size) -> void* {
@@ -115,14 +116,14 @@ struct Convert<std::vector<T>> {
       });
     } else {
       read_items(value, name,
-                 [&](const Value& each) { Convert<T>::read(each, name, into.emplace_back()); });
+                 [&](Value each) { Convert<T>::read(each, name, into.emplace_back()); });
     }
   }
   static Value write(const std::vector<T>& items) {
     if constexpr (kBytes) {
-      return Value::take_ownership(convkit_new_bytes(items.data(), items.size()));
+      return convkit_new_bytes(items.data(), items.size());
     } else {
-      Value array = Value::array();
+      const Value array = new_array({});
       for (const T& each : items) append(array, to_js(each));
       return array;
     }
@@ -132,8 +133,8 @@ struct Convert<std::vector<T>> {
 /// A plain object.
 template <class T, class Less>
 struct Convert<std::map<std::string, T, Less>> {
-  static void read(const Value& value, Name name, std::map<std::string, T, Less>& into) {
-    read_entries(value, name, [&](std::string& key, const Value& each, Name label) {
+  static void read(Value value, Name name, std::map<std::string, T, Less>& into) {
+    read_entries(value, name, [&](std::string& key, Value each, Name label) {
       const auto [entry, added] = into.try_emplace(std::move(key));
       // Every lone surrogate becomes U+FFFD.
       if (!added) detail::fail("two names are both '{}' in UTF-8", {entry->first});
@@ -141,8 +142,8 @@ struct Convert<std::map<std::string, T, Less>> {
     });
   }
   static Value write(const std::map<std::string, T, Less>& named) {
-    const Value keys = Value::array();
-    const Value values = Value::array();
+    const Value keys = new_array({});
+    const Value values = new_array({});
     for (const auto& [key, each] : named) {
       append(keys, new_text(key));
       append(values, to_js(each));
@@ -151,10 +152,11 @@ struct Convert<std::map<std::string, T, Less>> {
   }
 };
 
-/// A user's function. It may throw, and may call convkit.
+/// A user's function. It may throw, and may call convkit. Like any `Value`, it must not be kept
+/// beyond the call that was given it.
 template <class Result, class... Args>
 struct Convert<std::function<Result(Args...)>> {
-  static void read(const Value& value, Name name, std::function<Result(Args...)>& into) {
+  static void read(Value value, Name name, std::function<Result(Args...)>& into) {
     into = [function = read_function(value, name)](Args... arguments) {
       [[maybe_unused]] const Value result = call_back(function, {to_js(arguments)...});
       if constexpr (!std::is_void_v<Result>) return from_js<Result>(result, {"its result"});
@@ -164,7 +166,7 @@ struct Convert<std::function<Result(Args...)>> {
 
 template <class Enum>
 struct ConvertEnum {
-  static void read(const Value& value, Name name, Enum& into) {
+  static void read(Value value, Name name, Enum& into) {
     into = static_cast<Enum>(read_choice(value, name, Convert<Enum>::kChoices));
   }
   static Value write(Enum choice) {
@@ -176,7 +178,7 @@ struct ConvertEnum {
 /// order.
 template <class Struct>
 struct ConvertStruct {
-  static void read(const Value& value, Name name, Struct& into) {
+  static void read(Value value, Name name, Struct& into) {
     Convert<Struct>::visit(into, [&](auto&... fields) {
       read_fields(value, name, Convert<Struct>::kFields, {target(fields)...});
     });
@@ -192,13 +194,13 @@ struct ConvertStruct {
 template <class Class>
 struct ConvertHandle {
   static constexpr HandleType kType = {
-      [](void* pointer) noexcept { delete static_cast<Class*>(pointer); }};
+      [](void* object) noexcept { delete static_cast<Class*>(object); }};
 
-  static void read(const Value& value, Name name, Class& into) {
+  static void read(Value value, Name name, Class& into) {
     into = *static_cast<Class*>(read_handle(value, name, kType, Convert<Class>::kExpected));
   }
   static Value write(const Class& handle) {
-    return Value::take_ownership(convkit_new_resource(&kType, new Class(handle)));
+    return convkit_new_resource(&kType, new Class(handle));
   }
 };
 
@@ -217,4 +219,4 @@ struct ConvertHandle {
     static constexpr const char* kExpected = (expected); \
   }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings

@@ -3,9 +3,9 @@
 
 #include "function.h"
 
-namespace convkit::wasm {
+namespace convkit::bindings {
 
-EMSCRIPTEN_BINDINGS(indexing) {
+CONVKIT_BINDINGS(indexing) {
   define("gather", &gather, "x, indices, options");
   define("indexSelect", &index_select, "x, indices, options");
   define("scatter", &scatter, "x, indices, updates, options");
@@ -13,4 +13,4 @@ EMSCRIPTEN_BINDINGS(indexing) {
   define("nonzero", &nonzero, "x");
 }
 
-}  // namespace convkit::wasm
+}  // namespace convkit::bindings
