@@ -5,7 +5,7 @@ import * as ck from './index.js';
 
 const USAGE = `usage: convkit check model.onnx [options]
 
-Lists the model's inputs and outputs, runs it on made-up data, and prints the time of each layer
+Lists the model's inputs and outputs, runs it on made-up data, and prints each layer's best time
 and the peak memory.
 
   --shape name=1,3,224,224        the size of an input with dynamic axes; a first one is otherwise 1
@@ -28,7 +28,7 @@ const FLAGS = {
 const readArguments = () => parseArgs({ allowPositionals: true, options: FLAGS });
 type Flags = ReturnType<typeof readArguments>['values'];
 
-/** Runs are repeated for about this long, and the fastest is shown. */
+/** Runs are repeated for about this long. */
 const TIMING_MS = 1000;
 
 /** Text from a file, with nothing in it that a terminal would obey. */
@@ -78,7 +78,17 @@ function madeUpInput({ name, dtype, shape }: ck.TensorInfo, given?: number[]): c
   return input;
 }
 
-/** The fastest of some runs after the first, which plans; the first itself if it is long. */
+/** Gives each layer the lesser of its two times. Runs with a loop or a branch may differ in layers. */
+function withBestTimes(layers: ck.Profile['layers'], others: ck.Profile['layers']) {
+  return layers.map((layer, i) =>
+    others[i]?.name === layer.name ? { ...layer, ms: Math.min(layer.ms, others[i].ms) } : layer,
+  );
+}
+
+/**
+ * The best time of the whole and of each layer over some runs, so that a busy machine does not
+ * decide which layer looks slowest. A model whose first run is long runs only once.
+ */
 function measure(model: ck.Model, inputs: Record<string, ck.Tensor>) {
   const runOnce = () => {
     const start = performance.now();
@@ -92,7 +102,8 @@ function measure(model: ck.Model, inputs: Record<string, ck.Tensor>) {
   const end = performance.now() + (first.ms < 5 * TIMING_MS ? TIMING_MS : 0);
   for (let runs = 0; runs < 20 && performance.now() < end; runs++) {
     const next = runOnce();
-    if (next.ms < best.ms) best = next;
+    const layers = withBestTimes(best.layers, next.layers);
+    best = { ...best, layers, ms: Math.min(best.ms, next.ms) };
   }
   return { ...best, firstMs: first.ms };
 }

@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { pathToFileURL } from 'node:url';
 import { onnx, weight } from './support/onnx.js';
-import { runNode, temporaryFolder } from './support/process.js';
+import { root, runNode, temporaryFolder } from './support/process.js';
 
 const folder = temporaryFolder();
 const convkit = (...args) => runNode(['dist/node/cli.js', ...args]);
@@ -57,6 +58,25 @@ test('--values lists what --output takes, and --input-shape replaces a fixed siz
   assert.match(stdout, /results:\n {2}c {2}float32 {2}\[2, 4, 3, 7\]\ntime/);
   assert.match((await convkit('check', path, '--output', 'z')).stderr, /'z'.*no such value/);
   assert.match((await convkit('check', path, '--input-shape', 'x')).stderr, /must be like/);
+});
+
+test("each layer's time is its best, whichever run that came from", async () => {
+  // Every run holds up one of two layers, so no single run has both best times.
+  const unevenRuns = join(folder, 'uneven.mjs');
+  writeFileSync(
+    unevenRuns,
+    `import { Model } from '${pathToFileURL(join(root, 'dist/node/index.js'))}';
+    let runs = 0;
+    performance.now = () => runs;
+    Model.prototype.profile = () => {
+      const times = runs++ % 2 ? [1, 90] : [80, 3];
+      const layers = times.map((ms, i) => ({ name: 'layer' + i, op: 'Conv', shape: [], ms, flops: 0 }));
+      return { layers, outputs: {}, arenaBytes: 0 };
+    };`,
+  );
+  const command = ['dist/node/cli.js', 'check', save('x', [1, 3, 8, 8])];
+  const { stdout } = await runNode(['--import', pathToFileURL(unevenRuns).href, ...command]);
+  assert.match(stdout, / 1\.000 +25\.0% .*layer0\n +3\.000 +75\.0% .*layer1\n/);
 });
 
 test("a file's names cannot drive the terminal", async () => {
