@@ -2,6 +2,12 @@
 import { $, coalesced, element, percent, reporting, say } from './dom.js';
 import { setUpPad } from './pad.js';
 
+let training = false;
+let trainingEnd = -Infinity;
+
+/** Whether training has used the processor since `time`, a value of `performance.now()`. */
+export const hasTrainedSince = (time) => training || trainingEnd > time;
+
 /** The chart in index.html runs from a loss of 10 at its top down three powers of ten. */
 const heightOf = (loss) => Math.min(Math.max((1 - Math.log10(loss)) / 3, 0), 1);
 
@@ -36,9 +42,14 @@ function showReading({ image, chances }) {
   });
 }
 
+function download(bytes, name) {
+  const href = URL.createObjectURL(new Blob([bytes]));
+  element('a', { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 export function setUpDigits(engine) {
   const [status, button] = [$('#digits-status'), $('#train')];
-  let training = false;
   $('#chances').append(...Array.from({ length: 10 }, (_, digit) => element('li', {}, digit)));
 
   const read = coalesced(() =>
@@ -48,19 +59,29 @@ export function setUpDigits(engine) {
 
   async function train() {
     say(status, 'Loading the digits…');
-    const { seconds, tested, stopped } = await engine.call('train', undefined, (progress) => {
+    const { seconds, tested, stopped, kept } = await engine.call('train', undefined, (progress) => {
       if (progress.losses.length === 1) say(status, 'Training. You can draw while it learns.');
       showProgress(progress);
       read();
     });
+    $('#save-digits').hidden = false;
     const ending = `${stopped ? 'Stopped after' : 'Trained in'} ${seconds.toFixed(1)} s`;
-    return `${ending}. The accuracy is on ${tested.toLocaleString('en')} digits that it has not seen.`;
+    if (kept === undefined) {
+      return `${ending}. The accuracy is on ${tested.toLocaleString('en')} digits that it has not seen.`;
+    }
+    $('#accuracy').textContent = percent(kept);
+    read();
+    return `${ending}. The earlier network was more accurate, so it stays in use.`;
   }
 
-  button.onclick = async () => {
+  button.onclick = async ({ detail: clicks }) => {
+    if (clicks > 1) return; // The second half of a double click would undo the first.
     if (training) return reporting(status, () => engine.call('stopTraining'));
     [training, button.textContent] = [true, 'Stop'];
     await reporting(status, train);
     [training, button.textContent] = [false, 'Train again'];
+    trainingEnd = performance.now();
   };
+  $('#save-digits').onclick = () =>
+    reporting(status, async () => download(await engine.call('exportNetwork'), 'digits.onnx'));
 }

@@ -15,13 +15,18 @@ export function say(status, text, failed = false) {
   status.classList.toggle('failed', failed);
 }
 
-/** Runs `work`, and shows in `status` the text that it returns, if any, or why it failed. */
-export async function reporting(status, work) {
+/**
+ * Runs `work`, and shows in `status` the text that it returns, if any, or why it failed. A failure
+ * is scrolled into view, unless `scroll` is false.
+ */
+export async function reporting(status, work, { scroll = true } = {}) {
   try {
     const text = await work();
     if (text !== undefined) say(status, text);
   } catch (error) {
-    if (error.name !== 'AbortError') say(status, error.message, true);
+    if (error.name === 'AbortError') return;
+    say(status, error.message, true);
+    if (scroll) status.scrollIntoView({ block: 'nearest' });
   }
 }
 
@@ -40,6 +45,14 @@ export function coalesced(work) {
   };
 }
 
+/** Calls `receive` with the files that are chosen in `picker`. */
+export function onChosen(picker, receive) {
+  picker.onchange = () => {
+    if (picker.files.length > 0) receive([...picker.files]);
+    picker.value = ''; // So that the same file can be chosen again.
+  };
+}
+
 /** Calls `receive` with the files that are dropped on `panel` or chosen in `picker`. */
 export function onFiles(panel, picker, receive) {
   panel.ondragover = () => panel.classList.add('dropping');
@@ -48,8 +61,5 @@ export function onFiles(panel, picker, receive) {
     panel.classList.remove('dropping');
     if (files.length > 0) receive([...files]);
   };
-  picker.onchange = () => {
-    if (picker.files.length > 0) receive([...picker.files]);
-    picker.value = ''; // So that the same file can be chosen again.
-  };
+  onChosen(picker, receive);
 }

@@ -12,35 +12,60 @@ const PRESETS = {
   Invert: { weights: [0, 0, 0, 0, -1, 0, 0, 0, 0], offset: 255, normalize: false },
 };
 
+const LARGEST = 7;
+const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+
+/** The inputs of the largest kernel, row by row. A smaller one hides the outer ones, which keep their weights. */
+const grid = Array.from({ length: LARGEST }, () =>
+  Array.from({ length: LARGEST }, () =>
+    element('input', { type: 'number', step: 'any', required: true }),
+  ),
+);
+
 const cells = () => [...$('#kernel').children];
 const readWeights = () => cells().map((cell) => cell.valueAsNumber || 0);
 
-function showWeights(weights) {
-  const size = Math.sqrt(weights.length);
-  const inputs = weights.map((value, i) => {
-    const ariaLabel = `Row ${Math.floor(i / size) + 1}, column ${(i % size) + 1}`;
-    return element('input', { type: 'number', step: 'any', required: true, value, ariaLabel });
+/** The whole grid is one tab stop, which is `cell`. */
+function makeTabStop(cell) {
+  for (const each of grid.flat()) each.tabIndex = each === cell ? 0 : -1;
+}
+
+function showSize(size) {
+  const middle = (list) => list.slice((LARGEST - size) / 2, (LARGEST + size) / 2);
+  const shown = middle(grid).flatMap(middle);
+  shown.forEach((cell, i) => {
+    cell.ariaLabel = `Row ${Math.floor(i / size) + 1}, column ${(i % size) + 1}`;
   });
-  $('#kernel').replaceChildren(...inputs);
+  $('#kernel').replaceChildren(...shown);
   $('#kernel').style.setProperty('--size', size);
   $('#kernel-size').value = size;
+  makeTabStop(shown[0]);
 }
 
-/** Crops the weights about their centre, or surrounds them with zeros. */
-function resized(weights, size) {
-  const before = Math.sqrt(weights.length);
-  const source = (at) => at + (before - size) / 2;
-  return Array.from({ length: size * size }, (_, i) => {
-    const [y, x] = [source(Math.floor(i / size)), source(i % size)];
-    return x >= 0 && x < before ? (weights[y * before + x] ?? 0) : 0;
-  });
+function showWeights(weights) {
+  for (const cell of grid.flat()) cell.value = 0;
+  showSize(Math.sqrt(weights.length));
+  cells().forEach((cell, i) => (cell.value = weights[i]));
 }
 
-function shadeCells() {
+function moveFocus(event) {
+  if (!(event.key in ARROWS)) return;
+  event.preventDefault();
+  const [down, right] = ARROWS[event.key];
+  const row = grid.findIndex((inputs) => inputs.includes(event.target));
+  const next = grid[row + down]?.[grid[row].indexOf(event.target) + right];
+  if (!next?.isConnected) return;
+  next.focus();
+  next.select();
+}
+
+/** Shades each cell by its weight, and tells the style sheet how long a number it has to fit. */
+function styleCells() {
   const weights = readWeights();
   const largest = Math.max(...weights.map(Math.abs)) || 1;
   cells().forEach((cell, i) => {
     cell.style.setProperty('--weight', Math.sqrt(Math.abs(weights[i]) / largest));
+    cell.style.setProperty('--characters', cell.value.length || 1);
     cell.classList.toggle('negative', weights[i] < 0);
   });
 }
@@ -59,7 +84,7 @@ export function readKernel() {
 export function setUpKernelEditor(onChange) {
   function changed(preset) {
     for (const button of $('#presets').children) button.ariaPressed = button.textContent === preset;
-    shadeCells();
+    styleCells();
     onChange();
   }
 
@@ -74,8 +99,9 @@ export function setUpKernelEditor(onChange) {
   for (const name of Object.keys(PRESETS)) {
     $('#presets').append(element('button', { type: 'button', onclick: () => choose(name) }, name));
   }
-  $('#kernel-size').oninput = ({ target }) =>
-    showWeights(resized(readWeights(), Number(target.value)));
+  $('#kernel').onkeydown = moveFocus;
+  $('#kernel').addEventListener('focusin', ({ target }) => makeTabStop(target));
+  $('#kernel-size').oninput = ({ target }) => showSize(Number(target.value));
   $('#kernel-form').oninput = () => changed();
   choose('Edges');
 }

@@ -3,7 +3,7 @@ import { setUpDigits } from './digits.js';
 import { $, reporting } from './dom.js';
 import { startEngine } from './engine.js';
 import { setUpFilter } from './filter.js';
-import { setUpProfile } from './profile.js';
+import { setUpModel } from './model.js';
 
 // A file that misses its panel would otherwise replace the page.
 for (const type of ['dragover', 'drop']) addEventListener(type, (event) => event.preventDefault());
@@ -12,7 +12,7 @@ await reporting($('#engine-status'), async () => {
   const engine = startEngine();
   setUpFilter(engine);
   setUpDigits(engine);
-  setUpProfile();
+  setUpModel();
   const { simd, threads, note } = await engine.call('info');
   $('#simd').textContent = simd;
   $('#threads').textContent = threads;

@@ -1,51 +1,60 @@
-// Decodes a photo, and convolves each of its colours with one kernel.
+// Convolves each colour of a photo with one kernel.
 import * as ck from 'convkit';
-import { drawScene } from './scene.js';
+import { decodePhoto, pixelsOf, scaledSize } from './photo.js';
 
-const LONGEST_SIDE = 2048;
-
-/** `[height, width, 4]`, as on a canvas. */
 let photo;
+/** The photo as it was last shrunk to fit, since that takes longer than filtering it. */
+let shrunk;
 
-function decode(file) {
-  return createImageBitmap(file).catch(() => {
-    throw new Error(`This browser cannot read “${file.name}” as a picture. Try a PNG or a JPEG.`);
-  });
-}
-
-/** Opens `file`, or without one the drawn scene. What is transparent in it becomes white. */
 export async function openPhoto(file) {
-  const bitmap = file ? await decode(file) : drawScene();
-  const scale = Math.min(LONGEST_SIDE / Math.max(bitmap.width, bitmap.height), 1);
-  const [width, height] = [bitmap.width, bitmap.height].map((side) =>
-    Math.max(Math.round(side * scale), 1),
-  );
-  const context = new OffscreenCanvas(width, height).getContext('2d');
-  Object.assign(context, { fillStyle: '#fff', imageSmoothingQuality: 'high' });
-  context.fillRect(0, 0, width, height);
-  context.drawImage(bitmap, 0, 0, width, height);
-  bitmap.close();
-  const image = context.getImageData(0, 0, width, height);
-  const opened = ck.tensor(image.data, [height, width, 4], 'float32');
-  photo?.dispose();
-  photo = opened;
-  return { image, shrunk: scale < 1 };
+  const opened = await decodePhoto(file);
+  photo?.bitmap.close();
+  [photo, shrunk] = [opened, undefined];
+  return { width: photo.width, height: photo.height, backdrop: photo.backdrop };
 }
 
-export function filterPhoto({ weights, offset }) {
-  const size = Math.sqrt(weights.length);
-  const margin = (size - 1) / 2;
-  const image = new ImageData(photo.shape[1], photo.shape[0]);
+/** The whole photo within `size`. Like `partAt`, it gives the picture and the padding that it lacks. */
+function fitted([width, height], margin) {
+  const size = scaledSize(photo, Math.min(width / photo.width, height / photo.height, 1));
+  if (shrunk?.width !== size[0] || shrunk.height !== size[1]) shrunk = pixelsOf(photo, size);
+  return { original: shrunk, source: shrunk, padding: [margin, margin] };
+}
+
+/** The photo's own pixels from `corner` on. `source` has as much of a margin as the photo can give. */
+function partAt(corner, size, margin) {
+  const [x, y] = [photo.width, photo.height].map((side, axis) => {
+    const length = Math.min(size[axis], side);
+    const start = Math.min(Math.max(corner[axis], 0), side - length);
+    const [before, after] = [start, side - start - length].map((room) => Math.min(room, margin));
+    return { start, length, before, after };
+  });
+  const crop = (left, top, ...lengths) => pixelsOf(photo, lengths, [left, top, ...lengths]);
+  const outer = ({ before, length, after }) => before + length + after;
+  return {
+    original: crop(x.start, y.start, x.length, y.length),
+    source: crop(x.start - x.before, y.start - y.before, outer(x), outer(y)),
+    padding: [y, x].map(({ before, after }) => [margin - before, margin - after]),
+  };
+}
+
+export function filterPhoto({ view: { size, corner }, weights, offset }) {
+  const side = Math.sqrt(weights.length);
+  const margin = (side - 1) / 2;
+  const { original, source, padding } = corner
+    ? partAt(corner, size, margin)
+    : fitted(size, margin);
+  const filtered = new ImageData(original.width, original.height);
   const start = performance.now();
   ck.scope(() => {
+    const image = ck.tensor(source.data, [source.height, source.width, 4], 'float32');
     // Alpha has no weights and a bias of 255. The half makes the cast round to the nearest.
     const kernel = ck.tensor(
       weights.flatMap((w) => [w, w, w, 0]),
-      [size, size, 4, 1],
+      [side, side, 4, 1],
     );
     const bias = ck.tensor([offset + 0.5, offset + 0.5, offset + 0.5, 255], [4]);
-    const padded = ck.pad(photo, { padding: [margin, margin], mode: 'replicate' });
-    ck.depthwiseConv(padded, kernel, { bias }).cast('uint8').data(image.data);
+    const padded = ck.pad(image, { padding, mode: 'replicate' });
+    ck.depthwiseConv(padded, kernel, { bias }).cast('uint8').data(filtered.data);
   });
-  return { image, ms: performance.now() - start };
+  return { original, filtered, ms: performance.now() - start };
 }

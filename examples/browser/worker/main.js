@@ -1,8 +1,8 @@
 // Runs the page's jobs. Each takes one argument, and a function to report its progress with.
 import * as ck from 'convkit';
-import { readDrawing, stopTraining, train } from './digits.js';
+import { exportNetwork, readDrawing, stopTraining, train } from './digits.js';
 import { filterPhoto, openPhoto } from './filter.js';
-import { openModel, timeModel } from './profile.js';
+import { openModel, runModelOnPhoto, timeModel, timeModelAtUsualSizes } from './model.js';
 
 const JOBS = {
   info: ck.info,
@@ -11,8 +11,11 @@ const JOBS = {
   train,
   stopTraining,
   readDrawing,
+  exportNetwork,
   openModel,
   timeModel,
+  timeModelAtUsualSizes,
+  runModelOnPhoto,
 };
 
 self.onmessage = async ({ data: { id, job, argument } }) => {

@@ -50,5 +50,12 @@ export function drawScene() {
       ]);
     }
   }
+  // Words give the text detector something to find.
+  Object.assign(context, {
+    fillStyle: '#fff1c4',
+    font: 'bold 26px sans-serif',
+    textAlign: 'center',
+  });
+  context.fillText('Hills at dusk', WIDTH / 2, 62);
   return canvas.transferToImageBitmap();
 }
