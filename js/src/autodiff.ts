@@ -4,6 +4,7 @@ import { mismatch, tagOf } from './runtime/messages.js';
 import { scope } from './scope.js';
 import { Tensor } from './tensor.js';
 
+/** What `valueAndGrad` returns. */
 export interface ValueAndGrad<Name extends string = string> {
   /** What the function returned. */
   value: Tensor;

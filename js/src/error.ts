@@ -12,6 +12,7 @@ export type ErrorCode =
 
 /** What convkit throws. The engine keeps working, and no argument has changed, `out` aside. */
 export class ConvkitError extends Error {
+  /** Always `'ConvkitError'`. */
   override readonly name = 'ConvkitError';
   /** The kind of failure. The message names its cause. */
   readonly code: ErrorCode;

@@ -1,4 +1,8 @@
-// The package's main entry: all of the public API but `convkit/worker`.
+/**
+ * The package's main entry: all of the public API but `convkit/worker`.
+ *
+ * @module convkit
+ */
 export * from './autodiff.js';
 export * from './axis-ops.js';
 export * from './conv.js';

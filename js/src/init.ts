@@ -13,6 +13,7 @@ export type { Simd };
 /** What runs the engine: Node's addon, or WebAssembly. */
 export type Backend = 'native' | 'wasm';
 
+/** The options of `init`. */
 export interface InitOptions {
   /** 1 to 1024, the caller's included. Default: the cores that the process may use, at most 8. */
   threads?: number;
@@ -34,6 +35,7 @@ export interface InitOptions {
   wasmUrl?: string | URL;
 }
 
+/** What `info` returns. */
 export interface Info {
   /** The back end in use. */
   backend: Backend;
@@ -48,6 +50,7 @@ export interface Info {
   note?: string;
 }
 
+/** What `memory` returns. */
 export interface Memory {
   /** Live tensors; a tensor and its views count once. */
   tensors: number;

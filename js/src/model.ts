@@ -127,6 +127,7 @@ export class Model extends Handle {
     return new Run(call(`Run.${method}`, this, inputs, options));
   }
 
+  /** The name of the class, as `Object.prototype.toString` shows it. */
   get [Symbol.toStringTag](): string {
     return 'Model';
   }

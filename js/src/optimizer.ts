@@ -19,6 +19,7 @@ export class Optimizer extends Handle {
     return call('Optimizer.learningRate', this);
   }
 
+  /** Sets the rate for the steps that follow. */
   set learningRate(learningRate: number) {
     call('Optimizer.setLearningRate', this, learningRate);
   }
@@ -33,6 +34,7 @@ export class Optimizer extends Handle {
     call('Optimizer.loadState', this, state);
   }
 
+  /** The name of the class, as `Object.prototype.toString` shows it. */
   get [Symbol.toStringTag](): string {
     return 'Optimizer';
   }

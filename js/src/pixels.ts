@@ -20,6 +20,7 @@ export interface Pixels<Data extends Bytes = Bytes> {
   readonly height: number;
 }
 
+/** The options of `toPixels`. */
 export interface ToPixelsOptions extends Omit<Generated.ToPixelsOptions, 'background' | 'into'> {
   /**
    * A picture of the result's shape, over which the tensor is drawn by its alpha channel. The result

@@ -32,6 +32,7 @@ export class Operator extends Handle {
     return call('Operator.algorithmFor', this, shape);
   }
 
+  /** The name of the class, as `Object.prototype.toString` shows it. */
   get [Symbol.toStringTag](): string {
     return 'Operator';
   }

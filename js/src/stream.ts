@@ -45,6 +45,7 @@ export class Stream extends Handle {
     call('Stream.reset', this);
   }
 
+  /** The name of the class, as `Object.prototype.toString` shows it. */
   get [Symbol.toStringTag](): string {
     return 'Stream';
   }

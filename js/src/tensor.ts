@@ -107,6 +107,7 @@ export class Tensor extends Handle {
     return call('Tensor.contiguous', this);
   }
 
+  /** The name of the class, as `Object.prototype.toString` shows it. */
   get [Symbol.toStringTag](): string {
     return 'Tensor';
   }

@@ -1,5 +1,6 @@
 /** ONNX Runtime's global settings. Those that are not described here are accepted and ignored. */
 export interface Env {
+  /** The settings of the engine. */
   readonly wasm: {
     /** The threads to use, the caller's included. Without `proxy`, the first session fixes it. */
     numThreads?: number;
@@ -7,15 +8,28 @@ export interface Env {
     proxy?: boolean;
     [setting: string]: unknown;
   };
+  /** Accepted and ignored. */
   readonly webgl: Record<string, unknown>;
+  /** Accepted and ignored. */
   readonly webgpu: Record<string, unknown>;
   /** Each is `'convkit'`, which lets a program see that an alias has taken effect. */
-  readonly versions: { readonly common: string; readonly web: string; readonly node: string };
+  readonly versions: {
+    /** Stands for the version of onnxruntime-common. */
+    readonly common: string;
+    /** Stands for the version of onnxruntime-web. */
+    readonly web: string;
+    /** Stands for the version of onnxruntime-node. */
+    readonly node: string;
+  };
+  /** Accepted and ignored. */
   logLevel?: 'verbose' | 'info' | 'warning' | 'error' | 'fatal';
+  /** Accepted and ignored. */
   debug?: boolean;
+  /** Accepted and ignored. */
   trace?: boolean;
 }
 
+/** The global settings. Change them before you create a session. */
 export const env: Env = {
   wasm: {},
   webgl: {},

@@ -17,31 +17,57 @@ export declare namespace InferenceSession {
   /** Options that are not described here are accepted and ignored. */
   interface SessionOptions {
     /** Each is a file's path in the model with its source, or one string that is both. */
-    externalData?: readonly (string | { path: string; data: ModelSource })[];
+    externalData?: readonly (
+      | string
+      | {
+          /** The name by which the model refers to the file. */
+          path: string;
+          /** The file's bytes, or where to read them. */
+          data: ModelSource;
+        }
+    )[];
     /** Stands in for `env.wasm.numThreads` if that is not set. */
     intraOpNumThreads?: number;
+    /** Accepted and ignored: everything runs on the CPU. */
     executionProviders?: readonly ExecutionProviderConfig[];
     [option: string]: unknown;
   }
+  /** The options of `run`. Those that are not described here are accepted and ignored. */
   interface RunOptions {
     /** Makes the run fail before it starts. */
     terminate?: boolean;
     [option: string]: unknown;
   }
+  /** An input or output, as the file declares it. */
   interface ValueMetadata {
+    /** The name in the feeds or the results. */
     readonly name: string;
+    /** Always true, because sequences and maps cannot be inputs or outputs. */
     readonly isTensor: true;
+    /** The type of its elements. */
     readonly type: Tensor.Type;
     /** A dynamic axis is its name. The shape is empty if the file gives no rank. */
     readonly shape: readonly (number | string)[];
   }
+  /** The same as `ValueMetadata`, since every input and output is a tensor. */
   type TensorValueMetadata = ValueMetadata;
-  type ExecutionProviderConfig = string | { readonly name: string; [option: string]: unknown };
+  /** An execution provider's name, or its name and options. */
+  type ExecutionProviderConfig =
+    | string
+    | {
+        /** The provider's name, such as `'wasm'`. */
+        readonly name: string;
+        [option: string]: unknown;
+      };
+  /** Tensors by name. */
   type OnnxValueMapType = { readonly [name: string]: Tensor };
+  /** Tensors by name, with `null` for an output that `run` should allocate. */
   type NullableOnnxValueMapType = { readonly [name: string]: Tensor | null };
+  /** The inputs of `run`. */
   type FeedsType = OnnxValueMapType;
   /** The outputs to return. A tensor in place of `null` receives that output's elements. */
   type FetchesType = readonly string[] | NullableOnnxValueMapType;
+  /** The outputs of `run`. */
   type ReturnType = OnnxValueMapType;
 }
 
@@ -141,9 +167,13 @@ function readFetches(names: readonly string[], given: object): Fetch[] | undefin
 
 /** A loaded model. It needs no `init` and no `scope`. */
 export class InferenceSession {
+  /** The names of the feeds that `run` needs. */
   readonly inputNames: readonly string[];
+  /** The names of the outputs. */
   readonly outputNames: readonly string[];
+  /** The type and shape of each input, in the order of `inputNames`. */
   readonly inputMetadata: readonly InferenceSession.ValueMetadata[];
+  /** The type and shape of each output, in the order of `outputNames`. */
   readonly outputMetadata: readonly InferenceSession.ValueMetadata[];
   #runner?: Runner;
 

@@ -29,14 +29,19 @@ type TypeOfData<Given> = {
   [Type in Exclude<TensorType, 'float16' | 'bool'>]: Given extends DataOfType[Type] ? Type : never;
 }[Exclude<TensorType, 'float16' | 'bool'>];
 
+/** A tensor of a known element type. It is a plain JavaScript object, which needs no freeing. */
 export interface TypedTensor<Type extends TensorType> {
+  /** The type of the elements. */
   readonly type: Type;
+  /** The size of each axis. */
   readonly dims: Dims;
   /** The number of elements. */
   readonly size: number;
   /** The elements, row-major. It is the array that the tensor was made from, not a copy. */
   readonly data: DataOfType[Type];
+  /** `'cpu'`, or `'none'` after `dispose`. */
   readonly location: 'cpu' | 'none';
+  /** Resolves to `data`. The argument has no effect. */
   getData(releaseData?: boolean): Promise<DataOfType[Type]>;
   /** A tensor that shares the elements. */
   reshape(dims: Dims): TypedTensor<Type>;
@@ -44,6 +49,7 @@ export interface TypedTensor<Type extends TensorType> {
   dispose(): void;
 }
 
+/** Makes a tensor from its elements and `dims`. Without a type, the class of the array decides it. */
 export interface TensorConstructor {
   new <Type extends TensorType>(
     type: Type,
@@ -155,13 +161,19 @@ class CpuTensor implements TypedTensor<TensorType> {
   }
 }
 
+/** A tensor of any element type. */
 export type Tensor = TypedTensor<TensorType>;
+/** An input or output of a session, which is always a tensor. */
 export type OnnxValue = Tensor;
+/** The class of tensors, as in `new Tensor(type, data, dims)`. */
 export const Tensor = CpuTensor as TensorConstructor;
 
 // eslint-disable-next-line @typescript-eslint/no-namespace -- Programs name these types this way.
 export declare namespace Tensor {
+  /** The names of the element types. */
   type Type = TensorType;
+  /** The arrays that can hold the elements. */
   type DataType = Data;
+  /** The array of each element type. */
   type DataTypeMap = DataOfType;
 }

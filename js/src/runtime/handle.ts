@@ -45,6 +45,7 @@ export abstract class Handle implements Disposable {
     release(this.#resource);
   }
 
+  /** Calls `dispose`, so that a `using` declaration frees it. */
   [Symbol.dispose](): void {
     this.dispose();
   }

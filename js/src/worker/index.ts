@@ -1,5 +1,9 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-// The entry `convkit/worker`: a model that runs in a worker, so that the caller stays responsive.
+/**
+ * The entry `convkit/worker`: a model that runs in a worker, so that the caller stays responsive.
+ *
+ * @module convkit/worker
+ */
 import { host } from '#host';
 import type { DType } from '../dtype.js';
 import { ConvkitError } from '../error.js';
@@ -45,14 +49,17 @@ export type {
   WorkerPushOptions,
 };
 
+/** The options of `spawnModel`, which include those of `init` and `loadModel`. */
 export interface SpawnOptions extends InitOptions, LoadOptions {
   /** Aborting while the model loads ends the worker. After that it has no effect. */
   signal?: AbortSignal;
 }
 
+/** The options of a worker model's `run`. */
 export interface WorkerRunOptions<Pictured extends string = string>
   extends WorkerPushOptions<Pictured>, Watch, Pick<RunOptions, 'maxMemory'> {}
 
+/** The options of a worker model's `runPatches`. */
 export interface WorkerPatchOptions<Pictured extends string = string>
   extends WorkerPushOptions<Pictured>, Watch, PatchOptions {}
 
@@ -131,6 +138,7 @@ export class WorkerModel implements Disposable {
     this.#channel.end(new ConvkitError('disposed', 'run: the model has been disposed'));
   }
 
+  /** Calls `dispose`, so that a `using` declaration frees it. */
   [Symbol.dispose](): void {
     this.dispose();
   }

@@ -29,7 +29,13 @@ export interface PixelOptions<Pictured extends string = string> {
   fromPixels?: Readonly<Record<string, Omit<FromPixelsOptions, 'out'>>>;
   /** The outputs to return as pictures, by name, each with its options of `toPixels`. */
   toPixels?: Readonly<
-    Record<Pictured, Omit<ToPixelsOptions, 'into' | 'background'> & { background?: Pixels }>
+    Record<
+      Pictured,
+      Omit<ToPixelsOptions, 'into' | 'background'> & {
+        /** A picture over which the output is drawn by its alpha channel. */
+        background?: Pixels;
+      }
+    >
   >;
 }
 

@@ -58,6 +58,7 @@ export class WorkerStream implements Disposable {
     this.#channel.send({ method: 'dispose', stream: this.#id }).catch(() => undefined);
   }
 
+  /** Calls `dispose`, so that a `using` declaration frees it. */
   [Symbol.dispose](): void {
     this.dispose();
   }

@@ -23,13 +23,22 @@ export type WorkerInputs = Readonly<Record<string, PlainInput | Pixels>>;
 export type WorkerOutputs<Pictured extends string = never> = Record<string, PlainTensor> &
   Record<Pictured, Pixels<Uint8ClampedArray<ArrayBuffer>>>;
 
+/** The options of a worker stream's `push`. */
 export interface WorkerPushOptions<
   Pictured extends string = string,
 > extends PixelOptions<Pictured> {
   /** Moves the inputs' buffers to the worker, which empties them here. Default: they are copied. */
   transfer?: boolean;
   /** Arrays to copy outputs into, by name. A result's `data` is then the part that was filled. */
-  out?: Readonly<Record<string, { data: TensorData | Uint8ClampedArray }>>;
+  out?: Readonly<
+    Record<
+      string,
+      {
+        /** The array that receives the output. */
+        data: TensorData | Uint8ClampedArray;
+      }
+    >
+  >;
 }
 
 export const PUSH_OPTIONS = ['transfer', 'out', 'fromPixels', 'toPixels'];

@@ -18,6 +18,16 @@ export type PerAxis = number | readonly number[];`;
 /** In TypeScript one type stands for both the enum `Padding` and the class `PaddingSpec`. */
 const MORE_CHOICES = { Padding: ['PerAxis', 'readonly (readonly number[])[]'] };
 
+/** The methods that take each of these options. The parser reads only free functions. */
+const METHODS = {
+  PatchOptions: ['Model.runPatches'],
+  PushOptions: ['Stream.push'],
+  RunOptions: ['Model.run'],
+  StreamOptions: ['Model.stream'],
+};
+/** The most calls that a generated description names. */
+const MOST_LISTED = 4;
+
 const arrayOf = (item) => `readonly ${/^\w+$/.test(item) ? item : `(${item})`}[]`;
 
 /** Each C++ type's TypeScript, from that of its template arguments. */
@@ -132,6 +142,27 @@ class Writer {
     return `${doc}  ${camelCase(field.name)}${isOptional ? '?' : ''}: ${type};\n`;
   }
 
+  /** The description of a struct that has no comment, from the calls that take or return it. */
+  usageOf(name) {
+    const namesOf = (isUser) => {
+      const users = this.all.filter(
+        (each) => each.kind === 'function' && isShared(each) && isUser(each),
+      );
+      return [...new Set(users.map((each) => camelCase(each.name)))];
+    };
+    const list = (names) => {
+      const quoted = names.map((each) => `\`${each}\``);
+      if (quoted.length > MOST_LISTED)
+        return `${quoted.slice(0, MOST_LISTED).join(', ')} and others`;
+      return new Intl.ListFormat('en-GB').format(quoted);
+    };
+    const takers =
+      METHODS[name] ?? namesOf(({ parameters }) => parameters.some((type) => type.name === name));
+    if (takers.length > 0) return `The options of ${list(takers)}.`;
+    const givers = namesOf(({ result }) => result.name === name);
+    return givers.length > 0 ? `The result of ${list(givers)}.` : '';
+  }
+
   declaration(declared) {
     const { kind, name, comment } = declared;
     if (kind === 'enum') {
@@ -144,7 +175,7 @@ class Writer {
     const struct = kind === 'alias' ? this.find(declared.type.name, 'struct') : declared;
     if (!struct?.fields) return undefined;
     const fields = struct.fields.filter(isShared).map((field) => this.field(name, struct, field));
-    return `${this.doc(comment)}export interface ${name} {\n${fields.join('')}}`;
+    return `${this.doc(comment || this.usageOf(name))}export interface ${name} {\n${fields.join('')}}`;
   }
 }
 
