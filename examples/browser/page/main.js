@@ -1,9 +1,10 @@
-// The page only draws and listens. All of convkit's work is done in ../worker.
+// The page only draws and listens. All of convkit's work is done in ../worker and ../worklet.
 import { setUpDigits } from './digits.js';
 import { $, reporting } from './dom.js';
 import { startEngine } from './engine.js';
 import { setUpFilter } from './filter.js';
 import { setUpModel } from './model.js';
+import { setUpSound } from './sound.js';
 
 // A file that misses its panel would otherwise replace the page.
 for (const type of ['dragover', 'drop']) addEventListener(type, (event) => event.preventDefault());
@@ -13,6 +14,7 @@ await reporting($('#engine-status'), async () => {
   setUpFilter(engine);
   setUpDigits(engine);
   setUpModel();
+  setUpSound();
   const { simd, threads, note } = await engine.call('info');
   $('#simd').textContent = simd;
   $('#threads').textContent = threads;
