@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.21)
-project(convkit VERSION 0.1.0 LANGUAGES CXX
+
+file(STRINGS engine/include/convkit/version.h version REGEX "^#define CONVKIT_VERSION_")
+list(TRANSFORM version REPLACE "^.* " "")
+list(JOIN version . version)
+project(convkit VERSION ${version} LANGUAGES CXX
         DESCRIPTION "Convolution and pooling in 1D, 2D and 3D, and networks built on them")
 
 option(CONVKIT_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
@@ -14,6 +18,10 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+if(CONVKIT_BUILD_EXAMPLES AND NOT EMSCRIPTEN)
+  enable_language(C)
+endif()
+
 add_subdirectory(engine)
 if(EMSCRIPTEN)
   add_subdirectory(wasm)
@@ -26,6 +34,7 @@ if(CONVKIT_BUILD_TESTS)
   add_subdirectory(tests/cpp)
 endif()
 if(CONVKIT_BUILD_EXAMPLES)
+  add_subdirectory(examples/c)
   add_subdirectory(examples/cpp)
 endif()
 if(CONVKIT_BUILD_BENCHMARKS)

@@ -1,25 +1,28 @@
 # The portable engine. It makes no target of its own: native/ and wasm/ each build a library with
 # the two functions here, and add their platform's sources to it.
 
-# Puts a header-only library on the private include path. It is copied, because a cross compiler
-# must not see the rest of /usr/include.
-function(convkit_find_headers variable header package)
-  cmake_path(GET header PARENT_PATH name)
-  find_path(${variable} ${header} NO_CMAKE_FIND_ROOT_PATH DOC "The folder that holds ${header}"
-            PATHS /usr/include /usr/local/include "${PROJECT_SOURCE_DIR}/node_modules/${name}/include")
-  if(NOT ${variable})
-    message(FATAL_ERROR "convkit needs ${header}: install ${package} (Debian), or set ${variable}")
-  endif()
-  file(COPY "${${variable}}/${name}" DESTINATION "${PROJECT_BINARY_DIR}/engine/outside")
-endfunction()
-
+include(dependencies.cmake)
 convkit_find_headers(CONVKIT_PROTOZERO_DIR protozero/pbf_reader.hpp libprotozero-dev)
 
-# The standard and the warnings of all of the project's C++.
+# Sets `result` to the further arguments, which are flags of GCC and Clang, in a form that clang-cl
+# takes too. They become one option, so that CMake drops none as a repeat of one of the host's.
+function(convkit_flags result)
+  if(MSVC)
+    list(TRANSFORM ARGN PREPEND /clang:)
+  endif()
+  list(JOIN ARGN " " flags)
+  if(flags)
+    string(PREPEND flags SHELL:)
+  endif()
+  set(${result} "${flags}" PARENT_SCOPE)
+endfunction()
+
+# The standard and the warnings of all of the project's C++. To clang-cl, -Wall means every warning.
 add_library(convkit_style INTERFACE)
 target_compile_features(convkit_style INTERFACE cxx_std_20)
-target_compile_options(convkit_style INTERFACE -Wall -Wextra -Wno-missing-field-initializers
-                       -Wno-psabi $<$<BOOL:${CONVKIT_WARNINGS_AS_ERRORS}>:-Werror>)
+target_compile_options(convkit_style INTERFACE $<IF:$<BOOL:${MSVC}>,/W3,-Wall> -Wextra
+                       -Wno-missing-field-initializers -Wno-psabi
+                       $<$<BOOL:${CONVKIT_WARNINGS_AS_ERRORS}>:-Werror>)
 
 # What code needs to include the engine's private headers.
 add_library(convkit_internals INTERFACE)
@@ -38,7 +41,8 @@ function(convkit_compile_as_engine target variants)
   target_include_directories(${target} PRIVATE "${engine}/include" "${engine}/src")
   target_include_directories(${target} SYSTEM PRIVATE ${outside})
   target_compile_definitions(${target} PRIVATE CONVKIT_ISA_VARIANTS=${variants})
-  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno)
+  convkit_flags(arithmetic -ffp-contract=off -fno-math-errno)
+  target_compile_options(${target} PRIVATE ${arithmetic})
   set_target_properties(${target} PROPERTIES CONVKIT_ISA_VARIANTS ${variants} CXX_VISIBILITY_PRESET hidden
                         VISIBILITY_INLINES_HIDDEN ON)
 endfunction()

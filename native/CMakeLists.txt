@@ -1,13 +1,11 @@
 # The native library: the engine, its kernels for each instruction set, and the platform's part.
 
-if(MSVC)
-  message(FATAL_ERROR "convkit's kernels use the vector extensions of GCC and Clang. "
-                      "On Windows, build with MinGW or with clang++.")
-endif()
-
 set(CONVKIT_SIMD "" CACHE STRING
     "The x86-64 instruction sets to build kernels for, of sse2;avx2;avx512. Empty means all.")
 set(CONVKIT_KERNEL_FLAGS "-O2" CACHE STRING "Flags for the kernels, in every build type")
+option(CONVKIT_INSTALL "Add convkit to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/flags.cmake)
 
 set(flags_sse2 -msse2)
 set(flags_avx2 -mavx2 -mfma)
@@ -17,10 +15,7 @@ if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
 
-include(CheckCXXSymbolExists)
-check_cxx_symbol_exists(__x86_64__ "" CONVKIT_X86_64)
-check_cxx_symbol_exists(__aarch64__ "" CONVKIT_AARCH64)
-if(CONVKIT_X86_64)
+if(universal OR CONVKIT_X86_64)
   set(sets sse2 avx2 avx512)
   if(CONVKIT_SIMD)
     list(JOIN CONVKIT_SIMD "|" wanted)
@@ -36,24 +31,32 @@ elseif(CONVKIT_AARCH64)
 else()
   set(sets portable)
 endif()
-message(STATUS "convkit: kernels for ${sets}")
-
-# Hosts link the static library into plug-ins too.
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(simds ${sets})
+list(TRANSFORM simds PREPEND "Simd::")
+list(JOIN simds "," simds)
+if(universal)
+  # On Arm, each build of the kernels is NEON. Only the first is referred to, and so linked.
+  add_compile_options("SHELL:-Xarch_arm64 -UCONVKIT_ISA_VARIANTS -Xarch_arm64 -DCONVKIT_ISA_VARIANTS=1")
+  set_source_files_properties(src/processor.cc PROPERTIES COMPILE_OPTIONS
+                              "-Xarch_x86_64;-DCONVKIT_SETS=${simds};-Xarch_arm64;-DCONVKIT_SETS=Simd::neon")
+  message(STATUS "convkit: kernels for ${sets} and neon")
+else()
+  set_source_files_properties(src/processor.cc PROPERTIES COMPILE_DEFINITIONS "CONVKIT_SETS=${simds}")
+  message(STATUS "convkit: kernels for ${sets}")
+endif()
 
 convkit_find_headers(CONVKIT_JSON_DIR nlohmann/json.hpp nlohmann-json3-dev)
-add_library(convkit src/float_mode.cc src/json.cc src/model_file.cc src/processor.cc src/runtime.cc)
+add_library(convkit src/float_mode.cc src/json.cc src/lazy_pool.cc src/model_file.cc src/processor.cc
+            src/runtime.cc)
 add_library(convkit::convkit ALIAS convkit)
 list(LENGTH sets variants)
 convkit_add_engine(convkit ${variants})
+convkit_flags(kernel_flags ${CONVKIT_KERNEL_FLAGS})
 foreach(set IN LISTS sets)
   list(FIND sets ${set} variant)
-  convkit_add_kernels(convkit ${variant} "${CMAKE_CURRENT_SOURCE_DIR}/src" ${CONVKIT_KERNEL_FLAGS}
-                      ${flags_${set}})
+  convkit_x86_flags(set_flags ${flags_${set}})
+  convkit_add_kernels(convkit ${variant} "${CMAKE_CURRENT_SOURCE_DIR}/src" ${kernel_flags} ${set_flags})
 endforeach()
-list(TRANSFORM sets PREPEND "Simd::")
-list(JOIN sets "," sets)
-set_source_files_properties(src/processor.cc PROPERTIES COMPILE_DEFINITIONS "CONVKIT_SETS=${sets}")
 
 if(CONVKIT_PRECOMPILE)
   convkit_precompile(convkit)
@@ -63,27 +66,35 @@ find_package(Threads REQUIRED)
 target_link_libraries(convkit PRIVATE Threads::Threads)
 
 include(cmake/xnnpack.cmake)
+set(dependencies "")
 if(xnnpack_libraries)
   set(sources src/xnnpack/backend.cc src/xnnpack/operator.cc src/xnnpack/shared_pool.cc)
   target_sources(convkit PRIVATE ${sources})
   set_source_files_properties(${sources} src/runtime.cc PROPERTIES
-                              COMPILE_DEFINITIONS CONVKIT_XNNPACK_RESHAPES=${xnnpack_reshapes}
+                              COMPILE_DEFINITIONS CONVKIT_XNNPACK_API=${xnnpack_api}
                               INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/src;${xnnpack_includes}")
-  target_link_libraries(convkit PRIVATE ${xnnpack_libraries})
+  # The installed package has only the names of these libraries.
+  foreach(file IN LISTS xnnpack_libraries)
+    cmake_path(GET file STEM name)
+    string(REGEX REPLACE "^lib" "" name "${name}")
+    list(APPEND dependencies ${name})
+    target_link_libraries(convkit PRIVATE "$<BUILD_INTERFACE:${file}>" "$<INSTALL_INTERFACE:convkit::${name}>")
+  endforeach()
   set_target_properties(convkit PROPERTIES CONVKIT_HAS_XNNPACK ON)
 endif()
 
+set(soversion ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 if(BUILD_SHARED_LIBS)
   target_compile_definitions(convkit PUBLIC CONVKIT_SHARED)
   set_target_properties(convkit PROPERTIES DEFINE_SYMBOL CONVKIT_BUILDING VERSION ${PROJECT_VERSION}
-                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+                        SOVERSION ${soversion})
   if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
     target_link_options(convkit PRIVATE
                         "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")
   endif()
 endif()
 
-option(CONVKIT_INSTALL "Add convkit to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
+include(cmake/c_library.cmake)
 if(CONVKIT_INSTALL)
   include(cmake/install.cmake)
 endif()

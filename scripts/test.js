@@ -58,7 +58,7 @@ const SUITES = {
     usesDist: true,
     packages: NATIVE_PACKAGES,
     run() {
-      buildPreset('release', ['--target', 'convkit']);
+      buildPreset('release', ['--target', 'convkit', 'convkit_c']);
       runFolder('tests/docs');
     },
   },

@@ -1,6 +1,10 @@
 // Sets a thread's floating-point modes for the length of a call, and puts the host's back.
 #include "core/platform.h"
 
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error "convkit gives wrong results with -ffast-math. Its CMake files add -fno-fast-math."
+#endif
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #elif !defined(__aarch64__)

@@ -54,11 +54,14 @@ CONVKIT_API Tensor sum(const Tensor& x, const ReduceOptions& options = {},
                        Context& context = default_context());
 CONVKIT_API Tensor mean(const Tensor& x, const ReduceOptions& options = {},
                         Context& context = default_context());
+
+// The parentheses keep the `max` and `min` macros of windows.h from expanding.
+
 /// Of any type. NaN where an element is. Ties share the gradient equally.
-CONVKIT_API Tensor max(const Tensor& x, const ReduceOptions& options = {},
-                       Context& context = default_context());
-CONVKIT_API Tensor min(const Tensor& x, const ReduceOptions& options = {},
-                       Context& context = default_context());
+CONVKIT_API Tensor(max)(const Tensor& x, const ReduceOptions& options = {},
+                        Context& context = default_context());
+CONVKIT_API Tensor(min)(const Tensor& x, const ReduceOptions& options = {},
+                        Context& context = default_context());
 
 /// The int64 index of the first largest element, or of the first NaN. The axis is dropped.
 CONVKIT_API Tensor argmax(const Tensor& x, const AxisOptions& options = {},

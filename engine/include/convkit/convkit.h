@@ -24,5 +24,6 @@
 #include "convkit/tensor.h"
 #include "convkit/trace.h"
 #include "convkit/trigonometry.h"
+#include "convkit/version.h"
 #include "convkit/vision.h"
 #include "convkit/window_ops.h"

@@ -54,11 +54,17 @@ CONVKIT_API Tensor maximum(const Operand& a, const Operand& b,
 /// and a column on the right, and its axis of size 1 is dropped from the result.
 CONVKIT_API Tensor matmul(const Tensor& a, const Tensor& b, Context& context = default_context());
 
+namespace detail {
+// These are constants because a host's -ffast-math makes a computed infinity undefined.
+inline constexpr double kNoUpperBound = std::numeric_limits<double>::infinity();
+inline constexpr double kNoLowerBound = -kNoUpperBound;
+}  // namespace detail
+
 struct ClampOptions {
   /// The lower bound. The default is none.
-  double min = -std::numeric_limits<double>::infinity();
+  double min = detail::kNoLowerBound;
   /// The upper bound. The default is none.
-  double max = std::numeric_limits<double>::infinity();
+  double max = detail::kNoUpperBound;
   Tensor out = {};
 };
 

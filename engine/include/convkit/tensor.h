@@ -101,9 +101,9 @@ class CONVKIT_API Tensor {
   }
   /// A row-major copy, converted as `cast` does.
   template <class T>
-  [[nodiscard]] std::vector<T> to_vector() const {
+  [[nodiscard]] std::vector<T> to_vector(Context& context = default_context()) const {
     std::vector<T> values(static_cast<std::size_t>(size()));
-    wrap(values.data(), shape()).write(*this);
+    wrap(values.data(), shape()).write(*this, context);
     return values;
   }
 

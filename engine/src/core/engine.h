@@ -42,6 +42,10 @@ class Engine {
   /// Runs `task(begin, end)` over pieces of `[0, count)`, whose bounds depend on the threads.
   void parallel_ranges(Index count, double cycles_each, FunctionRef<void(Index, Index)> task);
 
+  /// Ends the engine's own threads and frees the memory that it keeps between calls, unless a call
+  /// is running. Only native/ defines it, since a wasm module is never unloaded.
+  void retire() noexcept;
+
  private:
   friend class Temporary;
   friend void run_entry(const char* name, const Context& context, FunctionRef<void(Engine&)> body);
@@ -78,6 +82,9 @@ class Temporary {
   Engine& engine_;
   Buffer buffer_;
 };
+
+/// The engine of the default context, or null if no call has made that yet.
+Engine* default_engine() noexcept;
 
 void run_entry(const char* name, const Context& context, FunctionRef<void(Engine&)> body);
 

@@ -25,7 +25,7 @@ struct Runtime {
   /// Null if the build has no back end. It may use `pool`, so it must be declared after it.
   std::shared_ptr<Backend> backend;
 };
-/// Starts a context's threads and back end. `threads` includes the calling thread, and is 1 if the
+/// Makes a context's pool and back end. `threads` includes the calling thread, and is 1 if the
 /// context borrows its pool.
 Runtime start(int threads);
 

@@ -90,7 +90,7 @@ bool has_nan(Engine& engine, const View& x) {
 
 class Xnnpack final : public Backend {
  public:
-  explicit Xnnpack(SharedPool* pool) : pool_(pool) {}
+  explicit Xnnpack(LazyPool* pool) : pool_(pool) {}
 
   [[nodiscard]] const char* declines(const Filter& filter, const Window& window) const override;
   [[nodiscard]] const char* declines(const Pooling& pooling, const Window& window) const override;
@@ -103,11 +103,14 @@ class Xnnpack final : public Backend {
     return pool_ != nullptr && pool_->threads() > platform::cores() ? XNN_FLAG_YIELD_WORKERS : 0;
   }
   void run(Engine& engine, Operator& op, double cycles, const View& x, const View& y) const {
-    op.run(engine, engine.threads_for(cycles) > 1 ? pool_ : nullptr, x, y);
+    // Where the system refused pthreadpool its threads, the pool is of another kind.
+    const bool wants_threads = pool_ != nullptr && engine.threads_for(cycles) > 1;
+    op.run(engine, wants_threads ? dynamic_cast<SharedPool*>(pool_->started()) : nullptr, x, y);
   }
+  void free_cache() noexcept { last_pool_.reset(); }
 
  private:
-  SharedPool* pool_;
+  LazyPool* pool_;
   /// Setting up for an input size takes longer than the pooling itself, so the last operator is
   /// kept.
   std::optional<Operator> last_pool_;
@@ -171,7 +174,8 @@ const char* Xnnpack::declines(const Filter& filter, const Window& window) const 
   // XNNPACK pads other depthwise windows to these sizes with zero weights, and 0 × NaN is NaN.
   const Index taps = window.taps();
   const bool depthwise = !window.transposed && filter.inputs() == 1 && filter.outputs() == 1;
-  if (CONVKIT_XNNPACK_RESHAPES && depthwise && taps != 3 && taps != 4 && taps != 9 && taps != 25) {
+  if (CONVKIT_XNNPACK_API >= 2024 && depthwise && taps != 3 && taps != 4 && taps != 9 &&
+      taps != 25) {
     return "this release spreads a NaN beyond a depthwise window of other than 3, 4, 9 or 25 taps";
   }
   bool pointwise = !window.transposed;
@@ -202,7 +206,7 @@ const char* Xnnpack::declines(const Pooling& pooling, const Window& window) cons
       window.axes, [](const Axis& axis) { return axis.before > 0 || overhang(axis, false) > 0; });
   if (average && padded) {
     if (pooling.count_padding) return "its average never counts the padding";
-    if (CONVKIT_XNNPACK_RESHAPES) return "this release gets some padded averages wrong";
+    if (CONVKIT_XNNPACK_API == 2024) return "this release gets some padded averages wrong";
   }
   for (const Axis& axis : window.axes) {
     if (const char* reason = declines_pool_axis(pooling, axis, padded)) return reason;
@@ -233,6 +237,8 @@ void Xnnpack::pool(Engine& engine, const Pooling& pooling, const Window& window,
 
 }  // namespace
 
-std::shared_ptr<Backend> make_backend(SharedPool* pool) { return std::make_shared<Xnnpack>(pool); }
+std::shared_ptr<Backend> make_backend(LazyPool* pool) { return std::make_shared<Xnnpack>(pool); }
+
+void free_cache(Backend& backend) noexcept { static_cast<Xnnpack&>(backend).free_cache(); }
 
 }  // namespace convkit::detail::xnnpack

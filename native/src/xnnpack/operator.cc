@@ -1,6 +1,6 @@
-// CONVKIT_XNNPACK_RESHAPES is 1 for XNNPACK's API of November 2024 (Debian 13), which takes sizes
-// in a separate reshape step and asks for a workspace. It is 0 for the API of February 2022 (Debian
-// 12).
+// CONVKIT_XNNPACK_API is the year of XNNPACK's API. That of 2024 (Debian 13) differs from that of
+// 2022 (Debian 12) in taking sizes in a separate reshape step, and in asking for a workspace. That
+// of 2026 drops the code cache, the workspace's alignment and the average pool's workspace.
 #include "xnnpack/operator.h"
 
 #include <limits>
@@ -45,7 +45,9 @@ xnn_operator_t create_convolution(const Geometry& geometry, const Filter& filter
         reinterpret_cast<const float*>(filter.bias.data), static_cast<float>(filter.clamp.low),
         static_cast<float>(filter.clamp.high), flags, caches...);
   };
-#if CONVKIT_XNNPACK_RESHAPES
+#if CONVKIT_XNNPACK_API >= 2026
+  return with(nullptr);
+#elif CONVKIT_XNNPACK_API >= 2024
   return with(nullptr, nullptr);
 #else
   return with();
@@ -61,7 +63,7 @@ xnn_operator_t create_pool(const Geometry& geometry, [[maybe_unused]] std::size_
                : create(xnn_create_average_pooling2d_nhwc_f32, geometry, sizes..., -kInfinity,
                         kInfinity, flags);
   };
-#if CONVKIT_XNNPACK_RESHAPES
+#if CONVKIT_XNNPACK_API >= 2024
   return with();
 #else
   return with(channels, channels, channels);
@@ -77,7 +79,7 @@ struct Images {
   float* y;
 };
 
-#if CONVKIT_XNNPACK_RESHAPES
+#if CONVKIT_XNNPACK_API >= 2024
 
 /// Returns the bytes of workspace that the operator needs.
 std::size_t reshape(xnn_operator_t op, const Geometry& geometry, const Images& images,
@@ -87,8 +89,12 @@ std::size_t reshape(xnn_operator_t op, const Geometry& geometry, const Images& i
   std::size_t alignment = 1;
   switch (geometry.kind) {
     case Kind::convolution:
+#if CONVKIT_XNNPACK_API >= 2026
+      check(xnn_reshape_convolution2d_nhwc_f32(op, n, h, w, &bytes, nullptr, nullptr, pool));
+#else
       check(xnn_reshape_convolution2d_nhwc_f32(op, n, h, w, &bytes, &alignment, nullptr, nullptr,
                                                pool));
+#endif
       break;
     case Kind::transposed:
       check(xnn_reshape_deconvolution2d_nhwc_f32(op, n, h, w, geometry.height.adjustment,
@@ -99,8 +105,12 @@ std::size_t reshape(xnn_operator_t op, const Geometry& geometry, const Images& i
       check(xnn_reshape_max_pooling2d_nhwc_f32(op, n, h, w, c, c, c, nullptr, nullptr, pool));
       break;
     case Kind::average_pool:
+#if CONVKIT_XNNPACK_API >= 2026
+      check(xnn_reshape_average_pooling2d_nhwc_f32(op, n, h, w, c, c, c, nullptr, nullptr, pool));
+#else
       check(xnn_reshape_average_pooling2d_nhwc_f32(op, n, h, w, c, c, c, &bytes, &alignment,
                                                    nullptr, nullptr, pool));
+#endif
       break;
   }
   if (alignment > kCacheLine)
@@ -117,7 +127,11 @@ xnn_status set_up(xnn_operator_t op, Kind kind, const Images& images, void* work
     case Kind::max_pool:
       return xnn_setup_max_pooling2d_nhwc_f32(op, images.x, images.y);
     default:
+#if CONVKIT_XNNPACK_API >= 2026
+      return xnn_setup_average_pooling2d_nhwc_f32(op, images.x, images.y);
+#else
       return xnn_setup_average_pooling2d_nhwc_f32(op, workspace, images.x, images.y);
+#endif
   }
 }
 
@@ -166,7 +180,7 @@ void Operator::run([[maybe_unused]] Engine& engine, SharedPool* pool, const View
                          reinterpret_cast<const float*>(x.data),
                          reinterpret_cast<float*>(y.data)};
   pthreadpool_t threads = pool != nullptr ? pool->handle() : nullptr;
-#if CONVKIT_XNNPACK_RESHAPES
+#if CONVKIT_XNNPACK_API >= 2024
   const Temporary workspace(engine,
                             static_cast<Index>(reshape(handle_.get(), geometry_, images, threads)));
   check(set_up(handle_.get(), geometry_.kind, images, workspace.data()));

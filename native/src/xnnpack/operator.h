@@ -1,4 +1,4 @@
-// An XNNPACK operator of 2 spatial axes, with one interface for both generations of XNNPACK's API.
+// An XNNPACK operator of 2 spatial axes, with one interface for all generations of XNNPACK's API.
 #pragma once
 
 #include <xnnpack.h>

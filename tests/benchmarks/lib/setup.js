@@ -1,5 +1,5 @@
 // Installs the peers and builds convkit, each only where a run needs it.
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { buildPackage } from '../../../scripts/lib/dist.js';
 import { NATIVE_PACKAGES } from '../../../scripts/lib/native.js';
 import { installDebianPackages, installNpmPackages } from '../../../scripts/lib/packages.js';
@@ -33,7 +33,13 @@ export function cmakeSettings() {
 function buildNative(preset) {
   installDebianPackages(NATIVE_PACKAGES);
   const env = withBuildTools();
-  run('cmake', ['--preset', preset, '--log-level=WARNING', ...cmakeSettings()], { env });
+  // The variable names a build of XNNPACK to race in place of the system's.
+  const prefix = process.env.CONVKIT_XNNPACK_PREFIX;
+  const settings = [
+    ...cmakeSettings(),
+    `-DCONVKIT_XNNPACK_PREFIX=${prefix ? resolve(prefix) : ''}`,
+  ];
+  run('cmake', ['--preset', preset, '--log-level=WARNING', ...settings], { env });
   run('cmake', ['--build', '--preset', preset, ...parallel, '--target', 'benchmarks'], { env });
 }
 

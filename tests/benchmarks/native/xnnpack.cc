@@ -1,9 +1,11 @@
 // XNNPACK, called directly, as a contender. Operators are created and set up beforehand; only
-// `xnn_run_operator` is timed. A 1D layer is a 2D one of height 1.
+// `xnn_run_operator` is timed. A 1D layer is a 2D one of height 1. CONVKIT_XNNPACK_API is the year
+// of XNNPACK's API, as in native/src/xnnpack.
 #include <xnnpack.h>
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 
 #include "contender.h"
 
@@ -83,6 +85,44 @@ class Aligned {
   float* data_;
 };
 
+xnn_operator_t create(const Layer& layer, Seed seed, const Axis& h, const Axis& w) {
+  const std::size_t inputs = layer.input.back();
+  const std::size_t outputs = layer.output.back();
+  xnn_operator_t made = nullptr;
+  const auto call = [&](auto function, auto... rest) {
+    require(function(h.before, w.after, h.after, w.before, h.taps, w.taps, h.stride, w.stride,
+                     rest..., &made));
+  };
+  const auto pooling = [&](auto function, auto... dilation) {
+#if CONVKIT_XNNPACK_API == 2022
+    call(function, dilation..., inputs, inputs, inputs, -kInfinity, kInfinity, 0);
+#else
+    call(function, dilation..., -kInfinity, kInfinity, 0);
+#endif
+  };
+  const auto convolution = [&](auto... caches) {
+    call(layer.transposed() ? xnn_create_deconvolution2d_nhwc_f32
+                            : xnn_create_convolution2d_nhwc_f32,
+         h.dilation, w.dilation, layer.groups, inputs / layer.groups, outputs / layer.groups,
+         inputs, outputs, packed_weight(layer, seed).data(), nullptr, -kInfinity, kInfinity, 0,
+         caches...);
+  };
+  if (layer.op == "maxPool") {
+    pooling(xnn_create_max_pooling2d_nhwc_f32, h.dilation, w.dilation);
+  } else if (layer.op == "avgPool") {
+    pooling(xnn_create_average_pooling2d_nhwc_f32);
+  } else {
+#if CONVKIT_XNNPACK_API == 2022
+    convolution();
+#elif CONVKIT_XNNPACK_API == 2024
+    convolution(nullptr, nullptr);
+#else
+    convolution(nullptr);
+#endif
+  }
+  return made;
+}
+
 /// Owns an operator and its output.
 class Step {
  public:
@@ -90,48 +130,74 @@ class Step {
       : output_(std::vector(count(layer.output), std::numeric_limits<float>::quiet_NaN())) {
     const Axis h(layer, 1);
     const Axis w(layer, 0);
-    const std::size_t batch = layer.input[0];
-    const std::size_t inputs = layer.input.back();
-    const std::size_t outputs = layer.output.back();
-    xnn_operator_t made = nullptr;
-    const auto own = [&](xnn_status status) {
-      require(status);
-      operator_.reset(made);
-    };
-    if (layer.op == "maxPool") {
-      own(xnn_create_max_pooling2d_nhwc_f32(h.before, w.after, h.after, w.before, h.taps, w.taps,
-                                            h.stride, w.stride, h.dilation, w.dilation, inputs,
-                                            inputs, inputs, -kInfinity, kInfinity, 0, &made));
-      require(xnn_setup_max_pooling2d_nhwc_f32(made, batch, h.size, w.size, input, output_.data(),
-                                               pool));
-      return;
-    }
-    if (layer.op == "avgPool") {
-      own(xnn_create_average_pooling2d_nhwc_f32(h.before, w.after, h.after, w.before, h.taps,
-                                                w.taps, h.stride, w.stride, inputs, inputs, inputs,
-                                                -kInfinity, kInfinity, 0, &made));
-      require(xnn_setup_average_pooling2d_nhwc_f32(made, batch, h.size, w.size, input,
-                                                   output_.data(), pool));
-      return;
-    }
-    const auto create = layer.transposed() ? xnn_create_deconvolution2d_nhwc_f32
-                                           : xnn_create_convolution2d_nhwc_f32;
-    own(create(h.before, w.after, h.after, w.before, h.taps, w.taps, h.stride, w.stride, h.dilation,
-               w.dilation, layer.groups, inputs / layer.groups, outputs / layer.groups, inputs,
-               outputs, packed_weight(layer, seed).data(), nullptr, -kInfinity, kInfinity, 0,
-               &made));
-    require(layer.transposed()
-                ? xnn_setup_deconvolution2d_nhwc_f32(made, batch, h.size, w.size, h.adjustment,
-                                                     w.adjustment, input, output_.data(), pool)
-                : xnn_setup_convolution2d_nhwc_f32(made, batch, h.size, w.size, input,
-                                                   output_.data(), pool));
+    operator_.reset(create(layer, seed, h, w));
+    set_up(layer, h, w, input);
   }
 
   void run() const { require(xnn_run_operator(operator_.get(), pool)); }
   [[nodiscard]] const float* output() const { return output_.data(); }
 
  private:
+#if CONVKIT_XNNPACK_API == 2022
+  void set_up(const Layer& layer, const Axis& h, const Axis& w, const float* x) {
+    xnn_operator_t op = operator_.get();
+    const std::size_t n = layer.input[0];
+    float* y = output_.data();
+    if (layer.op == "maxPool") {
+      require(xnn_setup_max_pooling2d_nhwc_f32(op, n, h.size, w.size, x, y, pool));
+    } else if (layer.op == "avgPool") {
+      require(xnn_setup_average_pooling2d_nhwc_f32(op, n, h.size, w.size, x, y, pool));
+    } else if (layer.transposed()) {
+      require(xnn_setup_deconvolution2d_nhwc_f32(op, n, h.size, w.size, h.adjustment, w.adjustment,
+                                                 x, y, pool));
+    } else {
+      require(xnn_setup_convolution2d_nhwc_f32(op, n, h.size, w.size, x, y, pool));
+    }
+  }
+#else
+  void set_up(const Layer& layer, const Axis& h, const Axis& w, const float* x) {
+    xnn_operator_t op = operator_.get();
+    const std::size_t n = layer.input[0];
+    const std::size_t c = layer.input.back();
+    float* y = output_.data();
+    std::size_t bytes = 0;
+    [[maybe_unused]] std::size_t alignment = 0;
+    const auto workspace = [&] {
+      return workspace_.emplace(std::vector<float>(bytes / sizeof(float) + 1)).data();
+    };
+    if (layer.op == "maxPool") {
+      require(xnn_reshape_max_pooling2d_nhwc_f32(op, n, h.size, w.size, c, c, c, nullptr, nullptr,
+                                                 pool));
+      require(xnn_setup_max_pooling2d_nhwc_f32(op, x, y));
+    } else if (layer.op == "avgPool") {
+#if CONVKIT_XNNPACK_API == 2024
+      require(xnn_reshape_average_pooling2d_nhwc_f32(op, n, h.size, w.size, c, c, c, &bytes,
+                                                     &alignment, nullptr, nullptr, pool));
+      require(xnn_setup_average_pooling2d_nhwc_f32(op, workspace(), x, y));
+#else
+      require(xnn_reshape_average_pooling2d_nhwc_f32(op, n, h.size, w.size, c, c, c, nullptr,
+                                                     nullptr, pool));
+      require(xnn_setup_average_pooling2d_nhwc_f32(op, x, y));
+#endif
+    } else if (layer.transposed()) {
+      require(xnn_reshape_deconvolution2d_nhwc_f32(op, n, h.size, w.size, h.adjustment,
+                                                   w.adjustment, nullptr, nullptr, pool));
+      require(xnn_setup_deconvolution2d_nhwc_f32(op, x, y));
+    } else {
+#if CONVKIT_XNNPACK_API == 2024
+      require(xnn_reshape_convolution2d_nhwc_f32(op, n, h.size, w.size, &bytes, &alignment, nullptr,
+                                                 nullptr, pool));
+#else
+      require(xnn_reshape_convolution2d_nhwc_f32(op, n, h.size, w.size, &bytes, nullptr, nullptr,
+                                                 pool));
+#endif
+      require(xnn_setup_convolution2d_nhwc_f32(op, workspace(), x, y));
+    }
+  }
+#endif
+
   Aligned output_;
+  std::optional<Aligned> workspace_;
   std::unique_ptr<xnn_operator, decltype(&xnn_delete_operator)> operator_{nullptr,
                                                                           xnn_delete_operator};
 };
@@ -169,7 +235,7 @@ class Xnnpack final : public Case {
 std::string start(int threads) {
   require(xnn_initialize(nullptr));
   if (threads > 1) pool = pthreadpool_create(threads);
-  return "the system's build";
+  return "with the API of " + std::to_string(CONVKIT_XNNPACK_API);
 }
 
 std::unique_ptr<Case> prepare(const Layer& layer, const Variant& /*variant*/) {

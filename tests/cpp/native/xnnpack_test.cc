@@ -83,9 +83,8 @@ TEST(Xnnpack, DeclinesAWindowThatStopsShortOfItsInput) {
   const Tensor weight = zeros({1, 1, 2, 1, 2, 2});
   const detail::Convolution gradient({detail::view_of(weight)}, kXnnpack);
   const detail::Engine& engine = *detail::Access::engine(default_context());
-  EXPECT_TRUE(
-      declined([&] { (void)gradient.algorithm_for(engine, spec.resolve({5}).adjoint(), 1); },
-               "more windows"));
+  EXPECT_TRUE(declined([&] { (void)gradient.choose(engine, spec.resolve({5}).adjoint(), 1); },
+                       "more windows"));
 }
 
 }  // namespace
