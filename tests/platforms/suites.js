@@ -3,8 +3,9 @@ import { mkdirSync } from 'node:fs';
 import { NATIVE_PACKAGES } from '../../scripts/lib/native.js';
 import { run } from '../../scripts/lib/shell.js';
 import { buildFolder, testWith } from './cmake.js';
+import { testClangCl, testMacos, testUniversal, testWindowsArm } from './cross.js';
 import { testDebian13 } from './debian13.js';
-import { testShared, testStatic } from './embedding.js';
+import { testHostFlags, testShared, testStatic } from './embedding.js';
 
 function suite(packages, test) {
   return {
@@ -20,6 +21,7 @@ const QUICK = { CONVKIT_SIMD: '', CMAKE_CXX_FLAGS_RELEASE: '-O0' };
 export const PLATFORM_SUITES = {
   static: suite(['pkgconf'], testStatic),
   shared: suite(['pkgconf'], testShared),
+  'host-flags': suite(['clang-19'], testHostFlags),
   clang: suite(['clang-19'], () =>
     testWith('clang', {
       ...QUICK,
@@ -68,6 +70,10 @@ export const PLATFORM_SUITES = {
       {
         ...QUICK,
         CMAKE_SYSTEM_NAME: 'Windows',
+        // The C example uses the DLL.
+        CONVKIT_BUILD_EXAMPLES: 'ON',
+        CMAKE_DISABLE_FIND_PACKAGE_ZLIB: 'ON',
+        CMAKE_C_COMPILER: 'x86_64-w64-mingw32-gcc-posix',
         CMAKE_CXX_COMPILER: 'x86_64-w64-mingw32-g++-posix',
         CMAKE_EXE_LINKER_FLAGS: '-static',
         CMAKE_CROSSCOMPILING_EMULATOR: 'wine',
@@ -76,4 +82,8 @@ export const PLATFORM_SUITES = {
       wine,
     );
   }),
+  'clang-cl': suite(['clang-tools-19', 'lld-19', 'llvm-19'], testClangCl),
+  macos: suite(['llvm-19'], testMacos),
+  universal: suite(['clang-19', 'llvm-19'], testUniversal),
+  'windows-arm': suite(['llvm-19'], testWindowsArm),
 };
