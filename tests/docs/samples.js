@@ -1,8 +1,8 @@
 // Turns the code samples of README.md and docs/ into programs.
 //
 // The blocks of one language on a page run in order, as one program. Each sees the names of those
-// before it and may declare them again. A C++ block that defines `main` is a program of its own. A
-// block that cannot run, such as an excerpt of the engine, is fenced as "```cpp excerpt".
+// before it and may declare them again. A C or C++ block that defines `main` is a program of its own.
+// A block that cannot run, such as an excerpt of the engine, is fenced as "```cpp excerpt".
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { root } from '../js/support/process.js';
@@ -38,12 +38,18 @@ export function javascriptOf(page) {
   return [...headings, start, body].join('\n');
 }
 
-/** The page's programs. */
-export function cppOf(page) {
-  const blocks = blocksOf(page, 'cpp|c\\+\\+');
+function programsOf(page, language, header) {
+  const blocks = blocksOf(page, language);
   const whole = blocks.filter((block) => /^int main\(/m.test(block));
   const parts = blocks.filter((block) => !whole.includes(block));
   if (parts.length === 0) return whole;
-  const { headings, body } = nest(parts, /^#include .*/gm);
-  return [...whole, ['#include <convkit/convkit.h>', ...headings, `int main() ${body}`].join('\n')];
+  const { headings, body } = nest(parts, /^#(?:include|define) (?:.*\\\n)*.*/gm);
+  return [
+    ...whole,
+    [`#include <convkit/${header}>`, ...headings, `int main(void) ${body}`].join('\n'),
+  ];
 }
+
+/** The page's programs. */
+export const cppOf = (page) => programsOf(page, 'cpp|c\\+\\+', 'convkit.h');
+export const cOf = (page) => programsOf(page, 'c', 'c_api.h');

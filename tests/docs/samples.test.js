@@ -7,7 +7,7 @@ import { withBuildTools } from '../../scripts/lib/toolchain.js';
 import { onnx, weight } from '../js/support/onnx.js';
 import { root } from '../js/support/process.js';
 import { createProject, pack, succeed } from '../package/support/project.js';
-import { cppOf, javascriptOf, PAGES, readPage } from './samples.js';
+import { cOf, cppOf, javascriptOf, PAGES, readPage } from './samples.js';
 
 const folder = await createProject(['--offline', await pack()]);
 
@@ -34,27 +34,35 @@ for (const page of PAGES.filter(javascriptOf)) {
   });
 }
 
-test('the C++ samples build and run', async () => {
-  const names = PAGES.flatMap((page) =>
-    cppOf(page).map((source, i) => {
-      writeFileSync(join(folder, `${nameOf(page)}${i}.cc`), source);
-      return `${nameOf(page)}${i}`;
-    }),
-  );
-  assert.ok(names.length > 0);
+test('the C and C++ samples build and run', async () => {
+  const write = (programsOf, extension, library) => {
+    const programs = PAGES.flatMap((page) =>
+      programsOf(page).map((source, i) => {
+        const name = `${nameOf(page)}${i}_${extension}`;
+        writeFileSync(join(folder, `${name}.${extension}`), source);
+        return { name, file: `${name}.${extension}`, library };
+      }),
+    );
+    assert.ok(programs.length > 0);
+    return programs;
+  };
+  const programs = [...write(cppOf, 'cc', 'convkit::convkit'), ...write(cOf, 'c', 'convkit::c')];
   const lists = [
     'cmake_minimum_required(VERSION 3.21)',
-    'project(samples CXX)',
+    'project(samples C CXX)',
+    'set(CMAKE_C_FLAGS "-std=c99 -pedantic-errors")',
     'find_package(convkit REQUIRED)',
-    'link_libraries(convkit::convkit)',
-    ...names.map((name) => `add_executable(${name} ${name}.cc)`),
+    ...programs.flatMap(({ name, file, library }) => [
+      `add_executable(${name} ${file})`,
+      `target_link_libraries(${name} ${library})`,
+    ]),
   ];
   writeFileSync(join(folder, 'CMakeLists.txt'), lists.join('\n'));
   const cmake = (...args) => succeed('cmake', args, folder, { env: withBuildTools() });
   await cmake('--install', join(root, 'build/release'), '--prefix', 'prefix');
   await cmake('-B', 'build', '-G', 'Ninja', `-DCMAKE_PREFIX_PATH=${join(folder, 'prefix')}`);
   await cmake('--build', 'build');
-  for (const name of names) await succeed(join(folder, 'build', name), [], folder);
+  for (const { name } of programs) await succeed(join(folder, 'build', name), [], folder);
 });
 
 test('links between pages lead to a file and a heading', () => {
