@@ -7,12 +7,12 @@ import {
   installOrtPackages,
 } from '../tests/onnx/exports.js';
 import { buildPackage, checkSize } from './lib/dist.js';
-import { buildPreset, NATIVE_PACKAGES, testPreset } from './lib/native.js';
+import { buildPreset, configurePreset, NATIVE_PACKAGES, testPreset } from './lib/native.js';
 import { PLATFORM_SUITES } from '../tests/platforms/suites.js';
 import { buildTestProgram, fuzz } from './lib/onnx.js';
-import { installDebianPackages, installNpmPackages } from './lib/packages.js';
+import { installDebianPackages, installNpmPackages, installNpmPackagesOf } from './lib/packages.js';
 import { isTestFile, runFile, runFolder, runNodeTests } from './lib/runners.js';
-import { main, run, say, Stop } from './lib/shell.js';
+import { main, root, run, say, Stop } from './lib/shell.js';
 import { recentNode } from './lib/toolchain.js';
 import { buildWasm, parallel, wasmFolder } from './lib/wasm.js';
 
@@ -40,8 +40,16 @@ const SUITES = {
   js: {
     usesDist: true,
     run() {
-      runFolder('tests/js', { CONVKIT_SIMD: 'simd128', CONVKIT_THREADS: '1' });
-      runFolder('tests/js', { node: recentNode(), CONVKIT_SIMD: 'relaxed', CONVKIT_THREADS: '3' });
+      const preload = JSON.stringify(`${root}tests/js/support/without-addon.cjs`);
+      const wasm = { NODE_OPTIONS: `--require ${preload}` };
+      runFolder('tests/js', { ...wasm, CONVKIT_SIMD: 'simd128', CONVKIT_THREADS: '1' });
+      runFolder('tests/js', {
+        ...wasm,
+        node: recentNode(),
+        CONVKIT_SIMD: 'relaxed',
+        CONVKIT_THREADS: '3',
+      });
+      runFolder('tests/js', { CONVKIT_BACKEND: 'native', CONVKIT_THREADS: '2' });
     },
   },
   browser: { usesDist: true, packages: ['chromium'], run: () => runFolder('tests/browser') },
@@ -65,8 +73,11 @@ const SUITES = {
   'package-slow': {
     extra: true,
     usesDist: true,
-    packages: ['firefox-esr', 'fonts-dejavu-core', 'git'],
-    run: () => runFolder('tests/package/slow'),
+    packages: ['firefox-esr', 'fonts-dejavu-core', 'git', 'webkit2gtk-driver', 'xauth', 'xvfb'],
+    run() {
+      installNpmPackagesOf('tests/package/hosts');
+      runFolder('tests/package/slow');
+    },
   },
   'node-tests': {
     extra: true,
@@ -115,7 +126,9 @@ await main(async () => {
   installNpmPackages();
   installDebianPackages([...new Set(names.flatMap((name) => SUITES[name].packages ?? []))]);
   if (names.some((name) => ['native', 'js', 'browser'].includes(name))) exportPackaged();
-  if (names.some((name) => SUITES[name].usesDist)) checkSize(await buildPackage());
+  // The addon then shares the objects of the native tests' library.
+  if (names.includes('native')) configurePreset('release');
+  if (names.some((name) => SUITES[name].usesDist)) checkSize(await buildPackage({ addon: true }));
   for (const name of names) {
     const start = performance.now();
     SUITES[name].run();

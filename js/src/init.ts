@@ -56,7 +56,7 @@ export interface Memory {
   tensors: number;
   /** Their bytes. */
   bytes: number;
-  /** The size of the WebAssembly heap, which never shrinks, or the bytes that the addon holds. */
+  /** The size of the WebAssembly heap, or the most that the addon has held. It never shrinks. */
   heapBytes: number;
 }
 
@@ -145,7 +145,7 @@ async function loadWasm(
   );
   const { simd } = call<Info>('info');
   if (simd !== (options.simd ?? simd)) {
-    const message = `init: simd is '${options.simd}', but ${wasm ? 'wasm is' : 'wasmUrl leads to'} the '${simd}' binary`;
+    const message = `init: simd is '${options.simd}', but what has loaded is the '${simd}' binary; leave simd out`;
     throw new ConvkitError('invalid-argument', message);
   }
 }

@@ -159,7 +159,7 @@ function stage(binding: string, { values, holder }: Elements, shape: readonly nu
  * `float32`; a typed array with no tensor type, such as `Uint32Array`, needs one.
  */
 export function tensor(data: ElementArray, shape: readonly number[], dtype?: DType): Tensor {
-  if (dtype !== undefined && !Object.hasOwn(DATA_CLASSES, dtype)) {
+  if (dtype !== undefined && (typeof dtype !== 'string' || !Object.hasOwn(DATA_CLASSES, dtype))) {
     throw mismatch('tensor', 'dtype', quote(Object.keys(DATA_CLASSES)), dtype);
   }
   const elements = elementsOf('tensor', 'data', data, dtype);

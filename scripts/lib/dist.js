@@ -1,6 +1,7 @@
 // Builds the package into dist/: the binaries, the JavaScript for browsers and Node, and the types.
 import {
   copyFileSync,
+  existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -10,6 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { addonFile, buildAddon } from './addon.js';
 import { compressible } from './compressible/index.js';
 import { installNpmPackages } from './packages.js';
 import { output, root, say, Stop } from './shell.js';
@@ -33,16 +35,26 @@ const PUBLIC = ['index', 'worker', 'ort'];
 const ENTRIES = {
   web: { ...SHARED, thread: 'host/web-thread.ts' },
   node: { ...SHARED, thread: 'host/node-thread.ts', cli: 'cli.ts' },
+  workerd: { index: SHARED.index, ort: SHARED.ort },
 };
 
-async function bundle(host, glue) {
+async function bundle(host, glue, settings = {}) {
   const { build } = await import('esbuild');
+  const binaryAsModule = {
+    name: 'binary',
+    setup: (builder) =>
+      builder.onResolve({ filter: /^#relaxed\.wasm$/ }, () => ({
+        path: '../relaxed.wasm',
+        external: true,
+      })),
+  };
   await build({
     absWorkingDir: sources,
     entryPoints: ENTRIES[host],
     outdir: host === 'web' ? dist : join(dist, host),
-    platform: host === 'web' ? 'browser' : 'node',
+    platform: host === 'node' ? 'node' : 'browser',
     alias: { '#host': join(sources, `host/${host}.ts`), '#glue': glue },
+    plugins: [binaryAsModule],
     tsconfigRaw: {},
     bundle: true,
     splitting: true,
@@ -50,6 +62,24 @@ async function bundle(host, glue) {
     target: 'es2022',
     minify: host === 'web',
     logLevel: 'warning',
+    ...settings,
+  });
+}
+
+/** All public entries in one CommonJS file, for Jest and the Nodes that cannot require a module. */
+function bundleCommonJs(glue) {
+  const contents = PUBLIC.map((name) => `export * as ${name} from './${SHARED[name]}';`).join('\n');
+  return bundle('node', glue, {
+    entryPoints: [],
+    stdin: { contents, resolveDir: sources },
+    outdir: undefined,
+    outfile: join(dist, 'node/commonjs.cjs'),
+    splitting: false,
+    format: 'cjs',
+    define: { 'import.meta.url': 'moduleUrl' },
+    banner: {
+      js: `'use strict';\nconst moduleUrl = require('node:url').pathToFileURL(__filename).href;`,
+    },
   });
 }
 
@@ -59,16 +89,22 @@ async function bundle(host, glue) {
  */
 function writeEntries() {
   writeFileSync(join(dist, 'types/package.json'), '{ "type": "commonjs" }\n');
+  // This is what importing a binary gives in workerd.
+  writeFileSync(
+    join(dist, 'types/binary.d.ts'),
+    'declare const binary: WebAssembly.Module;\nexport = binary;\n',
+  );
   for (const name of PUBLIC) {
     const types = SHARED[name].replace('.ts', '.js');
     // `export *` leaves out a default export, which only `convkit/ort` has.
     const hasDefault = name === 'ort';
     const more = hasDefault ? `import all from './${types}';\nexport default all;\n` : '';
     writeFileSync(join(dist, `types/${name}.d.mts`), `export * from './${types}';\n${more}`);
+    const load = `let all;\ntry {\n  all = require('./${name}.js');\n} catch {\n  all = require('./commonjs.cjs').${name};\n}\n`;
     // Tools that read a CommonJS file without running it see a default export only by its name.
     const code = hasDefault
-      ? `exports.__esModule = true;\nexports.default = Object.assign(exports, require('./${name}.js')).default;\n`
-      : `module.exports = require('./${name}.js');\n`;
+      ? `${load}exports.__esModule = true;\nexports.default = Object.assign(exports, all).default;\n`
+      : `${load}module.exports = all;\n`;
     writeFileSync(join(dist, `node/${name}.cjs`), code);
   }
 }
@@ -85,6 +121,9 @@ function writeNotices(env) {
   };
   const texts = Object.entries(licences).map(
     ([name, file]) => `# ${name}\n\n${readFileSync(file, 'utf8')}`,
+  );
+  texts.push(
+    "# nlohmann-json, in Node's addon\n\nCopyright (c) Niels Lohmann. It is under the MIT licence, whose terms are in musl's notice above.\n",
   );
   writeFileSync(join(dist, 'NOTICES.txt'), texts.join('\n\n'));
 }
@@ -112,9 +151,10 @@ function printSize() {
 
 /**
  * Brings dist/ up to date, and gives the size of the download. `quick` skips the optimiser and the
- * types, and gives no size.
+ * types, and gives no size. Without `addon`, the addon is only kept up to date where an earlier
+ * build has made it.
  */
-export async function buildPackage({ binaries = BINARIES, quick = false } = {}) {
+export async function buildPackage({ binaries = BINARIES, quick = false, addon = false } = {}) {
   installNpmPackages();
   const targets = binaries.map((name) => (quick ? `${name}_quick` : name));
   const env = buildWasm(targets);
@@ -124,13 +164,15 @@ export async function buildPackage({ binaries = BINARIES, quick = false } = {}) 
   }
 
   mkdirSync(join(dist, 'types'), { recursive: true });
-  for (const file of readdirSync(dist).filter((each) => each !== 'types')) {
+  for (const file of readdirSync(dist).filter((each) => !['native', 'types'].includes(each))) {
     rmSync(join(dist, file), { recursive: true });
   }
   built('engine.wasm').forEach((file, i) => {
     copyFileSync(quick ? file : rearranged(file), join(dist, `${binaries[i]}.wasm`));
   });
   for (const host of Object.keys(ENTRIES)) await bundle(host, built('engine.js')[0]);
+  await bundleCommonJs(built('engine.js')[0]);
+  if (addon || existsSync(addonFile)) buildAddon();
   if (!quick) emitTypes(PUBLIC.map((name) => SHARED[name]));
   writeEntries();
   writeNotices(env);

@@ -15,10 +15,16 @@ export const NATIVE_PACKAGES = [
   'zlib1g-dev',
 ];
 
-/** Builds with these further arguments, and gives the tools' environment. */
-export function buildPreset(preset, args = []) {
+/** Gives the tools' environment. */
+export function configurePreset(preset) {
   const env = withBuildTools();
   run('cmake', ['--preset', preset, '--log-level=WARNING'], { env });
+  return env;
+}
+
+/** Builds with these further arguments, and gives the tools' environment. */
+export function buildPreset(preset, args = []) {
+  const env = configurePreset(preset);
   run('cmake', ['--build', '--preset', preset, ...parallel, ...args], { env });
   return env;
 }

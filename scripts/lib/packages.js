@@ -26,6 +26,13 @@ export function installNpmPackages() {
   ]);
 }
 
+/** Installs the packages of a folder that has a package.json and a lock file of its own. */
+export function installNpmPackagesOf(folder) {
+  const cwd = join(root, folder);
+  if (attempt('npm', ['ls'], { cwd, stdio: 'ignore' })) return;
+  run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund'], { cwd });
+}
+
 /** Installs those of `names` that are missing, through sudo unless the user is root. */
 export function installDebianPackages(names) {
   if (!which('apt-get')) {

@@ -63,7 +63,11 @@ export const isTestFile = (path) => path.endsWith('_test.cc') || path.endsWith('
 export async function runFile(file, name = '') {
   if (!existsSync(resolve(root, file))) throw new Stop(`there is no file ${file}`);
   if (file.endsWith('.cc')) return runCppFile(file, name);
-  // The package's tests need its types and its optimised binaries.
-  await buildPackage({ quick: !file.includes('tests/package/') });
+  // The package's tests need its types, its optimised binaries and its addon.
+  const isPackaged = file.includes('tests/package/');
+  await buildPackage({
+    quick: !isPackaged,
+    addon: isPackaged || process.env.CONVKIT_BACKEND === 'native',
+  });
   runNodeTests([file], { flags: name ? [`--test-name-pattern=${name}`] : [] });
 }

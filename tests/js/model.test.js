@@ -152,5 +152,6 @@ test('1,000 loads and 1,000 runs at changing sizes leave the heap flat', async (
     }
     return ck.memory().heapBytes;
   }
+  await heapAfter(100); // Both counts then start with the same plans cached.
   assert.equal(await heapAfter(100), await heapAfter(1000));
 });

@@ -91,7 +91,10 @@ test('a run keeps within maxMemory, or says what prevents that', async () => {
       nodes: [['Conv', 'x w', 'y']],
     }),
   );
-  assertFails(() => wide.run(long), 'out-of-memory', /outputs .* take 2400000000 bytes.*stream/);
+  // Only WebAssembly limits a block to 2 GB.
+  if (ck.info().backend === 'wasm') {
+    assertFails(() => wide.run(long), 'out-of-memory', /outputs .* take 2400000000 bytes.*stream/);
+  }
 
   const nodes = [
     ['Conv', 'x a', 'c'],

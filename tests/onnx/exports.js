@@ -1,7 +1,8 @@
 // Makes the networks that come from Python and npm packages under out/networks.
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { attempt, root, run, Stop } from '../../scripts/lib/shell.js';
+import { installNpmPackagesOf } from '../../scripts/lib/packages.js';
+import { root, run, Stop } from '../../scripts/lib/shell.js';
 import { fromConda } from '../../scripts/lib/toolchain.js';
 
 export const PUBLISHED = join(root, '../shared/models');
@@ -73,9 +74,7 @@ export function exported(set, names, ...more) {
 
 /** Installs ONNX Runtime Web and the client that tests/ort uses. */
 export function installOrtPackages() {
-  const cwd = join(root, 'tests/ort');
-  if (attempt('npm', ['ls'], { cwd, stdio: 'ignore' })) return;
-  run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund'], { cwd });
+  installNpmPackagesOf('tests/ort');
 }
 
 /** Records the networks that npm packages ship, once, where the network tests look for them. */

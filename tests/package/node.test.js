@@ -35,20 +35,50 @@ test('it has its docs and its notices, and no `any` in its types', () => {
   }
 });
 
+test(
+  'its addon needs only the C library, and exports only its entry points',
+  { skip: process.platform !== 'linux' },
+  async () => {
+    const addon = `node_modules/convkit/dist/native/linux-${process.arch}.node`;
+    const needed = (await succeed('readelf', ['-d', addon], folder)).matchAll(/NEEDED.*\[(.*)\]/g);
+    assert.deepEqual(
+      [...needed]
+        .map(([, name]) => name)
+        .filter((name) => !/^(ld-linux|lib(c|m|dl|pthread)\.)/.test(name)),
+      [],
+    );
+    const exported = await succeed('nm', ['-D', '--defined-only', '-j', addon], folder);
+    assert.deepEqual(exported.trim().split('\n'), [
+      'napi_register_module_v1',
+      'node_api_module_get_api_version_v1',
+    ]);
+  },
+);
+
 test('import', async () => {
-  assert.deepEqual(await runScript(folder, 'import.js', IMPORTING), expected(2));
+  assert.deepEqual(await runScript(folder, 'import.js', IMPORTING), expected(2, 'native'));
 });
 
-test('require', async () => {
-  const source = `require('./scenario.js').scenario(require('convkit'), require('convkit/worker'))
+test('require, also in a Node that cannot require an ES module', async () => {
+  const source = `import('./scenario.js')
+    .then(({ scenario }) => scenario(require('convkit'), require('convkit/worker')))
     .then((outcome) => console.log(JSON.stringify(outcome)));`;
-  assert.deepEqual(await runScript(folder, 'require.cjs', source, recentNode()), expected(2));
+  assert.deepEqual(
+    await runScript(folder, 'require.cjs', source, recentNode()),
+    expected(2, 'native'),
+  );
+  const early = await succeed(
+    recentNode(),
+    ['--no-experimental-require-module', 'require.cjs'],
+    folder,
+  );
+  assert.deepEqual(JSON.parse(early), expected(2, 'native'));
 });
 
 test('worker_threads', async () => {
   writeFileSync(join(folder, 'inner.js'), IMPORTING);
   const source = `import { Worker } from 'node:worker_threads'; new Worker('./inner.js');`;
-  assert.deepEqual(await runScript(folder, 'outer.js', source), expected(2));
+  assert.deepEqual(await runScript(folder, 'outer.js', source), expected(2, 'native'));
 });
 
 test('convkit/ort serves import and require, with types', async () => {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/heap_account.h"
 
 namespace convkit {
 namespace {
@@ -11,9 +12,24 @@ namespace {
 std::atomic<std::size_t> live_tensors = 0;
 std::atomic<std::size_t> live_bytes = 0;
 
+/// The counts are unsigned, so adding a negative number subtracts.
+void count(int tensors, detail::Index bytes) {
+  const Memory change = {static_cast<std::size_t>(tensors), static_cast<std::size_t>(bytes)};
+  if (detail::HeapAccount* account = detail::heap_account()) {
+    account->tensors.tensors += change.tensors;
+    account->tensors.bytes += change.bytes;
+  } else {
+    live_tensors += change.tensors;
+    live_bytes += change.bytes;
+  }
+}
+
 }  // namespace
 
-Memory memory() noexcept { return {live_tensors.load(), live_bytes.load()}; }
+Memory memory() noexcept {
+  const detail::HeapAccount* account = detail::heap_account();
+  return account != nullptr ? account->tensors : Memory{live_tensors.load(), live_bytes.load()};
+}
 
 Tensor::Tensor(const Tensor& other) noexcept : state_(other.state_) {
   if (state_ != nullptr) state_->handles.fetch_add(1, std::memory_order_relaxed);
@@ -40,14 +56,10 @@ namespace detail {
 
 Storage::Storage(Buffer owned, bool is_read_only)
     : buffer(std::move(owned)), read_only(is_read_only) {
-  ++live_tensors;
-  live_bytes += static_cast<std::size_t>(buffer.size());
+  count(1, buffer.size());
 }
 
-Storage::~Storage() {
-  --live_tensors;
-  live_bytes -= static_cast<std::size_t>(buffer.size());
-}
+Storage::~Storage() { count(-1, -buffer.size()); }
 
 Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage) {
   Tensor tensor;

@@ -6,3 +6,8 @@ declare module '#glue' {
     fail?: (error: unknown) => void,
   ): (data: unknown) => void;
 }
+
+declare module '#relaxed.wasm' {
+  const module: WebAssembly.Module;
+  export default module;
+}

@@ -1,4 +1,6 @@
-// What differs between Node and a browser. The build resolves `#host` to node.ts or web.ts.
+// What differs between Node and a browser. The build resolves `#host` to node.ts, web.ts or
+// workerd.ts.
+import type { Bridge } from '../runtime/bridge.js';
 import type { Engine } from '../runtime/engine.js';
 import type { Simd } from '../simd.js';
 
@@ -24,9 +26,9 @@ export interface Host {
   /** Whether a worker starts while its parent is busy, so that `init` need not wait for it. */
   workersStartAlone: boolean;
   /** The package's own binary. */
-  binary(simd: Simd): URL | WebAssembly.Module;
+  binary(simd: Simd): URL | Promise<WebAssembly.Module>;
   /** Starts the native back end, or says why it cannot. Only Node has one. */
-  loadAddon?(bridge: object, maxHeap: number): Engine | string;
+  loadAddon?(bridge: Bridge, maxHeap: number): Engine | string;
   /** A URL, relative to the page, or in Node a path, relative to the working directory. */
   locate(source: string | URL): URL;
   /** Reads a `file:` URL; undefined for any other, and where there is no file system. */

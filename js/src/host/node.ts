@@ -1,15 +1,15 @@
-// Node, and its worker threads. URLs are relative to the built module, in dist/node.
+// Node, and its worker threads. URLs are relative to the built module, in dist/node, and are
+// written in the exact forms by which webpack finds files.
 import { readFile, realpath } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { parentPort, Worker } from 'node:worker_threads';
 import { messageOf } from '../runtime/messages.js';
+import { loadAddon } from './addon.js';
 import { failUnread, type Host, type Listener, type Spawned, UNREAD } from './host.js';
 
-function spawn(url: URL, listener: Listener): Spawned {
-  // Flags such as --input-type would otherwise be inherited, and stop the worker.
-  const worker = new Worker(url, { execArgv: [] });
+function listen(worker: Worker, listener: Listener): Spawned {
   const onExit = (code: number) => listener.failure(`it ended with exit code ${code}`);
   worker.on('message', (data) => listener.message(data));
   worker.on('error', (error) => listener.failure(messageOf(error)));
@@ -26,15 +26,22 @@ export const host: Host = {
   cores: availableParallelism,
   whyNoThreads: () => undefined,
   workersStartAlone: true,
-  binary: (simd) => new URL(`../${simd}.wasm`, import.meta.url),
+  binary: (simd) =>
+    simd === 'relaxed'
+      ? new URL('../relaxed.wasm', import.meta.url)
+      : new URL('../simd128.wasm', import.meta.url),
+  loadAddon: (bridge, maxHeap) => loadAddon(import.meta.url, bridge, maxHeap),
   locate: (source) =>
     typeof source === 'string' && !/^(https?|file|data|blob):/i.test(source)
       ? pathToFileURL(source)
       : new URL(source),
   readFile: (url) => (url.protocol === 'file:' ? readFile(url) : undefined),
   followLinks: async (url) => (url.protocol === 'file:' ? pathToFileURL(await realpath(url)) : url),
-  spawnThread: (listener) => spawn(new URL('./thread.js', import.meta.url), listener),
-  spawnModelWorker: (listener) => spawn(new URL('./model-worker.js', import.meta.url), listener),
+  // A worker would otherwise inherit flags such as --input-type, which stop it.
+  spawnThread: (listener) =>
+    listen(new Worker(new URL('./thread.js', import.meta.url), { execArgv: [] }), listener),
+  spawnModelWorker: (listener) =>
+    listen(new Worker(new URL('./model-worker.js', import.meta.url), { execArgv: [] }), listener),
   connectToParent(receive) {
     parentPort?.on('message', receive).on('messageerror', failUnread);
     return (message, transfer) => parentPort?.postMessage(message, transfer);

@@ -101,3 +101,5 @@ export const bridge = {
   newTensor: (type: number, address: number, dtype: number, shape: number[]) =>
     new Tensor(new Resource(type, address), DTYPES[dtype], shape),
 };
+
+export type Bridge = typeof bridge;

@@ -69,7 +69,7 @@ export function wasmEngine(module: Exports, memory: WebAssembly.Memory, values: 
     },
     write(tensor, Data, size, source) {
       const elements = elementsOf(tensor, Data, size, true);
-      elements?.set(source as never);
+      if (size > 0) elements?.set(source as never); // A detached array is empty, and would throw.
       return elements !== undefined;
     },
     release: (type, address) => module._release(type, address),

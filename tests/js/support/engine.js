@@ -1,9 +1,9 @@
-// The package, loaded with the binary and the threads that the test run asks for.
+// The package, loaded with the back end, the binary and the threads that the test run asks for.
 import assert from 'node:assert/strict';
 import * as ck from 'convkit';
 
-const { CONVKIT_SIMD: simd, CONVKIT_THREADS: threads } = process.env;
-await ck.init({ simd, threads: threads ? Number(threads) : undefined });
+const { CONVKIT_BACKEND: backend, CONVKIT_SIMD: simd, CONVKIT_THREADS: threads } = process.env;
+await ck.init({ backend, simd, threads: threads ? Number(threads) : undefined });
 
 export { ck };
 

@@ -1,8 +1,8 @@
 // What a user does with the installed package: a convolution, a model, a training step, a worker.
 import { doubler } from './worker.js';
 
-export async function scenario(ck, { spawnModel }) {
-  await ck.init({ threads: 2 });
+export async function scenario(ck, { spawnModel }, options) {
+  await ck.init({ threads: 2, ...options });
   const ones = (shape) => ck.tensor(new Float32Array(shape.reduce((a, b) => a * b)).fill(1), shape);
   const y = ck.conv(ones([1, 64, 64, 32]), ones([3, 3, 32, 32]), { algorithm: 'direct' });
 
@@ -15,14 +15,17 @@ export async function scenario(ck, { spawnModel }) {
 
   let worker;
   try {
-    const spawned = await spawnModel(doubler(), { threads: 2 });
+    const spawned = await spawnModel(doubler(), { threads: 2, ...options });
     const outputs = await spawned.run({ x: { data: [21], shape: [1, 1, 1] } });
-    worker = { threads: spawned.info.threads, value: outputs.y.data[0] };
+    const { backend, threads } = spawned.info;
+    worker = { backend, threads, value: outputs.y.data[0] };
   } catch (error) {
     worker = `${error instanceof ck.ConvkitError && error.code}: ${error.message}`;
   }
   const values = [...new Set(y.data()), model.run({ x }).y.data()[0], w.data()[0]];
-  // Node 20 alone lacks relaxed SIMD.
-  const best = globalThis.process?.version.startsWith('v20') || ck.info().simd === 'relaxed';
-  return { threads: ck.info().threads, note: ck.info().note, best, values, worker };
+  const { backend, simd, threads, note } = ck.info();
+  // Node 20 and Bun lack relaxed SIMD.
+  const { node, bun } = globalThis.process?.versions ?? {};
+  const best = simd !== 'simd128' || Boolean(bun) || parseInt(node) === 20;
+  return { backend, threads, note, best, values, worker };
 }

@@ -13,6 +13,6 @@ import {
 
 test('the package installs from a git URL, and works', async () => {
   const folder = await createProject([`git+${pathToFileURL(root)}`], { timeout: 30 * 60_000 });
-  assert.deepEqual(await runScript(folder, 'import.js', IMPORTING), expected(2));
+  assert.deepEqual(await runScript(folder, 'import.js', IMPORTING), expected(2, 'native'));
   await assertCommandWorks(folder);
 });

@@ -4,9 +4,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import * as vite from 'vite';
-import webpack from 'webpack';
 import { ISOLATED, serve, STRICT_POLICY } from '../../browser/support/server.js';
 import { readPage } from '../../docs/samples.js';
+import { buildWithWebpack } from './bundlers.js';
 import { createProject, expected, pack } from './project.js';
 
 const html = (script) =>
@@ -21,28 +21,6 @@ async function buildWithVite(root) {
   assert.deepEqual(
     warnings.filter((message) => !message.includes('PLUGIN_TIMINGS')),
     [],
-  );
-}
-
-async function buildWithWebpack(context) {
-  const settings = {
-    context,
-    mode: 'production',
-    entry: './main.js',
-    output: { path: join(context, 'webpack') },
-  };
-  const stats = await new Promise((resolve, reject) => {
-    webpack(settings, (error, result) => (error ? reject(error) : resolve(result)));
-  });
-  const { errors, warnings } = stats.toJson();
-  // webpack's advice on the size of assets is about every .wasm file of over 244 KiB.
-  const faults = [...errors, ...warnings].filter(
-    ({ message }) => !/size limit|performance recommendations/.test(message),
-  );
-  assert.deepEqual(faults, []);
-  writeFileSync(
-    join(context, 'webpack/index.html'),
-    html('/main.js').replace('type="module"', 'defer'),
   );
 }
 
@@ -63,7 +41,11 @@ export async function testPages(openPage) {
   writeFileSync(join(folder, 'index.html'), html('./main.js'));
   writeFileSync(join(folder, 'plain.html'), html('./plain.js'));
   await buildWithVite(folder);
-  await buildWithWebpack(folder);
+  await buildWithWebpack(folder, 'webpack');
+  writeFileSync(
+    join(folder, 'webpack/index.html'),
+    html('/main.js').replace('type="module"', 'defer'),
+  );
 
   const outcomeAt = async (t, url) => {
     const page = await openPage(t, url);
@@ -129,7 +111,12 @@ export async function testPages(openPage) {
       t,
       `${await serve(t, folder, { headers })}/plain.html?from=${cdn}`,
     );
-    assert.deepEqual(outcome, { threads: 1, best: true, values: expected(1).values });
+    assert.deepEqual(outcome, {
+      backend: 'wasm',
+      threads: 1,
+      best: true,
+      values: expected(1).values,
+    });
     assert.match(worker, /^load-failed: spawnModel: the worker failed/);
     assert.match(note, /a worker failed to start/);
   });

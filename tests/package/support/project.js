@@ -4,9 +4,15 @@ import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { root, runNode, runProgram, temporaryFolder } from '../../js/support/process.js';
 
-/** What app/scenario.js gives with that many threads. */
-export function expected(threads) {
-  return { threads, best: true, values: [288, 6, 2.5], worker: { threads, value: 42 } };
+/** What app/scenario.js gives with that many threads, on that back end. */
+export function expected(threads, backend = 'wasm') {
+  return {
+    backend,
+    threads,
+    best: true,
+    values: [288, 6, 2.5],
+    worker: { backend, threads, value: 42 },
+  };
 }
 
 /** Gives what the program printed, and fails if it does. */
