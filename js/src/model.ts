@@ -65,7 +65,7 @@ export class Model extends Handle {
    * results. The first run at each input size plans the work.
    */
   run(inputs: Readonly<Record<string, Tensor>>, options?: RunOptions): Record<string, Tensor> {
-    const steady = runSteady(addressOf(this), 0, this, inputs, options);
+    const steady = runSteady(addressOf(this, 'Model'), 0, this, inputs, options);
     if (steady) return steady;
     checkNamed('run', this, inputs);
     return withOut(call('Model.run', this, inputs, options), options);

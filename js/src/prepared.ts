@@ -8,17 +8,17 @@ import type {
 } from './generated/types.js';
 import { call, checked, engine } from './runtime/engine.js';
 import { Handle, addressOf } from './runtime/handle.js';
-import { Tensor } from './tensor.js';
-
-function liveAddress(tensor: unknown): number {
-  return tensor instanceof Tensor ? addressOf(tensor) : 0;
-}
+import type { Tensor } from './tensor.js';
 
 /** A convolution with its own packed copy of the weights. No `scope` frees it. */
 export class Operator extends Handle {
   /** Runs on an input of any size. On a repeated size with `out`, it allocates nothing. */
   run(x: Tensor, out?: Tensor): Tensor {
-    const [prepared, from, to] = [addressOf(this), liveAddress(x), liveAddress(out)];
+    const [prepared, from, to] = [
+      addressOf(this, 'Operator'),
+      addressOf(x, 'Tensor'),
+      addressOf(out, 'Tensor'),
+    ];
     // The general path checks the arguments, and so gives the right error message.
     if (!prepared || !from || (!to && out !== undefined && out !== null)) {
       return call('Operator.run', this, x, out);

@@ -30,7 +30,7 @@ export class Stream extends Handle {
    */
   push(inputs: Readonly<Record<string, Tensor>>, options?: PushOptions): Record<string, Tensor> {
     return (
-      runSteady(0, addressOf(this), this.#names, inputs, options) ??
+      runSteady(0, addressOf(this, 'Stream'), this.#names, inputs, options) ??
       withOut(call('Stream.push', this, inputs, options), options)
     );
   }

@@ -120,7 +120,8 @@ function isTensor(value: unknown): value is Tensor {
 
 function liveResource(name: string, tensor: Tensor): Resource {
   const resource = Handle.resourceOf(tensor);
-  if (!resource?.address)
+  if (resource?.tag !== 'Tensor') throw mismatch(name, 'this', 'a Tensor', tensor);
+  if (!resource.address)
     throw new ConvkitError(
       'disposed',
       `${name}: the tensor has been disposed, by dispose() or at the end of a scope`,

@@ -81,7 +81,8 @@ addToLibrary({
   convkit_copy_bytes__sig: 'vipp',
   convkit_copy_bytes__deps: ['$measured'],
   convkit_copy_bytes: (source, into, size) => {
-    HEAPU8.subarray(into, into + size).set(measured);
+    // A detached array is empty, and would throw.
+    if (size > 0) HEAPU8.subarray(into, into + size).set(measured);
     measured = null;
   },
 });

@@ -35,6 +35,7 @@ export abstract class Handle implements Disposable {
       throw new ConvkitError('invalid-argument', message);
     }
     this.#resource = resource;
+    resource.tag = (this as { [Symbol.toStringTag]?: string })[Symbol.toStringTag];
     this.#join(owner);
   }
 
@@ -74,7 +75,8 @@ export abstract class Handle implements Disposable {
   }
 }
 
-/** @internal The address of a live handle's C++ object, else 0. */
-export function addressOf(value: unknown): number {
-  return Handle.resourceOf(value)?.address ?? 0;
+/** @internal The address of the C++ object of a live handle of that class, else 0. */
+export function addressOf(value: unknown, tag: 'Tensor' | 'Operator' | 'Model' | 'Stream'): number {
+  const resource = Handle.resourceOf(value);
+  return resource?.tag === tag ? resource.address : 0;
 }

@@ -5,6 +5,8 @@ export class Resource {
   readonly type: number;
   /** The engine's number for the object, or 0 once it is freed. */
   address: number;
+  /** The tag of its handle's class, such as "Tensor", which no change of prototype alters. */
+  tag?: string;
   /** For a tensor in WebAssembly's heap, a cached view of its elements. */
   elements?: TensorData;
 

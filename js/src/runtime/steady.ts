@@ -14,7 +14,7 @@ function writeAddresses(table: Uint32Array, at: number, names: Names, named: Ten
     else return false;
   if (count !== names.length || at + count > MOST_OPERANDS) return false;
   for (let i = 0; i < count; i++) {
-    if (!(table[at + i] = addressOf(named[names[i].name]))) return false;
+    if (!(table[at + i] = addressOf(named[names[i].name], 'Tensor'))) return false;
   }
   return true;
 }

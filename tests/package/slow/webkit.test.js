@@ -13,7 +13,7 @@ import { root } from '../../js/support/process.js';
 import { createProject, expected, pack } from '../support/project.js';
 
 const folder = await createProject(['--offline', await pack()]);
-writeFileSync(join(folder, 'index.html'), '<script type="module" src="./plain.js"></script>');
+writeFileSync(join(folder, 'index.html'), '<!doctype html>');
 
 async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
@@ -54,7 +54,10 @@ async function evaluate(url, fn, variables = {}) {
 }
 
 // Whether WebKit has relaxed SIMD depends on its version.
-const outcome = async () => ({ ...(await globalThis.outcome), best: true });
+const outcome = async () => {
+  await import('/plain.js');
+  return { ...(await globalThis.outcome), best: true };
+};
 
 test('an isolated page runs on threads', async (t) => {
   const origin = await serve(t, folder, { headers: ISOLATED });
