@@ -11,8 +11,10 @@ convkit_add_engine(convkit_engine 1)
 convkit_precompile(convkit_engine)
 # The code that runs once for each tile, or on each call however small, is built for speed.
 set(engine "${PROJECT_SOURCE_DIR}/engine/src")
-file(GLOB hot_sources "${engine}/conv/*.cc" "${engine}/window/*.cc" "${engine}/core/copy*.cc"
-     "${engine}/core/engine*.cc" "${engine}/core/view*.cc" "${engine}/core/worker_pool.cc")
+set(hot_sources conv/direct.cc conv/product.cc conv/winograd.cc conv/winograd_plan.cc
+    conv/winograd_rows.cc core/copy.cc core/engine.cc core/view.cc core/worker_pool.cc
+    window/channelwise.cc window/region.cc window/tiling.cc)
+list(TRANSFORM hot_sources PREPEND "${engine}/")
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -Os)
 # These define the public classes that a program with RTTI may derive from or catch.
 set_source_files_properties("${engine}/core/context.cc" "${engine}/core/fail.cc"

@@ -16,15 +16,16 @@ const ROUNDS = 4;
 
 /**
  * Starts the locals of each type at a round index, whatever number of parameters comes before them,
- * with the pointer to the stack frame first. The unused locals between them cost nothing to run.
+ * with the stack pointers first. The unused locals between them cost nothing to run.
  */
 export function alignLocals(source) {
   const { parameters, locals, instructions } = source;
   if (locals.length === 0 || locals.length > MOST_LOCALS) return;
   const first = parameters.length;
-  const hasFrame = instructions[0].op === OP.globalGet && instructions[3]?.op === OP.localTee;
-  const frame = hasFrame ? instructions[3].index - first : -1;
-  const order = [...locals.keys()].sort((a, b) => (b === frame) - (a === frame));
+  // A function with a frame starts by saving the caller's stack pointer and then its own.
+  const tees = instructions[0].op === OP.globalGet ? [instructions[4], instructions[1]] : [];
+  const leading = tees.filter((each) => each?.op === OP.localTee).map(({ index }) => index - first);
+  const order = [...new Set([...leading.filter((local) => local >= 0), ...locals.keys()])];
   const aligned = Array(Math.max(FIRST_LOCAL - first, 0)).fill(I32);
   const places = [];
   for (const type of TYPES) {
