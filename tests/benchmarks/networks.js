@@ -7,6 +7,7 @@ import { exported, exportWholeHead, PUBLISHED, ZOO } from '../onnx/exports.js';
 import { readFlags, sharedOptions, wholeNumber } from './lib/flags.js';
 import { race } from './lib/race.js';
 import { sample } from './lib/reference.js';
+import { measurePeak } from './lib/standings.js';
 import { openSuite } from './lib/suites.js';
 
 const USAGE = `npm run bench:networks -- [flags]
@@ -20,6 +21,17 @@ const USAGE = `npm run bench:networks -- [flags]
   --no-build       neither install nor build
 `;
 
+const TORCHVISION = [
+  'resnet18',
+  'mobilenet_v2',
+  'mobilenet_v3_small',
+  'mobilenet_v3_large',
+  'mnasnet0_5',
+  'shufflenet_v2_x1_0',
+  'efficientnet_b0',
+  'regnet_y_400mf',
+].map((name) => `${name}-torchscript`);
+
 const PEERS = { native: 'onnxruntime', chromium: 'ort-network', node: 'ort-network' };
 
 /** The folder of each network that `filter` chooses, among those of `folder` or the usual ones. */
@@ -28,7 +40,7 @@ function folders(folder, filter) {
     if (!existsSync(set)) say(`there is no folder of networks at ${set}`);
     return existsSync(set) ? readdirSync(set).map((name) => [name, () => set]) : [];
   });
-  for (const name of folder ? [] : ['resnet18-torchscript', 'mobilenet_v2-torchscript']) {
+  for (const name of folder ? [] : TORCHVISION) {
     makers.push([name, () => exported('torchvision', [name])]);
   }
   if (filter && !folder && existsSync(PUBLISHED)) makers.push(['whole-head', exportWholeHead]);
@@ -77,26 +89,45 @@ async function runSuite(suite, networks, threads, options) {
     libraries: ['convkit', PEERS[suite]],
   });
   const libraries = [suite === 'native' ? 'network' : 'convkit-network', PEERS[suite]];
-  const ratios = [];
-  console.log(
-    `\n| ${suite} | convkit, ms | ONNX Runtime, ms | speed-up |\n| --- | ---: | ---: | ---: |`,
-  );
+  const rows = [];
   try {
     for (const layer of networks) {
       const lanes = libraries.map((library) => ({ layer, library, threads }));
       const [ours, theirs] = await race(hosts, lanes, options.ms);
-      const cells = [ours, theirs].map(({ ms, status, note }) =>
-        status ? `${status}: ${note}` : Number(ms.toPrecision(3)),
-      );
-      ratios.push(theirs.ms / ours.ms);
-      console.log(`| ${layer.name} | ${cells.join(' | ')} | ${ratios.at(-1).toFixed(2)} |`);
+      rows.push({ name: layer.name, ours, theirs, peak: await measurePeak(suite, hosts, threads) });
+      say(`${suite}: ${layer.name}: ${(theirs.ms / ours.ms).toFixed(2)}`);
     }
-    const mean = Math.exp(ratios.reduce((sum, ratio) => sum + Math.log(ratio), 0) / ratios.length);
-    console.log(`| geometric mean | | | ${mean.toFixed(2)} |\n\n${JSON.stringify(hosts.versions)}`);
-    if (Number.isNaN(mean)) process.exitCode = 1;
   } finally {
     await close();
   }
+  report(suite, rows);
+  console.log(`\n${JSON.stringify(hosts.versions)}`);
+}
+
+/** convkit's note is the number of operations in the network's products. */
+function report(suite, rows) {
+  const peak = Math.max(...rows.map((row) => row.peak));
+  const time = ({ ms, status, note }) =>
+    status ? `${status}: ${note}` : Number(ms.toPrecision(3));
+  const line = (...cells) => console.log(`| ${cells.join(' | ')} |`);
+  console.log(`\nThe register-only peak is ${peak.toFixed(1)} GFLOP/s.\n`);
+  line(suite, 'convkit, ms', 'ONNX Runtime, ms', 'speed-up', 'of peak');
+  line('---', '---:', '---:', '---:', '---:');
+  let logarithms = 0;
+  for (const { name, ours, theirs } of rows) {
+    const ratio = theirs.ms / ours.ms;
+    const share = Number(ours.note) / ours.ms / 1e6 / peak;
+    line(
+      name,
+      time(ours),
+      time(theirs),
+      ratio.toFixed(2),
+      share ? `${(100 * share).toFixed(0)}%` : '',
+    );
+    logarithms += Math.log(ratio);
+  }
+  line('geometric mean', '', '', Math.exp(logarithms / rows.length).toFixed(2), '');
+  if (Number.isNaN(logarithms)) process.exitCode = 1;
 }
 
 await main(async () => {

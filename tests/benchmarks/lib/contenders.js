@@ -79,7 +79,7 @@ export const CONTENDERS = {
 
 /** The least geometric mean of (fastest peer's time / convkit's) on one thread. */
 export const TARGETS = {
-  native: { '2d': 1.25, '1d': 1, '3d': 1.4, pool: 1, backward: 1.5, worst: 0.85 },
-  chromium: { '2d': 1.8, '1d': 1.4, '3d': 3, pool: 1.2, backward: 1 / 1.5, worst: 1 },
+  native: { '2d': 1.25, '1d': 1, '3d': 1.4, pool: 1.1, backward: 1.5, worst: 0.95 },
+  chromium: { '2d': 1.9, '1d': 2, '3d': 3.8, pool: 1.6, backward: 1 / 1.5, worst: 1.2 },
   node: { '2d': 1, '1d': 1, '3d': 1, pool: 1 },
 };

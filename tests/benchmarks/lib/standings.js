@@ -10,7 +10,7 @@ export function chosen(suite, names) {
 }
 
 /** GFLOP/s of `threads` independent copies of the register-only loop. */
-async function measurePeak(suite, hosts, threads) {
+export async function measurePeak(suite, hosts, threads) {
   const model = async () => {
     await hosts.get('convkit', 1);
     return (await import('../models/peak.js')).peakModel(hosts.versions.convkit);

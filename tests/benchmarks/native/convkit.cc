@@ -14,7 +14,8 @@ namespace {
 namespace ck = convkit;
 
 // In the order of `ck::Algorithm`.
-constexpr std::array<std::string_view, 4> kAlgorithms = {"auto", "direct", "winograd", "xnnpack"};
+constexpr std::array<std::string_view, 5> kAlgorithms = {"auto", "direct", "winograd", "xnnpack",
+                                                         "fft"};
 
 ck::Algorithm algorithm_named(const std::string& name) {
   const auto* found = std::find(kAlgorithms.begin(), kAlgorithms.end(), name);

@@ -29,6 +29,12 @@ class Network final : public Case {
     outputs_ = model_.run(inputs_);
   }
 
+  [[nodiscard]] std::string note() const override {
+    double flops = 0;
+    for (const auto& layer : model_.profile(inputs_).layers) flops += layer.flops;
+    return std::to_string(flops);
+  }
+
   Arrays results() override {
     Arrays arrays;
     for (const std::string& name : names_)

@@ -12,13 +12,18 @@ export async function start(threads) {
 export async function prepare(layer) {
   const files = await readNetwork(layer);
   const model = await ck.loadModel(files.model);
-  const run = () => {
+  const tensors = () => {
     const inputs = {};
     for (const { name, data, shape } of files.inputs) inputs[name] = ck.tensor(data, shape);
-    const outputs = model.run(inputs);
+    return inputs;
+  };
+  const run = () => {
+    const outputs = model.run(tensors());
     return layer.outputNames.map((name) => outputs[name].data());
   };
+  const layers = ck.scope(() => model.profile(tensors()).layers);
   return {
+    note: layers.reduce((sum, { flops }) => sum + flops, 0),
     run: () => ck.scope(run),
     results: (last) => last.map(numbers),
     dispose: () => model.dispose(),
