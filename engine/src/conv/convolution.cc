@@ -41,6 +41,8 @@ namespace {
 
 /// A form that is larger than this, and than twice the weights, has to save a fifth of the time.
 constexpr double kLargeForm = 16e6;
+/// The limit on the transformed weights where 'fft' is asked for by name.
+constexpr double kLargestSpectra = 5e8;
 
 Index bytes_of(const Filter& filter) {
   return filter.weight.size() * element_size(compute_type(filter.weight.dtype));
@@ -92,10 +94,12 @@ Method Convolution::choose(const Engine& engine, const Window& window, Index bat
       refuse_for(engine.backend()->declines(filter_, window), "xnnpack");
       method.algorithm = algorithm_;
       break;
-    case Algorithm::fft:
+    case Algorithm::fft: {
       refuse_for(fft_declines(window), "fft");
-      return method_of(engine, algorithm_,
-                       best_fft(engine, filter_, window, batch, kMostTransformedBytes));
+      const TransformChoice choice = best_fft(engine, filter_, window, batch, kLargestSpectra);
+      if (choice.bytes > kLargestSpectra) refuse_for("its weights would take over 500 MB", "fft");
+      return method_of(engine, algorithm_, choice);
+    }
   }
   return method;
 }

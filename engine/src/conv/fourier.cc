@@ -223,6 +223,8 @@ const char* fft_declines(const Window& window) {
   int bits = 0;
   for (const Axis& axis : window.axes) {
     if (window.transposed && axis.stride > 1) return "it is transposed, with a stride above 1";
+    // The taps could then miss the input, and rounding errors would stand in for exact zeros.
+    if (axis.kernel > 1 && axis.dilation > axis.in) return "a dilation is longer than the input";
     bits += bits_for(axis.span());
   }
   return bits > kMostTileBits ? "the window spans over 16 million elements" : nullptr;

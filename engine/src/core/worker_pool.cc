@@ -15,6 +15,10 @@ constexpr std::chrono::milliseconds kSpinTime{1};
 constexpr std::chrono::microseconds kLate{400};
 constexpr std::chrono::milliseconds kShortestNap{2};
 constexpr std::chrono::milliseconds kLongestNap{128};
+/// The system may have put a worker on the caller's core although another is free, and moves only a
+/// thread that stays awake. So after this many naps, a worker stays for a few time slices.
+constexpr unsigned kNapsBetweenStays = 8;
+constexpr std::chrono::milliseconds kStay{10};
 
 class StdThreadPool final : public WorkerPool {
  public:
@@ -71,9 +75,16 @@ bool WorkerPool::take() {
 
 void WorkerPool::serve() {
   Clock::duration next_nap = kShortestNap;
+  Clock::time_point stays_until = {};
+  unsigned naps = 0;
   bool takes_open_job = true;
   while (!dismissed_) {
     const bool is_prompt = sleep(takes_open_job);
+    if (Clock::now() < stays_until) {
+      work();
+      takes_open_job = true;
+      continue;
+    }
     const unsigned job = jobs_.load(std::memory_order_relaxed);
     takes_open_job = is_prompt && work();
     // Several jobs in a row show that the caller ran at the same time.
@@ -85,6 +96,7 @@ void WorkerPool::serve() {
     }
     nap(next_nap);
     next_nap = std::min<Clock::duration>(2 * next_nap, kLongestNap);
+    if (++naps % kNapsBetweenStays == 0) stays_until = Clock::now() + kStay;
     // A job that has outlasted the nap is long enough to be worth joining.
     takes_open_job = jobs_.load(std::memory_order_relaxed) == last_job;
   }

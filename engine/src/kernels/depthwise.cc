@@ -68,12 +68,15 @@ template <TapOp R, class V, int Rows, int Vectors, bool IgnoresNan = false>
           for_tile<1, Vectors>([&](int, int n) { w[n] = load<V>(weights + n * kN); });
         }
         if constexpr (IgnoresNan) {
-          for_tile<Rows, Vectors / 2>([&](int m, int pair) {
-            const V first = load<V>(x[m] + at + 2 * pair * kN);
-            const V second = load<V>(x[m] + at + (2 * pair + 1) * kN);
-            nan_probe[m * Vectors / 2 + pair] += first + second;
-            results[m][2 * pair] = max(first, results[m][2 * pair]);
-            results[m][2 * pair + 1] = max(second, results[m][2 * pair + 1]);
+          for_tile<Rows * Vectors / 2, 1>([&](int pair, int) {
+            V both[2];
+            for_tile<2, 1>([&](int half, int) {
+              const int m = (2 * pair + half) / Vectors;
+              const int n = (2 * pair + half) % Vectors;
+              both[half] = load<V>(x[m] + at + n * kN);
+              results[m][n] = max(both[half], results[m][n]);
+            });
+            nan_probe[pair] += both[0] + both[1];
           });
         } else {
           for_tile<Rows, Vectors>([&](int m, int n) {
@@ -83,8 +86,9 @@ template <TapOp R, class V, int Rows, int Vectors, bool IgnoresNan = false>
       }
       if (!IgnoresNan && s.accumulate) {
         for_tile<Rows, Vectors>([&](int m, int n) {
-          results[m][n] = take_tap<is_max(R) ? TapOp::max : TapOp::sum>(
-              results[m][n], load<V>(y[m] + c + n * kN), V{}, 0);
+          results[m][n] = take_tap < is_max(R)
+                              ? TapOp::max
+                              : TapOp::sum > (results[m][n], load<V>(y[m] + c + n * kN), V{}, 0);
         });
       }
       if (s.finalize) {
@@ -149,12 +153,22 @@ void depthwise_channels(const Depthwise& s) {
     // addresses.
     const Offset left_over = s.rows % kRows <= 2 ? s.rows % kRows : 0;
     Part lone = {is_weighted(R) ? s.rows - left_over : 0, s.rows, 0, s.channels};
-    depthwise_front<R, V, 1, is_weighted(R) ? 4 : 8>(s, lone);
-    if constexpr (!is_weighted(R)) depthwise_front<R, V, 2, 4>(s, lone);
+    // Each shape is a pass over memory, so few channels take one whose width divides them.
+    const Offset vectors = s.channels / kN;
+    const auto suits = [&](int width) {
+      return is_weighted(R) || vectors % width == 0 || vectors > 24;
+    };
+    if (suits(8)) depthwise_front<R, V, 1, is_weighted(R) ? 4 : 8>(s, lone);
+    if constexpr (!is_weighted(R)) {
+      if (suits(4)) depthwise_front<R, V, 2, 4>(s, lone);
+      if constexpr (kN > 4) {
+        if (vectors % 3 == 0 && lone.channel == 0) depthwise_front<R, V, 2, 3>(s, lone);
+      }
+    }
     depthwise_front<R, V, kRows, 2>(s, lone);
     Part tall = {0, lone.row, 0, s.channels};
     depthwise_front<R, V, kRows, 2>(s, tall);
-    part.channel = s.channels - s.channels % (2 * kN);
+    part.channel = is_weighted(R) ? s.channels - s.channels % (2 * kN) : lone.channel;
   }
   depthwise_front<R, V, kRows, 1>(s, part);
   // The last vector overlaps the one before, so nothing past the channels is touched.

@@ -16,65 +16,81 @@ CONVKIT_INLINE std::uintptr_t in_bytes(Offset elements) {
 }
 
 /// Adds the input columns `[begin, end)` of one line, from `Column` on, to the sums that read them.
-template <int Taps, int Stride, int Pixels, int Column = 0>
+/// A `Whole` microtile has all its columns, and tests none.
+template <int Taps, int Stride, bool Whole, int Pixels, int Column = 0>
 CONVKIT_INLINE void add_columns(V (&sums)[Pixels], const V (&w)[Taps], std::uintptr_t x,
                                 std::uintptr_t step, Offset begin, Offset end) {
   if constexpr (Column < (Pixels - 1) * Stride + Taps) {
-    if (__builtin_expect(Column >= end, 0)) return;
-    if (Column >= Taps - 1 || __builtin_expect(Column >= begin, 1)) {
+    if (!Whole && __builtin_expect(Column >= end, 0)) return;
+    if (Whole || Column >= Taps - 1 || __builtin_expect(Column >= begin, 1)) {
       const V input = load<V>(at_address(x));
       for_tile<Pixels, 1>([&](int p, int) __attribute__((always_inline)) {
         const int tap = Column - p * Stride;
         if (tap >= 0 && tap < Taps) sums[p] = mul_add(input, w[tap], sums[p]);
       });
     }
-    add_columns<Taps, Stride, Pixels, Column + 1>(sums, w, x + step, step, begin, end);
+    add_columns<Taps, Stride, Whole, Pixels, Column + 1>(sums, w, x + step, step, begin, end);
   }
 }
 
-template <int Pixels, int Pixel = 0>
+template <bool Whole, int Pixels, int Pixel = 0>
 CONVKIT_INLINE void store_pixels(const V (&sums)[Pixels], std::uintptr_t y, std::uintptr_t step,
-                                 Offset count, V low, V high) {
-  store(at_address(y), min(max(sums[Pixel], low), high));
+                                 Offset count) {
+  store(at_address(y), sums[Pixel]);
   if constexpr (Pixel + 1 < Pixels) {
-    if (__builtin_expect(Pixel + 1 < count, 1))
-      store_pixels<Pixels, Pixel + 1>(sums, y + step, step, count, low, high);
+    if (Whole || __builtin_expect(Pixel + 1 < count, 1))
+      store_pixels<Whole, Pixels, Pixel + 1>(sums, y + step, step, count);
   }
 }
 
-/// A microtile is up to `Pixels` neighbouring outputs of one vector of channels. The last vector
-/// overlaps the one before it.
+/// Computes `count` neighbouring outputs, one vector of channels at a time. The last vector
+/// overlaps the one before it. `x` is the address of the first output's first column.
+template <int Taps, int Stride, int Pixels, bool Whole>
+CONVKIT_INLINE void convolve_pixels(const DepthwiseRows& job, std::uintptr_t x, float* y,
+                                    Offset count, Offset begin, Offset end) {
+  CONVKIT_NO_UNROLL
+  for (Offset next = 0; next < job.channels; next += kLanes<float>) {
+    const Offset c = lesser(next, job.channels - kLanes<float>);
+    V sums[Pixels];
+    const V bias = load<V>(job.bias + c);
+    for_tile<Pixels, 1>([&](int p, int) { sums[p] = bias; });
+    CONVKIT_NO_UNROLL
+    for (Offset line = 0; line < job.lines; ++line) {
+      V w[Taps];
+      const float* weight = job.w + job.w_lines[line] + c;
+      for_tile<Taps, 1>([&](int t, int) {
+        w[t] = load<V>(weight);
+        if (t + 1 < Taps) weight += job.w_step;
+      });
+      add_columns<Taps, Stride, Whole>(sums, w, x + in_bytes(job.x_lines[line] + c),
+                                       in_bytes(job.x_step), begin, end);
+    }
+    if (job.low > -kInfinity<float>)
+      for_tile<Pixels, 1>([&](int p, int) { sums[p] = max(sums[p], splat<V>(job.low)); });
+    if (job.high < kInfinity<float>)
+      for_tile<Pixels, 1>([&](int p, int) { sums[p] = min(sums[p], splat<V>(job.high)); });
+    store_pixels<Whole>(sums, reinterpret_cast<std::uintptr_t>(y + c), in_bytes(job.y_step), count);
+  }
+}
+
+/// A microtile is up to `Pixels` neighbouring outputs of one vector of channels.
 template <int Taps, int Stride, int Pixels>
-void convolve_rows(const DepthwiseRows& job) {
-  const std::uintptr_t x_step = in_bytes(job.x_step);
-  const Offset last = job.channels - kLanes<float>;
+void convolve_rows(const DepthwiseRows& given) {
+  constexpr Offset kColumns = (Pixels - 1) * Stride + Taps;
+  const DepthwiseRows job = given;
   for (Offset row = 0; row < job.rows; ++row) {
     for (Offset pixel = 0; pixel < job.pixels; pixel += Pixels) {
       const Offset count = lesser<Offset>(Pixels, job.pixels - pixel);
       const Offset start = job.first + pixel * Stride;
       const Offset end = lesser((count - 1) * Stride + Taps, job.columns - start);
       const std::uintptr_t x = reinterpret_cast<std::uintptr_t>(job.x) + in_bytes(job.x_rows[row]) +
-                               static_cast<std::uintptr_t>(start) * x_step;
+                               static_cast<std::uintptr_t>(start) * in_bytes(job.x_step);
       float* const y = job.y + job.y_rows[row] + pixel * job.y_step;
-      CONVKIT_NO_UNROLL
-      for (Offset next = 0; next < job.channels; next += kLanes<float>) {
-        const Offset c = lesser(next, last);
-        V sums[Pixels];
-        const V bias = load<V>(job.bias + c);
-        for_tile<Pixels, 1>([&](int p, int) { sums[p] = bias; });
-        CONVKIT_NO_UNROLL
-        for (Offset line = 0; line < job.lines; ++line) {
-          V w[Taps];
-          const float* weight = job.w + job.w_lines[line] + c;
-          for_tile<Taps, 1>([&](int t, int) {
-            w[t] = load<V>(weight);
-            if (t + 1 < Taps) weight += job.w_step;
-          });
-          add_columns<Taps, Stride>(sums, w, x + in_bytes(job.x_lines[line] + c), x_step, -start,
-                                    end);
-        }
-        store_pixels(sums, reinterpret_cast<std::uintptr_t>(y + c), in_bytes(job.y_step), count,
-                     splat<V>(job.low), splat<V>(job.high));
+      // With more taps or a stride, the tests are hidden behind the arithmetic or the loads.
+      if (Taps == 3 && Stride == 1 && start >= 0 && end == kColumns) {
+        convolve_pixels<Taps, Stride, Pixels, true>(job, x, y, count, 0, end);
+      } else {
+        convolve_pixels<Taps, Stride, Pixels, false>(job, x, y, count, -start, end);
       }
     }
   }

@@ -52,20 +52,24 @@ CONVKIT_INLINE V precise_log(V x) {
   }
 }
 
-/// `exp(factor * x)` for activations. In float32 it is good to `2e-7 + 1e-7 |factor x|`, 0 below
-/// 2^-126.5 and infinite above 2^127.5.
+/// `exp(factor * x) + term` for activations. In float32 the exponential is good to
+/// `2e-7 + 1e-7 |factor x|`, 0 below 2^-126.5 and infinite above 2^127.5.
 template <class V>
-CONVKIT_INLINE V quick_exp(V x, double factor) {
+CONVKIT_INLINE V quick_exp(V x, double factor, double term = 0) {
   if constexpr (kIsDouble<V>) {
-    return exp_double(x * factor);
+    return exp_double(x * factor) + term;
   } else {
-    const V t = min(max(x * all<V>(factor * 1.4426950408889634), all<V>(-127)), all<V>(128));
+    const double scale = factor * 1.4426950408889634;
+    const V bounded = min(max(x, all<V>((scale > 0 ? -127 : 128) / scale)),
+                          all<V>((scale > 0 ? 128 : -127) / scale));
     const V rounder = all<V>(FloatFormat<float>::kRounder + 127);
-    const V rounded = t + rounder;
-    // A Chebyshev fit of 2^f on [-1/2, 1/2].
-    const V fraction = polynomial(t - (rounded - rounder), 1, 0.693147181, 0.24022349, 0.0555038101,
-                                  0.00966636852, 0.00133813025);
-    return fraction * bit_cast<V>(bit_cast<Bits<V>>(rounded) << 23);
+    const V rounded = mul_add(bounded, all<V>(scale), rounder);
+    const V f = mul_add(bounded, all<V>(scale), rounder - rounded);
+    // A Chebyshev fit of 2^f on [-1/2, 1/2]. Its latency bounds the loop, so it is summed in pairs.
+    const V high = mul_add(polynomial(f, 0.00966636852, 0.00133813025), f * f,
+                           polynomial(f, 0.24022349, 0.0555038101));
+    const V fraction = mul_add(high, f * f, polynomial(f, 1, 0.693147181));
+    return mul_add(fraction, bit_cast<V>(bit_cast<Bits<V>>(rounded) << 23), all<V>(term));
   }
 }
 
@@ -90,7 +94,7 @@ CONVKIT_INLINE V tanh(V x) {
 /// `numerator * sigmoid(factor * x)`.
 template <class V>
 CONVKIT_INLINE V times_sigmoid(V numerator, V x, double factor = 1) {
-  return numerator / (quick_exp(x, -factor) + all<V>(1));
+  return numerator / quick_exp(x, -factor, 1);
 }
 
 constexpr double kRootHalf = 0.7071067811865476;

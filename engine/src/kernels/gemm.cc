@@ -12,8 +12,11 @@ struct Panel {
   const T* bias;
   T* c;
   Offset columns;
+  /// The bounds, and whether each can change a result.
   T low;
   T high;
+  bool has_low;
+  bool has_high;
   /// How many whole panels of adjacent columns follow each other. More than one have no bias.
   Offset count;
 };
@@ -111,11 +114,10 @@ template <class T, int Rows, int Vectors, bool SpansPanels = false>
     const auto accumulate_and_clamp = [&](int n) __attribute__((always_inline)) {
       if (g.accumulate)
         for_tile<Rows, 1>([&](int m, int) { sums[m][n] += load<V>(c + own_rows[m] + n * kL); });
-      if (g.clamp) {
-        const V low = splat<V>(panel.low);
-        const V high = splat<V>(panel.high);
-        for_tile<Rows, 1>([&](int m, int) { sums[m][n] = min(max(sums[m][n], low), high); });
-      }
+      if (panel.has_low)
+        for_tile<Rows, 1>([&](int m, int) { sums[m][n] = max(sums[m][n], splat<V>(panel.low)); });
+      if (panel.has_high)
+        for_tile<Rows, 1>([&](int m, int) { sums[m][n] = min(sums[m][n], splat<V>(panel.high)); });
     };
     for_tile<1, Vectors - 1>([&](int, int n) { accumulate_and_clamp(n); });
     if (partial) {
@@ -237,6 +239,8 @@ void multiply(const Gemm& g) {
                             columns,
                             static_cast<T>(g.low),
                             static_cast<T>(g.high),
+                            g.clamp && g.low > -kInfinity<double>,
+                            g.clamp && g.high < kInfinity<double>,
                             joins ? left / columns : 1};
     if (!wide) {
       multiply_panel<T, isa::kMicrotileVectors>(g, panel);

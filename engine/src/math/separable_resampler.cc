@@ -75,7 +75,7 @@ void blend_axis(Engine& engine, const ResamplingRule& rule, std::size_t axis, co
   });
 
   const auto& kernels = engine.kernels<ResampleKernels>();
-  const double cycles = (3 + 0.2 * static_cast<double>(y.shape[2])) * static_cast<double>(taps) /
+  const double cycles = (3 + 0.35 * static_cast<double>(y.shape[2])) * static_cast<double>(taps) /
                         static_cast<double>(pieces);
   for_each_run(engine, y.shape[0], pieces, cycles, [&](Index line, Index first, Index count, bool) {
     (wide ? kernels.blend_float64 : kernels.blend_float32)(

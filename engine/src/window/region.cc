@@ -46,6 +46,11 @@ void split_at_ends(const Run& all, const Axis& axis, bool count_padding, bool cl
 }
 
 void for_each_run(const Axis& axis, bool transposed, Range outputs, bool clips, VisitRun visit) {
+  // Most axes of most layers have no window: the depth of a picture, or any of a 1×1 convolution.
+  if (axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.out <= axis.in) {
+    const Steps pixels = {outputs.first, outputs.count > 1 ? 1 : 0};
+    return visit({outputs.count, pixels, pixels, 1, {0, 0}, 0, 1});
+  }
   if (!transposed) {
     split_at_ends({outputs.count,
                    {outputs.first, 1},
@@ -107,7 +112,11 @@ void OffsetGrid::list(Offset begin, Offset length, Offset* offsets) const {
     const Offset start =
         first + at[0] * step[0] + at[1] * step[1] + at[2] * step[2] + at[3] * inner;
     const Offset row = std::min(length, count[3] - at[3]);
-    for (Offset i = 0; i < row; ++i) offsets[i] = start + i * inner;
+    for (Offset i = 0; i + 1 < row; i += 2) {
+      offsets[i] = start + i * inner;
+      offsets[i + 1] = offsets[i] + inner;
+    }
+    offsets[row - 1] = start + (row - 1) * inner;
     offsets += row;
     length -= row;
     at[3] = 0;

@@ -164,6 +164,23 @@ TEST(Write, GoesBetweenAnyStridesAndTypes) {
   }
 }
 
+TEST(Write, InterleavesAndSeparatesTwoOrThreeChannels) {
+  Random random(1);
+  for (Context& context : contexts()) {
+    for (const std::int64_t channels : {2, 3}) {
+      for (std::int64_t pixels = 3; pixels < 14; ++pixels) {
+        const Tensor planes = random_tensor(random, {channels, pixels}).permute({1, 0});
+        const Tensor mixed = zeros({pixels, channels});
+        mixed.write(planes, context);
+        EXPECT_EQ(walk(mixed), walk(planes));
+        const Tensor apart = zeros({channels, pixels}).permute({1, 0});
+        apart.write(mixed, context);
+        EXPECT_EQ(walk(apart), walk(planes));
+      }
+    }
+  }
+}
+
 TEST(Cast, ToIntegersTruncatesAndSaturates) {
   const Values numbers = {-1.9, 1.9, 300, 1e30, -kInfinity, std::nan("")};
   constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();

@@ -14,6 +14,7 @@ using graph::Rule;
 struct Outcome {
   std::size_t layers = 0;
   std::int64_t arena_bytes = 0;
+  std::vector<Tensor> outputs = {};
 };
 
 /// Plans with `rules`, and expects the results of the plain run.
@@ -47,7 +48,7 @@ Outcome compare(const Model& model, std::span<const Rule> rules,
     workspace.bind(inputs, outputs);
     for (std::size_t i = 0; i < plan.layers().size(); ++i) plan.run_layer(engine, workspace, i);
     for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(matches(outputs[i], expected[i]));
-    return Outcome{plan.layers().size(), plan.arena_bytes()};
+    return Outcome{plan.layers().size(), plan.arena_bytes(), outputs};
   });
 }
 
@@ -176,6 +177,69 @@ TEST(Passes, FusePostOps) {
         });
 }
 
+std::vector<Rule> with_chains() {
+  std::vector<Rule> rules(graph::kRules.begin(), graph::kRules.end());
+  rules.push_back(graph::chain_convolutions);
+  return rules;
+}
+
+TEST(Passes, ChainConvolutions) {
+  const auto layers = [](const std::string& nodes) {
+    const std::string expand =
+        "e = Conv x W[48,16,1,1] W[48]; a = Clip e 0. 6.; "
+        "d = Conv a W[48,1,3,3] pads=[1,1,1,1] group=48;";
+    return compare(Onnx("x[1,16,9,9] -> y", expand + nodes + "; y = MaxPool z kernel_shape=[2,2]")
+                       .load(),
+                   with_chains())
+        .layers;
+  };
+  // The pool and the copy into the output are two layers.
+  EXPECT_EQ(layers("z = Conv d W[16,48,1,1]"), 3U);
+  EXPECT_EQ(layers("p = Conv d W[16,48,1,1]; z = Add p x"), 3U);
+  EXPECT_EQ(layers("z = Conv d W[48,1,3,3] group=48"), 4U);
+  EXPECT_EQ(layers("p = Conv d W[48,48,1,1]; z = Mul p a"), 4U);
+}
+
+TEST(Plan, ChainsMatchThePlainRunWithEqualBitsOnAnyThreads) {
+  for (std::uint64_t seed = 0; seed < 24 && !HasFailure(); ++seed) {
+    Random random(seed);
+    const auto some = [&](std::int64_t low, std::int64_t high) {
+      return std::to_string(random.between(low, high));
+    };
+    std::string channels = some(3, 20);
+    // Wide images are cut into columns, and small ones are batched.
+    const std::string size = seed % 6 == 0 ? "1," + channels + ",20," + some(500, 700)
+                             : seed % 6 == 1
+                                 ? "9," + channels + ",18,17"
+                                 : "1," + channels + "," + some(40, 90) + "," + some(30, 70);
+    const std::string signature = "t0[" + size + "] -> t3";
+    std::string nodes;
+    for (int i = 0; i < 3; ++i) {
+      const std::string n = std::to_string(i);
+      const std::string outputs = (seed + i) % 2 == 0 ? some(9, 70) : channels;
+      nodes += "c" + n + " = Conv t" + n + " W[" + outputs + ",";
+      if ((seed + i) % 2 == 0) {
+        nodes += channels + ",1,1]";
+      } else {
+        nodes += "1," + some(1, 4) + "," + some(3, 4) + "] group=" + channels + " strides=[" +
+                 some(1, 2) + "," + some(1, 2) + "] dilations=[" + some(1, 2) + ",1] pads=[" +
+                 some(0, 9) + "," + some(0, 2) + "," + some(0, 9) + "," + some(0, 2) + "]";
+      }
+      channels = outputs;
+      nodes += "; t" + std::to_string(i + 1) + " = ";
+      nodes += random.one_in(2) ? "PRelu c" + n + " W[" + channels + ",1,1];" : "Relu c" + n + ";";
+    }
+    SCOPED_TRACE(signature + ": " + nodes);
+    Tensor alone;
+    for (Context& context : contexts()) {
+      const Tensor y =
+          compare(Onnx(signature, nodes).load(context), with_chains(), context).outputs[0];
+      if (context.info().threads == 1) alone = y;
+      EXPECT_TRUE(same_bits(y, alone)) << describe(context);
+    }
+  }
+}
+
 TEST(Plan, WritesIntoConcatenationsAndSharesItsArena) {
   const Model joined = Onnx("x[1,4,6,6] -> y",
                             "a = Conv x W[8,4,1,1]; b = Conv x W[4,4,1,1]; c = Concat a b axis=1; "
@@ -251,7 +315,7 @@ TEST(Plan, RandomGraphsMatchThePlainRun) {
     Context& context = contexts()[seed % contexts().size()];
     const Model model = Onnx(signature, nodes).load(context);
     compare(model, {}, context);
-    compare(model, graph::kRules, context);
+    compare(model, with_chains(), context);
     if (HasFailure()) return;
   }
 }

@@ -139,6 +139,17 @@ TEST(RandomOperators, Matmul) {
   });
 }
 
+TEST(RandomOperators, StacksOfSmallMatrices) {
+  for_each_trial(30, [](Trial& trial) {
+    const auto side = [&] { return trial.random.between(1, trial.random.one_in(3) ? 33 : 5); };
+    const int64_t batch = trial.random.between(1, 200);
+    const int64_t depth = side();
+    const Tensor a = trial.input({batch, side(), depth});
+    const Tensor b = trial.input({batch, depth, side()});
+    Trial::check(matrix_product(a, b), [&](Context& context) { return matmul(a, b, context); });
+  });
+}
+
 TEST(RandomOperators, Normalizations) {
   for_each_trial(64, [](Trial& trial) {
     // [N, positions, groups, channels of a group], half of the time far from 0.
@@ -199,8 +210,9 @@ TEST(RandomOperators, PadAndResize) {
       const int64_t inside = std::clamp<int64_t>(i, 0, size - 1);
       return mode == PadMode::constant && inside != i ? 0 : at_index(at, inside);
     };
-    Trial::check(tabulate(shape, padded),
-                 [&](Context& context) { return pad(x, {layout, {{2, 1}}, mode}, context); });
+    Trial::check(tabulate(shape, padded), [&](Context& context) {
+      return pad(x, {layout, {{2, 1}}, mode}, context);
+    });
 
     shape[axis] = trial.random.between(1, 2 * size + 1);
     const auto linear = [&](const Position& at) {

@@ -11,8 +11,9 @@ namespace convkit::test {
 namespace {
 
 TEST(Messages, NameTheOperatorTheValuesAndTheMend) {
-  const std::optional<Error> error =
-      error_of([] { conv(zeros({1, 3, 8, 8}), zeros({4, 3, 3, 3})); });
+  const std::optional<Error> error = error_of([] {
+    conv(zeros({1, 3, 8, 8}), zeros({4, 3, 3, 3}));
+  });
   EXPECT_STREQ(error ? error->what() : "",
                "conv: input [1, 3, 8, 8] has 8 channels but weight [4, 3, 3, 3] expects 3; for "
                "PyTorch tensors pass layout: 'channelsFirst'");
@@ -21,7 +22,9 @@ TEST(Messages, NameTheOperatorTheValuesAndTheMend) {
   const Tensor w = zeros({3, 3, 4, 4});
   EXPECT_TRUE(fails([&] { conv_transpose(x, zeros({3, 3, 4, 7})); }, {"weightLayout"}));
   EXPECT_TRUE(fails(
-      [&] { depthwise_conv(zeros({1, 3, 8, 8}), zeros({3, 1, 3, 3}), {Layout::channels_first}); },
+      [&] {
+        depthwise_conv(zeros({1, 3, 8, 8}), zeros({3, 1, 3, 3}), {Layout::channels_first});
+      },
       {"to conv, with groups"}));
   EXPECT_TRUE(fails([] { zeros({std::int64_t{1} << 40}); }, {"limit"}, ErrorCode::out_of_memory));
   EXPECT_TRUE(fails([&] { conv({}, w); }, {"conv: ", "input"}));
@@ -38,15 +41,23 @@ TEST(Messages, NameTheOperatorTheValuesAndTheMend) {
                     {"convTranspose: ", "[[0, k - stride]]"}));
   EXPECT_TRUE(
       fails([&] { conv_backward(x, x, w); }, {"convBackward: ", "gradOutput", "[1, 3, 3, 4]"}));
-  EXPECT_TRUE(fails([&] { max_pool(x.cast(DType::uint8), {.window = {2, 2}}); },
-                    {"maxPool: ", "uint8", "cast"}));
-  EXPECT_TRUE(
-      fails([&] { lp_pool(x, {.window = {2, 2}, .p = std::nan("")}); }, {"lpPool: ", "p "}));
+  EXPECT_TRUE(fails(
+      [&] {
+        max_pool(x.cast(DType::uint8), {.window = {2, 2}});
+      },
+      {"maxPool: ", "uint8", "cast"}));
+  EXPECT_TRUE(fails(
+      [&] {
+        lp_pool(x, {.window = {2, 2}, .p = std::nan("")});
+      },
+      {"lpPool: ", "p "}));
   EXPECT_TRUE(fails([&] { prepare_conv(w, {.stride = 0}); }, {"prepareConv: ", "stride"}));
   EXPECT_TRUE(fails([&] { prepare_conv(w).run(zeros({1, 5, 5, 3})); }, {"3 channels"}));
   EXPECT_TRUE(fails([&] { Operator().run(x); }, {"empty"}));
   EXPECT_TRUE(fails(
-      [&] { conv(zeros({2, 2, 2, 1}), zeros({2, 2, 2, 1, 1}), {.algorithm = Algorithm::xnnpack}); },
+      [&] {
+        conv(zeros({2, 2, 2, 1}), zeros({2, 2, 2, 1, 1}), {.algorithm = Algorithm::xnnpack});
+      },
       {"xnnpack"}, ErrorCode::unsupported));
 }
 
@@ -71,12 +82,21 @@ TEST(Out, MayLieBesideAnInputButNotOnIt) {
   std::array<float, 2> row = {};
   EXPECT_TRUE(fails([&] { conv(x, swap, {.out = both.slice(1, 1, 3)}); }, {"out", "overlap"}));
   EXPECT_TRUE(fails([&] { conv(x, swap, {.out = swap.reshape({2, 2})}); }, {"out", "overlap"}));
-  EXPECT_TRUE(
-      fails([&] { conv(x, swap, {.out = Tensor::wrap(fixed.data(), {2, 2})}); }, {"read-only"}));
-  EXPECT_TRUE(fails([&] { conv(x, swap, {.out = Tensor::wrap(row.data(), {2, 2}, {0, 1})}); },
-                    {"overlap"}));
-  EXPECT_TRUE(
-      fails([&] { conv(x, swap, {.out = zeros({2, 2}, DType::float64)}); }, {"out", "float64"}));
+  EXPECT_TRUE(fails(
+      [&] {
+        conv(x, swap, {.out = Tensor::wrap(fixed.data(), {2, 2})});
+      },
+      {"read-only"}));
+  EXPECT_TRUE(fails(
+      [&] {
+        conv(x, swap, {.out = Tensor::wrap(row.data(), {2, 2}, {0, 1})});
+      },
+      {"overlap"}));
+  EXPECT_TRUE(fails(
+      [&] {
+        conv(x, swap, {.out = zeros({2, 2}, DType::float64)});
+      },
+      {"out", "float64"}));
   EXPECT_EQ(values(both), (Values{1, 2, 2, 1, 3, 4, 4, 3}));
 }
 
@@ -106,7 +126,8 @@ void expect_nan_under_its_taps(Random& random, Call call, Context& context) {
   if (!result) return;
   const Values got = values(*result);
   const bool may_spread =
-      is_conv(call.op) && call.prepare(context).algorithm_for(x.shape()) == Algorithm::winograd;
+      call.algorithm == Algorithm::fft ||
+      (is_conv(call.op) && call.prepare(context).algorithm_for(x.shape()) == Algorithm::winograd);
   Values expected = before;
   for (std::size_t i = 0; i < got.size(); ++i) {
     if (moved[i] != before[i] || (may_spread && !std::isfinite(got[i]))) expected[i] = std::nan("");
@@ -132,6 +153,25 @@ TEST(NotANumber, ReachesTheWindowsThatHoldItAndNoOthers) {
       }
     }
   }
+}
+
+TEST(NotANumber, KeepsAutoFromTheFourierTransform) {
+  const Tensor x = ones({1, 20'000, 1});
+  const Tensor weight = ones({2'000, 1, 1});
+  ASSERT_EQ(prepare_conv(weight).algorithm_for(x.shape()), Algorithm::fft);
+  EXPECT_TRUE(matches(conv(x, weight), Values(18'001, 2'000)));
+  x.data<float>()[0] = std::numeric_limits<float>::quiet_NaN();
+  const Tensor y = conv(x, weight);
+  EXPECT_TRUE(std::isnan(values(y)[0]));
+  EXPECT_TRUE(matches(y.slice(1, 8, 18'001), Values(17'993, 2'000)));
+}
+
+TEST(InfiniteWeight, IsNotMultipliedByThePadding) {
+  const Tensor weight = ones({15, 15, 1, 1});
+  weight.data<float>()[0] = std::numeric_limits<float>::infinity();
+  const Values y = values(conv(ones({40, 40, 1}), weight, {.padding = Padding::same}));
+  EXPECT_EQ(y[0], 64);
+  EXPECT_TRUE(std::isinf(y.back()));
 }
 
 // A float32 running sum stops growing at 2^24 times its terms, and loses digits long before.

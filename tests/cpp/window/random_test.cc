@@ -69,10 +69,20 @@ bool repeats_another(const Call& call, const Context& context) {
   return context.info().simd != info().simd && (!own_kernels || context.info().threads == 2);
 }
 
-void check(Random& random, const Scene& scene) {
+/// The Fourier transform of each pair of channels spans a whole window, which is too slow to test
+/// on wide or very sparse layers.
+bool suits_fft(const Problem& problem) {
+  std::int64_t elements = problem.groups * problem.inputs * problem.outputs;
+  for (const Extent& axis : problem.axes) elements *= axis.reach() + 4;
+  return elements <= 50'000;
+}
+
+void check(Random& random, const Problem& problem, const Style& style) {
+  const Scene scene(random, problem, style);
   SCOPED_TRACE(scene.description());
   Call call = scene.call();
   for (const Algorithm algorithm : algorithms_of(call.op)) {
+    if (algorithm == Algorithm::fft && !suits_fft(problem)) continue;
     SCOPED_TRACE(kAlgorithmNames[static_cast<std::size_t>(algorithm)]);
     call.algorithm = algorithm;
     Results alone;
@@ -102,8 +112,7 @@ TEST_P(RandomShapes, MatchTheReference) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Random random(seed * kOpNames.size() + static_cast<std::size_t>(family.op));
     const Problem problem = draw_problem(random, family);
-    const Scene scene(random, problem, draw_style(random, problem));
-    EXPECT_NO_THROW(check(random, scene)) << scene.description();
+    EXPECT_NO_THROW(check(random, problem, draw_style(random, problem))) << problem.describe();
   }
 }
 
@@ -116,8 +125,43 @@ TEST(EmptyBatch, GivesEmptyResultsAndZeroGradients) {
   for (const Family& family : plain_families({100, 10'000})) {
     Problem problem = draw_problem(random, family);
     problem.batch = 0;
-    check(random, Scene(random, problem, draw_style(random, problem)));
+    check(random, problem, draw_style(random, problem));
   }
+}
+
+TEST(NarrowVolumes, StayPlanar) {
+  const Family family = {.inputs = {1, 7},
+                         .outputs = {2, 7},
+                         .kernel = {1, 5},
+                         .stride = {1, 1},
+                         .dilation = {1, 3},
+                         .work = {10'000, 200'000}};
+  Random random(3);
+  int planar = 0;
+  for (int round = 0; round < 40 && !HasFailure(); ++round) {
+    Problem problem = draw_problem(random, family);
+    problem.axes.resize(3, problem.axes[0]);
+    for (Extent& axis : problem.axes) {
+      if (round % 8 == 0) axis = {};
+      axis.image = axis.reach() + random.between(1, 9);
+    }
+    problem.axes[2].image += round % 5 == 0 ? 140 : 32;
+    problem.batch = 1 + round % 2;
+    problem.count_windows();
+    const Style style = {.layout = Layout::channels_first};
+    const Scene scene(random, problem, style);
+    SCOPED_TRACE(scene.description());
+    const Call& call = scene.call();
+    Tensor alone;
+    for (Context& context : contexts()) {
+      const Tensor y = call.forward(context);
+      if (context.info().threads == 1) alone = y;
+      EXPECT_TRUE(context.info().threads == 1 ? scene.is_output(y) : same_bits(y, alone));
+    }
+    const Shape& shape = call.tensors[kInput].shape();
+    planar += call.prepare(default_context()).algorithm_for(shape) == Algorithm::winograd ? 1 : 0;
+  }
+  EXPECT_GT(planar, 10);
 }
 
 // Above 16 MB, the engine converts a tensor's layout or type one slab at a time.
