@@ -34,10 +34,12 @@ function writeDatabase() {
     native,
     '--log-level=WARNING',
     '-DCONVKIT_PRECOMPILE=OFF',
+    '-DCONVKIT_BUILD_ADDON=ON',
   ];
   run('cmake', [...settings, ...cmakeSettings()], { env: withBuildTools() });
+  // The addon compiles some of the library's files again; the library's own commands come first.
   const byFile = new Map(
-    [...commandsIn(native), ...wasmCommands()].map((each) => [each.file, each]),
+    [...commandsIn(native).reverse(), ...wasmCommands()].map((each) => [each.file, each]),
   );
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, 'compile_commands.json'), JSON.stringify([...byFile.values()]));

@@ -12,7 +12,7 @@ import { openSuite } from './lib/suites.js';
 
 const USAGE = `npm run bench:networks -- [flags]
 
-  --suite LIST     native, chromium, node (native,chromium)
+  --suite LIST     native, chromium, node, addon (native,chromium,addon)
   --filter REGEX   the networks to run (all but whole-head, MeshNet on 256³ voxels)
   --folder FOLDER  a folder of networks with recorded results (../shared/models and ../shared/zoo)
   --threads N      (1)
@@ -32,7 +32,13 @@ const TORCHVISION = [
   'regnet_y_400mf',
 ].map((name) => `${name}-torchscript`);
 
-const PEERS = { native: 'onnxruntime', chromium: 'ort-network', node: 'ort-network' };
+/** convkit and its peer in each suite. `node` is WebAssembly, and `addon` is Node's native code. */
+const LIBRARIES = {
+  native: ['network', 'onnxruntime'],
+  chromium: ['convkit-network', 'ort-network'],
+  node: ['convkit-network', 'ort-network'],
+  addon: ['convkit-addon-network', 'ort-node-network'],
+};
 
 /** The folder of each network that `filter` chooses, among those of `folder` or the usual ones. */
 function folders(folder, filter) {
@@ -84,17 +90,19 @@ function stage(source) {
 }
 
 async function runSuite(suite, networks, threads, options) {
+  const libraries = LIBRARIES[suite];
   const { hosts, close } = await openSuite(suite, {
     ...options,
-    libraries: ['convkit', PEERS[suite]],
+    libraries: ['convkit', libraries[1]],
   });
-  const libraries = [suite === 'native' ? 'network' : 'convkit-network', PEERS[suite]];
   const rows = [];
   try {
     for (const layer of networks) {
       const lanes = libraries.map((library) => ({ layer, library, threads }));
       const [ours, theirs] = await race(hosts, lanes, options.ms);
-      rows.push({ name: layer.name, ours, theirs, peak: await measurePeak(suite, hosts, threads) });
+      // The peak that Node can measure is WebAssembly's, which says nothing of the addon.
+      const peak = suite === 'addon' ? NaN : await measurePeak(suite, hosts, threads);
+      rows.push({ name: layer.name, ours, theirs, peak });
       say(`${suite}: ${layer.name}: ${(theirs.ms / ours.ms).toFixed(2)}`);
     }
   } finally {
@@ -110,7 +118,7 @@ function report(suite, rows) {
   const time = ({ ms, status, note }) =>
     status ? `${status}: ${note}` : Number(ms.toPrecision(3));
   const line = (...cells) => console.log(`| ${cells.join(' | ')} |`);
-  console.log(`\nThe register-only peak is ${peak.toFixed(1)} GFLOP/s.\n`);
+  console.log(peak ? `\nThe register-only peak is ${peak.toFixed(1)} GFLOP/s.\n` : '');
   line(suite, 'convkit, ms', 'ONNX Runtime, ms', 'speed-up', 'of peak');
   line('---', '---:', '---:', '---:', '---:');
   let logarithms = 0;
@@ -133,7 +141,11 @@ function report(suite, rows) {
 await main(async () => {
   const flags = readFlags(['filter', 'folder']);
   if (flags.help) return console.log(USAGE);
-  const options = sharedOptions(flags, { suite: 'native,chromium', ms: '500' });
+  const options = sharedOptions(
+    flags,
+    { suite: 'native,chromium,addon', ms: '500' },
+    Object.keys(LIBRARIES),
+  );
   const threads = wholeNumber('threads', flags.threads ?? '1');
   const networks = folders(flags.folder, flags.filter).map(stage);
   if (networks.length === 0) throw new Stop('no network matches');

@@ -15,7 +15,7 @@ const FLAGS = ['--headless', '--no-sandbox', '--no-first-run', '--disable-backgr
 async function timeStart(url, threads) {
   const ck = await import(url);
   const start = performance.now();
-  await ck.init({ threads });
+  await ck.init({ backend: 'wasm', threads });
   const ms = performance.now() - start;
   return ck.info().threads === threads ? ms : NaN;
 }

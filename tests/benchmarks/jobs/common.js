@@ -1,7 +1,7 @@
 // What the jobs share.
 import * as ck from '../../../dist/node/index.js';
 
-await ck.init({ threads: 1 });
+await ck.init({ backend: 'wasm', threads: 1 });
 export { ck };
 
 /** The milliseconds of one call, whose tensors are freed. */

@@ -30,9 +30,9 @@ export function wholeNumber(flag, text) {
 }
 
 /** The options of every benchmark. `defaults` has `suite` and `ms`, as they would be typed. */
-export function sharedOptions(flags, defaults) {
+export function sharedOptions(flags, defaults, suites = SUITES) {
   return {
-    suites: list('suite', flags.suite ?? defaults.suite, SUITES),
+    suites: list('suite', flags.suite ?? defaults.suite, suites),
     ms: wholeNumber('ms', flags.ms ?? defaults.ms),
     preset: flags.preset ?? 'release',
     build: !flags['no-build'],

@@ -2,8 +2,12 @@
 import { join, resolve } from 'node:path';
 import { buildPackage } from '../../../scripts/lib/dist.js';
 import { NATIVE_PACKAGES } from '../../../scripts/lib/native.js';
-import { installDebianPackages, installNpmPackages } from '../../../scripts/lib/packages.js';
-import { Stop, attempt, root, run } from '../../../scripts/lib/shell.js';
+import {
+  installDebianPackages,
+  installNpmPackages,
+  installNpmPackagesOf,
+} from '../../../scripts/lib/packages.js';
+import { Stop, root, run } from '../../../scripts/lib/shell.js';
 import { cache, fromConda, withBuildTools } from '../../../scripts/lib/toolchain.js';
 import { parallel } from '../../../scripts/lib/wasm.js';
 
@@ -45,8 +49,7 @@ function buildNative(preset) {
 
 function installJavaScriptPeers() {
   installNpmPackages();
-  if (attempt('npm', ['ls'], { cwd: BENCHMARKS, stdio: 'ignore' })) return;
-  run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund'], { cwd: BENCHMARKS });
+  installNpmPackagesOf('tests/benchmarks');
 }
 
 export async function setUp(suite, { libraries, preset }) {
@@ -54,5 +57,5 @@ export async function setUp(suite, { libraries, preset }) {
   if (suite === 'native') return buildNative(preset);
   installJavaScriptPeers();
   if (suite === 'chromium') installDebianPackages(['chromium']);
-  if (libraries.includes('convkit')) await buildPackage();
+  if (libraries.includes('convkit')) await buildPackage({ addon: suite === 'addon' });
 }

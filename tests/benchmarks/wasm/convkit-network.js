@@ -5,7 +5,7 @@ const inNode = typeof process === 'object';
 export const ck = await import(inNode ? '../../../dist/node/index.js' : '../../../dist/index.js');
 
 export async function start(threads) {
-  await ck.init({ threads });
+  await ck.init({ backend: 'wasm', threads });
   return ck.info().simd;
 }
 

@@ -1,22 +1,7 @@
-// ONNX Runtime Web on a whole network, from a typed array to typed arrays.
+// ONNX Runtime Web on a whole network.
 import * as ort from 'onnxruntime-web';
-import { numbers, readNetwork } from './network-files.js';
+import { prepareSession } from './ort-session.js';
 
 export { start } from './ort.js';
 
-export async function prepare(layer) {
-  const { model, inputs } = await readNetwork(layer);
-  const session = await ort.InferenceSession.create(model, {
-    executionProviders: ['wasm'],
-    graphOptimizationLevel: 'all',
-    logSeverityLevel: 3,
-  });
-  const feeds = Object.fromEntries(
-    inputs.map(({ name, data, shape }) => [name, new ort.Tensor(data, shape)]),
-  );
-  return {
-    run: () => session.run(feeds),
-    results: (last) => layer.outputNames.map((name) => numbers(last[name].data)),
-    dispose: () => session.release(),
-  };
-}
+export const prepare = (layer) => prepareSession(ort, layer, { executionProviders: ['wasm'] });
