@@ -9,13 +9,15 @@ set(lto_flags -Wl,-mllvm,-inline-threshold=-20000 -Wl,-mllvm,-enable-merge-funct
 add_library(convkit_engine OBJECT)
 convkit_add_engine(convkit_engine 1)
 convkit_precompile(convkit_engine)
+# Even at -Oz the compiler inlines calls whose own bytes compress better.
+target_compile_options(convkit_engine PRIVATE "SHELL:-mllvm -inline-threshold=-10")
 # The code that runs once for each tile, or on each call however small, is built for speed.
 set(engine "${PROJECT_SOURCE_DIR}/engine/src")
 set(hot_sources conv/direct.cc conv/product.cc conv/winograd.cc conv/winograd_plan.cc
     conv/winograd_rows.cc core/copy.cc core/engine.cc core/view.cc core/worker_pool.cc
     window/channelwise.cc window/region.cc window/tiling.cc)
 list(TRANSFORM hot_sources PREPEND "${engine}/")
-set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -Os)
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS "-Os;-mllvm;-inline-threshold=50")
 # These define the public classes that a program with RTTI may derive from or catch.
 set_source_files_properties("${engine}/core/context.cc" "${engine}/core/fail.cc"
                             PROPERTIES COMPILE_OPTIONS -frtti SKIP_PRECOMPILE_HEADERS ON)
