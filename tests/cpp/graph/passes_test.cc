@@ -195,7 +195,10 @@ TEST(Passes, ChainConvolutions) {
   };
   // The pool and the copy into the output are two layers.
   EXPECT_EQ(layers("z = Conv d W[16,48,1,1]"), 3U);
-  EXPECT_EQ(layers("p = Conv d W[16,48,1,1]; z = Add p x"), 3U);
+  EXPECT_EQ(layers("p = Conv d W[16,48,1,1]; r = Relu x; z = Add p r"), 4U);
+  EXPECT_EQ(layers("p = Conv d W[16,48,1,1]; z = Add p x"), 4U);
+  // This operand only looks as if it were per channel, so the chain runs its links apart.
+  EXPECT_EQ(layers("p = Conv d W[9,48,1,1]; z = Mul p W[9]"), 3U);
   EXPECT_EQ(layers("z = Conv d W[48,1,3,3] group=48"), 4U);
   EXPECT_EQ(layers("p = Conv d W[48,48,1,1]; z = Mul p a"), 4U);
 }

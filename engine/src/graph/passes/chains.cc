@@ -26,6 +26,13 @@ bool can_link(const Graph& g, const Node& node) {
                          .subspan(1))) {
     return false;
   }
+  // Post-ops become an epilogue if their operands are per channel, or lie as the result does.
+  const Shape& shape = node.outputs[0].shape();
+  for (std::size_t i = Conv::kPostOps; i < node.inputs.size(); ++i) {
+    const Value& operand = node.inputs[i];
+    if (!operand || (operand.shape() == shape && g.producer(operand) != nullptr)) continue;
+    if (operand.size() != shape[conv->geometry.images.rule().channel_axis]) return false;
+  }
   const Window& window = conv->geometry.window;
   const Convolution convolution(conv->filter_of(ViewsOf(node.inputs)), conv->spec.algorithm);
   const auto is_short = [](const Axis& axis) {
