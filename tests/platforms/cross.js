@@ -18,6 +18,7 @@ const SETTINGS = {
   CMAKE_AR: `${LLVM}/llvm-ar`,
   CMAKE_RANLIB: `${LLVM}/llvm-ranlib`,
   CMAKE_INSTALL_NAME_TOOL: `${LLVM}/llvm-install-name-tool`,
+  CONVKIT_INSTALL: 'OFF',
   CONVKIT_KERNEL_FLAGS: '',
   CONVKIT_XNNPACK: 'OFF',
 };
@@ -145,9 +146,8 @@ export function testClangCl() {
     CMAKE_SYSTEM_NAME: 'Windows',
     CMAKE_CXX_COMPILER: `${LLVM}/clang-cl`,
     CMAKE_AR: `${LLVM}/llvm-lib`,
-    CMAKE_CXX_FLAGS: '/fp:fast /arch:AVX2 /GR- -Werror=unknown-argument',
+    CMAKE_CXX_FLAGS: '/fp:fast /arch:AVX2 /GR- -Werror=unknown-argument -Qunused-arguments',
     CMAKE_CXX_FLAGS_NONE: [asMingw, runtime, ...headers].join(' '),
-    CMAKE_HAVE_PTHREAD_H: 'OFF',
   };
   configure(folder, ['-S', root], settings, /kernels for sse2;avx2;avx512/);
   const files = readdirSync(join(root, 'native/src/c')).filter((file) => file.endsWith('.cc'));
