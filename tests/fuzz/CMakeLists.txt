@@ -6,6 +6,8 @@ add_compile_options(-gline-tables-only -fsanitize=address,undefined,fuzzer-no-li
                     -fno-sanitize-recover=all
                     "-fsanitize-coverage-allowlist=${CMAKE_CURRENT_SOURCE_DIR}/guided.txt")
 add_link_options(-fsanitize=address,undefined,fuzzer)
+# Without a build type, convkit would be optimised within another project.
+set(CMAKE_BUILD_TYPE None)
 set(CONVKIT_SIMD avx2 CACHE STRING "")
 set(CONVKIT_KERNEL_FLAGS -O0 CACHE STRING "")
 set(CONVKIT_PRECOMPILE ON CACHE BOOL "")

@@ -51,6 +51,8 @@ export function testDebian13() {
       CONVKIT_XNNPACK_LIBRARY: join(libraries, 'libXNNPACK.so'),
       CONVKIT_PTHREADPOOL_LIBRARY: join(libraries, 'libpthreadpool.so'),
       CMAKE_EXE_LINKER_FLAGS: `-Wl,${linker}`,
+      // The system's Python cannot load a library that needs that C library.
+      CMAKE_DISABLE_FIND_PACKAGE_Python3: 'ON',
     },
     /XNNPACK with the API of 2024/,
   );

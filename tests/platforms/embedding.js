@@ -113,7 +113,11 @@ function checkExports(library, build) {
 
 export function testStatic() {
   const build = buildFolder('static');
-  cmake(build, ['--preset', 'dev'], { CONVKIT_BUILD_TESTS: 'OFF', CONVKIT_BUILD_EXAMPLES: 'OFF' });
+  cmake(build, ['--preset', 'dev'], {
+    CONVKIT_BUILD_TESTS: 'OFF',
+    CONVKIT_BUILD_EXAMPLES: 'OFF',
+    CMAKE_CXX_FLAGS_RELEASE: '-O0',
+  });
   useInstalled(build);
   // The host calls `conv` and `sigmoid`. The linker must have dropped their neighbours.
   const kept = symbols([join(build, 'installed/by-pkg-config')], '\\w').join('\n');
@@ -186,6 +190,7 @@ export function testShared() {
     CONVKIT_PRECOMPILE: 'ON',
     CONVKIT_SIMD: 'sse2',
     BUILD_SHARED_LIBS: 'ON',
+    CMAKE_BUILD_TYPE: 'None',
   });
   ctest(build);
   checkExports(join(useInstalled(build), 'lib/libconvkit.so'), build);
