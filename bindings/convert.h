@@ -41,11 +41,6 @@ void read_into(Value value, Name name, void* object) {
   Convert<T>::read(value, name, *static_cast<T*>(object));
 }
 
-template <class T>
-Target target(T& object) {
-  return {&object, &read_into<T>};
-}
-
 /// A value passed as it is.
 template <>
 struct Convert<Value> {
@@ -61,7 +56,7 @@ struct Convert<bool> {
 
 /// Numbers of every C++ type are JavaScript numbers, never bigints.
 template <class T>
-requires std::is_arithmetic_v<T>
+  requires std::is_arithmetic_v<T>
 struct Convert<T> {
   static void read(Value value, Name name, T& into) {
     if constexpr (std::is_integral_v<T>) {
@@ -174,14 +169,13 @@ struct ConvertEnum {
   }
 };
 
-/// `Convert<Struct>` has the fields' names in `kFields`, and `visit` passes the fields in that
-/// order.
+/// `Convert<Struct>` has the fields' names in `kFields`. `kReaders` and `visit` have the fields in
+/// that order.
 template <class Struct>
 struct ConvertStruct {
   static void read(Value value, Name name, Struct& into) {
-    Convert<Struct>::visit(into, [&](auto&... fields) {
-      read_fields(value, name, Convert<Struct>::kFields, {target(fields)...});
-    });
+    read_fields(value, name, Convert<Struct>::kFields, Convert<Struct>::template kReaders<Struct>,
+                &into);
   }
   static Value write(const Struct& object) {
     return Convert<Struct>::visit(object, [](const auto&... fields) {
@@ -203,6 +197,8 @@ struct ConvertHandle {
     return convkit_new_resource(&kType, new Class(handle));
   }
 };
+
+#define CONVKIT_FIELD(Struct, field) {offsetof(Struct, field), &read_into<decltype(Struct::field)>}
 
 /// Spells an enum's values in order: `CONVKIT_ENUM(Activation, ", relu, relu6")`. An empty name is
 /// a default that JavaScript gets by leaving the option out.

@@ -139,8 +139,8 @@ Value read_function(Value value, Name name) {
   return value;
 }
 
-void read_fields(Value options, Name name, const char* names,
-                 std::initializer_list<Target> fields) {
+void read_fields(Value options, Name name, const char* names, std::span<const Field> fields,
+                 void* object) {
   const Kind kind = kind_of(options);
   if (kind == Kind::absent) return;
   if (kind != Kind::object) mismatch(options, name, "a plain object");
@@ -154,8 +154,8 @@ void read_fields(Value options, Name name, const char* names,
   for (int i = 0; i < length; i += 2) {
     const auto last = static_cast<double>(fields.size()) - 1;
     const auto index = static_cast<int>(read_integer(item(given, i), name, 0, last));
-    const Target& field = fields.begin()[index];
-    field.read(item(given, i + 1), {names, index}, field.object);
+    const Field& field = fields[static_cast<std::size_t>(index)];
+    field.read(item(given, i + 1), {names, index}, static_cast<std::byte*>(object) + field.offset);
   }
 }
 

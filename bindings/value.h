@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -40,14 +41,15 @@ void* read_handle(Value value, Name name, const HandleType& type, const char* ex
 /// Checks that `value` is a function.
 Value read_function(Value value, Name name);
 
-/// A C++ object of any type, with the function that fills it.
-struct Target {
-  void* object;
+/// A field of a struct, with the function that fills it.
+struct Field {
+  std::size_t offset;
   void (*read)(Value value, Name name, void* object);
 };
 
-/// Fills the `fields` that the options object gives, and refuses a key that is not in `names`.
-void read_fields(Value options, Name name, const char* names, std::initializer_list<Target> fields);
+/// Fills the `fields` of `object` that the options give, and refuses a key that is not in `names`.
+void read_fields(Value options, Name name, const char* names, std::span<const Field> fields,
+                 void* object);
 
 Value item(Value array, int index);
 /// The option `out` of an options object.

@@ -13,6 +13,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { addonFile, buildAddon } from './addon.js';
 import { compressible } from './compressible/index.js';
+import { minifyFolder, withoutFetching } from './minify.js';
 import { installNpmPackages } from './packages.js';
 import { output, root, say, Stop } from './shell.js';
 import { emitTypes } from './types.js';
@@ -170,8 +171,10 @@ export async function buildPackage({ binaries = BINARIES, quick = false, addon =
   built('engine.wasm').forEach((file, i) => {
     copyFileSync(quick ? file : rearranged(file), join(dist, `${binaries[i]}.wasm`));
   });
-  for (const host of Object.keys(ENTRIES)) await bundle(host, built('engine.js')[0]);
-  await bundleCommonJs(built('engine.js')[0]);
+  const glue = withoutFetching(built('engine.js')[0]);
+  for (const host of Object.keys(ENTRIES)) await bundle(host, glue);
+  await bundleCommonJs(glue);
+  if (!quick) await minifyFolder(dist);
   if (addon || existsSync(addonFile)) buildAddon();
   if (!quick) emitTypes(PUBLIC.map((name) => SHARED[name]));
   writeEntries();

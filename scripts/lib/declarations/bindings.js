@@ -15,6 +15,8 @@ function convertStruct({ name, fields }) {
   return `template <>
 struct Convert<${name}> : ConvertStruct<${name}> {
   static constexpr const char* kFields = "${names.join(', ')}";
+  template <class T>
+  static constexpr Field kReaders[] = {${names.map((field) => `CONVKIT_FIELD(T, ${field})`).join(', ')}};
   static auto visit(auto& object, const auto& visitor) {
     return visitor(${names.map((field) => `object.${field}`).join(', ')});
   }
@@ -27,9 +29,12 @@ export function bindingsSource(declarations, headers) {
   return [
     '#pragma once',
     includes.map((path) => `#include "${path}"`).join('\n'),
+    '#pragma GCC diagnostic push',
+    '#pragma GCC diagnostic ignored "-Winvalid-offsetof"',
     'namespace convkit::bindings {',
     ...bound.filter(({ kind }) => kind === 'enum').map(convertEnum),
     ...bound.filter(({ kind }) => kind === 'struct').map(convertStruct),
-    '}  // namespace convkit::bindings\n',
+    '}  // namespace convkit::bindings',
+    '#pragma GCC diagnostic pop\n',
   ].join('\n\n');
 }

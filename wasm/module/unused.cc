@@ -1,0 +1,25 @@
+// Replaces parts of the C and C++ libraries that only word or print a failure, to keep them out of
+// the download.
+#include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+
+extern "C" {
+
+/// `std::__throw_system_error`, which a thread calls if it cannot start, would bring the messages
+/// of errno. The linker's `--wrap` sends that call here.
+[[noreturn]] void __wrap__ZNSt3__220__throw_system_errorEiPKc(int /*code*/, const char* what) {
+  throw std::runtime_error(what);
+}
+
+/// The default handlers would look up the name of an uncaught exception.
+void (*__cxa_terminate_handler)() = std::abort;
+void (*__cxa_unexpected_handler)() = std::abort;
+void (*__cxa_new_handler)() = nullptr;
+
+/// Nothing is printed, but starting a thread refers to the standard streams.
+std::size_t __stdio_write(std::FILE* /*file*/, const unsigned char* /*bytes*/, std::size_t size) {
+  return size;
+}
+}
