@@ -7,10 +7,8 @@ namespace convkit::bindings {
 
 CONVKIT_BINDINGS(context) {
   define("init", &start_context, "threads");
-  define(
-      "info", [](Context& context) { return context.info(); }, "");
-  define(
-      "memory", [] { return memory(); }, "");
+  define("info", [](Context& context) { return context.info(); }, "");
+  define("memory", [] { return memory(); }, "");
 }
 
 }  // namespace convkit::bindings

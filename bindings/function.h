@@ -102,7 +102,7 @@ void define(const char* name, Result (*function)(Parameters...), const char* par
 
 /// Defines a lambda that captures nothing.
 template <class Lambda>
-requires std::is_class_v<Lambda>
+  requires std::is_class_v<Lambda>
 void define(const char* name, Lambda lambda, const char* parameters) {
   define(name, +lambda, parameters);
 }

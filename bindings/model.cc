@@ -134,18 +134,12 @@ CONVKIT_BINDINGS(model) {
   define("OnnxData.loadModel", &attach_data, "the file, external_data");
   define("loadModel", &load, "the file");
   define("trace", &trace, "fn, exampleInputs, options");
-  define(
-      "Model.inputs", [](const Model& model) { return model.inputs(); }, "the model");
-  define(
-      "Model.outputs", [](const Model& model) { return model.outputs(); }, "the model");
-  define(
-      "Model.values", [](const Model& model) { return model.values(); }, "the model");
-  define(
-      "Model.parameters", [](const Model& model) { return model.parameters(); }, "the model");
-  define(
-      "Model.buffers", [](const Model& model) { return model.buffers(); }, "the model");
-  define(
-      "Model.save", [](const Model& model) { return model.save(); }, "the model");
+  define("Model.inputs", [](const Model& model) { return model.inputs(); }, "the model");
+  define("Model.outputs", [](const Model& model) { return model.outputs(); }, "the model");
+  define("Model.values", [](const Model& model) { return model.values(); }, "the model");
+  define("Model.parameters", [](const Model& model) { return model.parameters(); }, "the model");
+  define("Model.buffers", [](const Model& model) { return model.buffers(); }, "the model");
+  define("Model.save", [](const Model& model) { return model.save(); }, "the model");
   define("Model.run", &run_whole, "the model, inputs, options");
   define("Run.run", &start, "the model, inputs, options");
   define("Run.runPatches", &start_patches, "the model, inputs, options");
@@ -162,12 +156,9 @@ CONVKIT_BINDINGS(model) {
       [](const Model& model, const StreamOptions& options) { return model.stream(options); },
       "the model, options");
   define("Stream.push", &push, "the stream, inputs, options");
-  define(
-      "Stream.flush", [](Stream stream) { return stream.flush(); }, "the stream");
-  define(
-      "Stream.reset", [](Stream stream) { stream.reset(); }, "the stream");
-  define(
-      "Stream.delay", [](const Stream& stream) { return stream.delay(); }, "the stream");
+  define("Stream.flush", [](Stream stream) { return stream.flush(); }, "the stream");
+  define("Stream.reset", [](Stream stream) { stream.reset(); }, "the stream");
+  define("Stream.delay", [](const Stream& stream) { return stream.delay(); }, "the stream");
   define(
       "Model.profile",
       [](const Model& model, const NamedTensors& inputs) { return model.profile(inputs); },

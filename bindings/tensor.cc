@@ -150,10 +150,8 @@ CONVKIT_BINDINGS(tensor) {
         return t.slice(axis, start, stop.value_or(INT64_MAX), step.value_or(1));
       },
       "the tensor, axis, start, stop, step");
-  define(
-      "Tensor.clone", [](This t) { return t.clone(context()); }, "the tensor");
-  define(
-      "Tensor.contiguous", [](This t) { return t.contiguous(context()); }, "the tensor");
+  define("Tensor.clone", [](This t) { return t.clone(context()); }, "the tensor");
+  define("Tensor.contiguous", [](This t) { return t.contiguous(context()); }, "the tensor");
 }
 
 }  // namespace convkit::bindings

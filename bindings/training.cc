@@ -31,8 +31,7 @@ CONVKIT_BINDINGS(training) {
       "Optimizer.setLearningRate",
       [](const Optimizer& self, double rate) { self.set_learning_rate(rate); },
       "the optimizer, learning_rate");
-  define(
-      "Optimizer.state", [](const Optimizer& self) { return self.state(); }, "the optimizer");
+  define("Optimizer.state", [](const Optimizer& self) { return self.state(); }, "the optimizer");
   define(
       "Optimizer.loadState",
       [](const Optimizer& self, const NamedTensors& state) { self.load_state(state); },
