@@ -19,7 +19,7 @@ void guard(const char* name, detail::FunctionRef<void()> body);
 /// An array of the names that `define` has been given.
 Value function_names();
 /// Calls the function at `index` of those names, with an array of arguments.
-Value call(std::uint32_t index, Value arguments);
+Value call(std::uint32_t index, Value values);
 
 /// `Operator.run` on live handles, where `out` may be 0. Numbers alone are cheaper to pass.
 Value run_prepared(Address prepared, Address x, Address out);
@@ -32,6 +32,6 @@ inline constexpr std::size_t kMostSteadyOperands = 256;
 Value run_steady(Address model, Address stream, const Address* operands);
 
 /// Where a tensor's elements may be copied from or to in one piece, if they may.
-std::optional<std::span<std::byte>> dense_elements(Address tensor, bool writing);
+std::optional<std::span<std::byte>> dense_elements(Address address, bool writing);
 
 }  // namespace convkit::bindings

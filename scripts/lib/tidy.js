@@ -12,7 +12,9 @@ const folder = join(root, 'build/tidy');
 const BATCH = 6;
 
 function commandsIn(build) {
-  return JSON.parse(readFileSync(join(build, 'compile_commands.json'), 'utf8'));
+  const text = readFileSync(join(build, 'compile_commands.json'), 'utf8');
+  // Clang refuses these flags of GCC's.
+  return JSON.parse(text.replace(/ -fno-(allow-store-data-races|single-precision-constant)/g, ''));
 }
 
 /** The commands for wasm/ and bindings/, as plain Clang must be told them. */

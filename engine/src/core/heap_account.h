@@ -19,6 +19,6 @@ struct HeapAccount {
 
 /// This thread's account. By default it has none.
 HeapAccount* heap_account() noexcept;
-void set_heap_account(HeapAccount* account) noexcept;
+void set_heap_account(HeapAccount* given) noexcept;
 
 }  // namespace convkit::detail
