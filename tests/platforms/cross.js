@@ -42,6 +42,7 @@ function buildWithZig(name, system, target) {
     CMAKE_CXX_COMPILER: `${zig};c++;--target=${target}`,
     CMAKE_DISABLE_FIND_PACKAGE_ZLIB: 'ON',
     CONVKIT_BUILD_EXAMPLES: 'ON',
+    CONVKIT_PRECOMPILE: 'ON',
   };
   cmake(buildFolder(name), ['-S', root], settings, /kernels for neon/);
   return join(buildFolder(name), 'native');
