@@ -10,12 +10,12 @@ add_library(convkit_engine OBJECT)
 convkit_add_engine(convkit_engine 1)
 convkit_precompile(convkit_engine)
 # Even at -Oz the compiler inlines calls whose own bytes compress better.
-target_compile_options(convkit_engine PRIVATE "SHELL:-mllvm -inline-threshold=-10")
+set(cold_flags "SHELL:-mllvm -inline-threshold=-10")
+target_compile_options(convkit_engine PRIVATE ${cold_flags})
 # The code that runs once for each tile, or on each call however small, is built for speed.
 set(engine "${PROJECT_SOURCE_DIR}/engine/src")
-set(hot_sources conv/direct.cc conv/product.cc conv/winograd.cc conv/winograd_plan.cc
-    conv/winograd_rows.cc core/copy.cc core/engine.cc core/view.cc core/worker_pool.cc
-    window/channelwise.cc window/region.cc window/tiling.cc)
+set(hot_sources conv/direct.cc conv/product.cc conv/winograd.cc conv/winograd_rows.cc core/copy.cc
+    core/engine.cc core/view.cc window/channelwise.cc window/region.cc window/tiling.cc)
 list(TRANSFORM hot_sources PREPEND "${engine}/")
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS "-Os;-mllvm;-inline-threshold=50")
 # These define the public classes that a program with RTTI may derive from or catch.
@@ -25,6 +25,7 @@ set_source_files_properties("${engine}/core/context.cc" "${engine}/core/fail.cc"
 file(GLOB binding_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/bindings/*.cc" module/*.cc)
 add_library(convkit_bindings OBJECT EXCLUDE_FROM_ALL ${binding_sources})
 convkit_compile_as_engine(convkit_bindings 1)
+target_compile_options(convkit_bindings PRIVATE ${cold_flags})
 target_include_directories(convkit_bindings PRIVATE "${PROJECT_SOURCE_DIR}/bindings")
 
 # Kernels are vectorised and unrolled by hand. V8 allocates registers in the order of the code, so

@@ -145,7 +145,8 @@ void depthwise_channels(const Depthwise& s) {
   // To keep the code small, only the common float32 reductions get the larger microtiles.
   constexpr bool kCommon =
       sizeof(Lane<V>) == 4 && (R == TapOp::products || R == TapOp::sum || R == TapOp::max);
-  constexpr int kRows = kCommon || R == TapOp::products || R == TapOp::squares ? 4 : 1;
+  constexpr int kRows =
+      kCommon || (kN > 1 && (R == TapOp::products || R == TapOp::squares)) ? 4 : 1;
   Part part = {0, s.rows, 0, s.channels};
   if constexpr (kCommon && kN == kLanes<float>) {
     // The rows of a microtile share only their weights. Without weights, or when only one or two
