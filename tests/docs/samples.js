@@ -3,6 +3,7 @@
 // The blocks of one language on a page run in order, as one program. Each sees the names of those
 // before it and may declare them again. A C or C++ block that defines `main` is a program of its own.
 // A block that cannot run, such as an excerpt of the engine, is fenced as "```cpp excerpt".
+// One that is a file of a project is fenced with its name, as "```js main.js", and has a test of its own.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { root } from '../js/support/process.js';

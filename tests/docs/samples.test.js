@@ -7,6 +7,7 @@ import { withBuildTools } from '../../scripts/lib/toolchain.js';
 import { onnx, weight } from '../js/support/onnx.js';
 import { root } from '../js/support/process.js';
 import { createProject, pack, succeed } from '../package/support/project.js';
+import { assertPrinted, withMarks } from './printed.js';
 import { cOf, cppOf, javascriptOf, PAGES, readPage } from './samples.js';
 
 const folder = await createProject(['--offline', await pack()]);
@@ -28,19 +29,20 @@ writeFileSync(
 const nameOf = (page) => `sample_${page.replace(/\W/g, '_')}`;
 
 for (const page of PAGES.filter(javascriptOf)) {
-  test(`the JavaScript of ${page} runs`, async () => {
-    writeFileSync(join(folder, `${nameOf(page)}.js`), javascriptOf(page));
-    await succeed(process.execPath, [`${nameOf(page)}.js`], folder);
+  test(`the JavaScript of ${page} runs, and prints what it shows`, async () => {
+    const source = javascriptOf(page);
+    writeFileSync(join(folder, `${nameOf(page)}.js`), withMarks(source));
+    assertPrinted(source, await succeed(process.execPath, [`${nameOf(page)}.js`], folder));
   });
 }
 
-test('the C and C++ samples build and run', async () => {
+test('the C and C++ samples build, run, and print what they show', async () => {
   const write = (programsOf, extension, library) => {
     const programs = PAGES.flatMap((page) =>
       programsOf(page).map((source, i) => {
         const name = `${nameOf(page)}${i}_${extension}`;
-        writeFileSync(join(folder, `${name}.${extension}`), source);
-        return { name, file: `${name}.${extension}`, library };
+        writeFileSync(join(folder, `${name}.${extension}`), withMarks(source));
+        return { name, file: `${name}.${extension}`, library, source };
       }),
     );
     assert.ok(programs.length > 0);
@@ -62,7 +64,9 @@ test('the C and C++ samples build and run', async () => {
   await cmake('--install', join(root, 'build/release'), '--prefix', 'prefix');
   await cmake('-B', 'build', '-G', 'Ninja', `-DCMAKE_PREFIX_PATH=${join(folder, 'prefix')}`);
   await cmake('--build', 'build');
-  for (const { name } of programs) await succeed(join(folder, 'build', name), [], folder);
+  for (const { name, source } of programs) {
+    assertPrinted(source, await succeed(join(folder, 'build', name), [], folder));
+  }
 });
 
 test('links between pages lead to a file and a heading', () => {
