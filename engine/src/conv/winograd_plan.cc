@@ -21,7 +21,7 @@ Index run_start(Index run, Index ways, Index length) {
 
 TransformChoice estimate(const GemmKernels& kernels, const Filter& filter, const WinogradPlan& plan,
                          WinogradPoints axis_points, Index batch, double most_bytes) {
-  const auto count = [&](Index WinogradAxis::*member) {
+  const auto count = [&](Index WinogradAxis::* member) {
     return static_cast<double>(plan.all(member));
   };
   const auto vectors = [&](Index channels) {
@@ -118,7 +118,7 @@ WinogradPlan::WinogradPlan(const Window& window, WinogradPoints points)
             {window.axes[1], window.transposed, points[1]},
             {window.axes[2], window.transposed, points[2]}}} {}
 
-Extent WinogradPlan::each(Index WinogradAxis::*count, Index batch) const {
+Extent WinogradPlan::each(Index WinogradAxis::* count, Index batch) const {
   return {batch, axes[0].*count, axes[1].*count, axes[2].*count};
 }
 

@@ -65,8 +65,8 @@ struct WinogradPlan {
   std::array<WinogradAxis, kAxes> axes;
 
   /// `each` returns one member of every axis, after `batch`. `all` returns the members' product.
-  [[nodiscard]] Extent each(Index WinogradAxis::*count, Index batch = 1) const;
-  [[nodiscard]] Index all(Index WinogradAxis::*count) const { return product(each(count)); }
+  [[nodiscard]] Extent each(Index WinogradAxis::* count, Index batch = 1) const;
+  [[nodiscard]] Index all(Index WinogradAxis::* count) const { return product(each(count)); }
   [[nodiscard]] int rank() const;
 };
 

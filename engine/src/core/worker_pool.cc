@@ -124,7 +124,8 @@ bool WorkerPool::work() {
 bool WorkerPool::sleep(bool takes_open_job) {
   std::unique_lock lock(mutex_);
   ++sleepers_;
-  const bool waits = !dismissed_ && !(takes_open_job && unclaimed_ > 0);
+  const bool has_job = takes_open_job && unclaimed_ > 0;
+  const bool waits = !dismissed_ && !has_job;
   if (waits) bell_.wait(lock);
   --sleepers_;
   return !waits || Clock::now() - rung_at_.load() < kLate;

@@ -86,9 +86,8 @@ template <TapOp R, class V, int Rows, int Vectors, bool IgnoresNan = false>
       }
       if (!IgnoresNan && s.accumulate) {
         for_tile<Rows, Vectors>([&](int m, int n) {
-          results[m][n] = take_tap < is_max(R)
-                              ? TapOp::max
-                              : TapOp::sum > (results[m][n], load<V>(y[m] + c + n * kN), V{}, 0);
+          results[m][n] = take_tap<is_max(R) ? TapOp::max : TapOp::sum>(
+              results[m][n], load<V>(y[m] + c + n * kN), V{}, 0);
         });
       }
       if (s.finalize) {

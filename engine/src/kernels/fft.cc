@@ -92,22 +92,20 @@ template <class T, int Radix>
       } else {
         // Outputs k and radix - k share their cosine terms, and their sine terms but for the sign.
         y[0] = x(0);
-        from_one_to<Radix / 2>(
-            radix / 2, [&](int k) __attribute__((always_inline)) {
-              y[0] = y[0] + (x(k) + x(radix - k));
-              C cosines = x(0);
-              C sines = {};
-              int power = 0;
-              from_one_to<Radix / 2>(
-                  radix / 2, [&](int j) __attribute__((always_inline)) {
-                    power += power + k < radix ? k : k - radix;
-                    const T* root = roots + power * (2 * pass.count * pass.root_step);
-                    cosines = cosines.plus_scaled(root[0], x(j) + x(radix - j));
-                    sines = sines.plus_scaled(root[1], x(j) - x(radix - j));
-                  });
-              y[k] = cosines.plus_i(sines);
-              y[radix - k] = cosines.minus_i(sines);
-            });
+        from_one_to<Radix / 2>(radix / 2, [&](int k) __attribute__((always_inline)) {
+          y[0] = y[0] + (x(k) + x(radix - k));
+          C cosines = x(0);
+          C sines = {};
+          int power = 0;
+          from_one_to<Radix / 2>(radix / 2, [&](int j) __attribute__((always_inline)) {
+            power += power + k < radix ? k : k - radix;
+            const T* root = roots + power * (2 * pass.count * pass.root_step);
+            cosines = cosines.plus_scaled(root[0], x(j) + x(radix - j));
+            sines = sines.plus_scaled(root[1], x(j) - x(radix - j));
+          });
+          y[k] = cosines.plus_i(sines);
+          y[radix - k] = cosines.minus_i(sines);
+        });
       }
       write(pass.y, to, y[0]);
       from_one_to<(Radix > 0 ? Radix - 1 : 0)>(

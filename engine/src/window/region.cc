@@ -87,7 +87,7 @@ void for_each_run(const Axis& axis, bool transposed, Range outputs, bool clips, 
   }
 }
 
-OffsetGrid pixel_offsets(const Region& region, const Image& image, Steps Run::*side) {
+OffsetGrid pixel_offsets(const Region& region, const Image& image, Steps Run::* side) {
   OffsetGrid grid;
   Index first = image.origin + region.batch.first * image.strides[0];
   grid.count[0] = static_cast<Offset>(region.batch.count);

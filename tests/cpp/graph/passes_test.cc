@@ -220,7 +220,10 @@ TEST(Plan, ChainsMatchThePlainRunWithEqualBitsOnAnyThreads) {
     for (int i = 0; i < 3; ++i) {
       const std::string n = std::to_string(i);
       const std::string outputs = (seed + i) % 2 == 0 ? some(9, 70) : channels;
-      nodes += "c" + n + " = Conv t" + n + " W[" + outputs + ",";
+      const std::string conv = "c" + n;
+      nodes += conv + " = Conv t";
+      nodes += n + " W[";
+      nodes += outputs + ",";
       if ((seed + i) % 2 == 0) {
         nodes += channels + ",1,1]";
       } else {
@@ -230,9 +233,11 @@ TEST(Plan, ChainsMatchThePlainRunWithEqualBitsOnAnyThreads) {
       }
       channels = outputs;
       nodes += "; t" + std::to_string(i + 1) + " = ";
-      nodes += random.one_in(2) ? "PRelu c" + n + " W[" + channels + ",1,1];" : "Relu c" + n + ";";
+      const bool has_slopes = random.one_in(2);
+      nodes += (has_slopes ? "PRelu " : "Relu ") + conv;
+      nodes += has_slopes ? " W[" + channels + ",1,1];" : ";";
     }
-    SCOPED_TRACE(signature + ": " + nodes);
+    SCOPED_TRACE(testing::Message() << signature << ": " << nodes);
     Tensor alone;
     for (Context& context : contexts()) {
       const Tensor y =

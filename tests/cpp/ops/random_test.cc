@@ -210,9 +210,8 @@ TEST(RandomOperators, PadAndResize) {
       const int64_t inside = std::clamp<int64_t>(i, 0, size - 1);
       return mode == PadMode::constant && inside != i ? 0 : at_index(at, inside);
     };
-    Trial::check(tabulate(shape, padded), [&](Context& context) {
-      return pad(x, {layout, {{2, 1}}, mode}, context);
-    });
+    Trial::check(tabulate(shape, padded),
+                 [&](Context& context) { return pad(x, {layout, {{2, 1}}, mode}, context); });
 
     shape[axis] = trial.random.between(1, 2 * size + 1);
     const auto linear = [&](const Position& at) {

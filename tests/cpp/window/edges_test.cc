@@ -11,9 +11,8 @@ namespace convkit::test {
 namespace {
 
 TEST(Messages, NameTheOperatorTheValuesAndTheMend) {
-  const std::optional<Error> error = error_of([] {
-    conv(zeros({1, 3, 8, 8}), zeros({4, 3, 3, 3}));
-  });
+  const std::optional<Error> error =
+      error_of([] { conv(zeros({1, 3, 8, 8}), zeros({4, 3, 3, 3})); });
   EXPECT_STREQ(error ? error->what() : "",
                "conv: input [1, 3, 8, 8] has 8 channels but weight [4, 3, 3, 3] expects 3; for "
                "PyTorch tensors pass layout: 'channelsFirst'");
@@ -22,9 +21,7 @@ TEST(Messages, NameTheOperatorTheValuesAndTheMend) {
   const Tensor w = zeros({3, 3, 4, 4});
   EXPECT_TRUE(fails([&] { conv_transpose(x, zeros({3, 3, 4, 7})); }, {"weightLayout"}));
   EXPECT_TRUE(fails(
-      [&] {
-        depthwise_conv(zeros({1, 3, 8, 8}), zeros({3, 1, 3, 3}), {Layout::channels_first});
-      },
+      [&] { depthwise_conv(zeros({1, 3, 8, 8}), zeros({3, 1, 3, 3}), {Layout::channels_first}); },
       {"to conv, with groups"}));
   EXPECT_TRUE(fails([] { zeros({std::int64_t{1} << 40}); }, {"limit"}, ErrorCode::out_of_memory));
   EXPECT_TRUE(fails([&] { conv({}, w); }, {"conv: ", "input"}));
@@ -41,23 +38,15 @@ TEST(Messages, NameTheOperatorTheValuesAndTheMend) {
                     {"convTranspose: ", "[[0, k - stride]]"}));
   EXPECT_TRUE(
       fails([&] { conv_backward(x, x, w); }, {"convBackward: ", "gradOutput", "[1, 3, 3, 4]"}));
-  EXPECT_TRUE(fails(
-      [&] {
-        max_pool(x.cast(DType::uint8), {.window = {2, 2}});
-      },
-      {"maxPool: ", "uint8", "cast"}));
-  EXPECT_TRUE(fails(
-      [&] {
-        lp_pool(x, {.window = {2, 2}, .p = std::nan("")});
-      },
-      {"lpPool: ", "p "}));
+  EXPECT_TRUE(fails([&] { max_pool(x.cast(DType::uint8), {.window = {2, 2}}); },
+                    {"maxPool: ", "uint8", "cast"}));
+  EXPECT_TRUE(
+      fails([&] { lp_pool(x, {.window = {2, 2}, .p = std::nan("")}); }, {"lpPool: ", "p "}));
   EXPECT_TRUE(fails([&] { prepare_conv(w, {.stride = 0}); }, {"prepareConv: ", "stride"}));
   EXPECT_TRUE(fails([&] { prepare_conv(w).run(zeros({1, 5, 5, 3})); }, {"3 channels"}));
   EXPECT_TRUE(fails([&] { Operator().run(x); }, {"empty"}));
   EXPECT_TRUE(fails(
-      [&] {
-        conv(zeros({2, 2, 2, 1}), zeros({2, 2, 2, 1, 1}), {.algorithm = Algorithm::xnnpack});
-      },
+      [&] { conv(zeros({2, 2, 2, 1}), zeros({2, 2, 2, 1, 1}), {.algorithm = Algorithm::xnnpack}); },
       {"xnnpack"}, ErrorCode::unsupported));
 }
 
@@ -82,21 +71,12 @@ TEST(Out, MayLieBesideAnInputButNotOnIt) {
   std::array<float, 2> row = {};
   EXPECT_TRUE(fails([&] { conv(x, swap, {.out = both.slice(1, 1, 3)}); }, {"out", "overlap"}));
   EXPECT_TRUE(fails([&] { conv(x, swap, {.out = swap.reshape({2, 2})}); }, {"out", "overlap"}));
-  EXPECT_TRUE(fails(
-      [&] {
-        conv(x, swap, {.out = Tensor::wrap(fixed.data(), {2, 2})});
-      },
-      {"read-only"}));
-  EXPECT_TRUE(fails(
-      [&] {
-        conv(x, swap, {.out = Tensor::wrap(row.data(), {2, 2}, {0, 1})});
-      },
-      {"overlap"}));
-  EXPECT_TRUE(fails(
-      [&] {
-        conv(x, swap, {.out = zeros({2, 2}, DType::float64)});
-      },
-      {"out", "float64"}));
+  EXPECT_TRUE(
+      fails([&] { conv(x, swap, {.out = Tensor::wrap(fixed.data(), {2, 2})}); }, {"read-only"}));
+  EXPECT_TRUE(fails([&] { conv(x, swap, {.out = Tensor::wrap(row.data(), {2, 2}, {0, 1})}); },
+                    {"overlap"}));
+  EXPECT_TRUE(
+      fails([&] { conv(x, swap, {.out = zeros({2, 2}, DType::float64)}); }, {"out", "float64"}));
   EXPECT_EQ(values(both), (Values{1, 2, 2, 1, 3, 4, 4, 3}));
 }
 
