@@ -1,5 +1,5 @@
 // Labels a 512×512×200 scan with a small 3D U-Net that has instance norm and 14 classes.
-import { bestTimes, ck, heap, timeOf } from './common.js';
+import { ck, heap, timeOf } from './common.js';
 
 const SIDE = 96;
 const layout = 'channelsFirst';
@@ -34,11 +34,19 @@ const model = await ck.loadModel(traced.save());
 const x = ck.randomUniform([1, 1, 512, 512, 200], { seed: 1 });
 const patch = { x: ck.randomUniform([1, 1, SIDE, SIDE, SIDE], { seed: 2 }) };
 const layers = ck.scope(() => model.profile(patch).layers.length);
-let patches = 0;
-const onProgress = ({ total }) => (patches = total / layers);
+
+// A patch is blended, and the next one cut, in the step that runs its last layer. So only the time
+// between the reports of the other layers counts as inside the model.
+let [patches, inside, reported] = [0, 0, undefined];
+function onProgress({ done, total, partial }) {
+  const now = performance.now();
+  const layer = partial === undefined ? done : done + 1;
+  if (reported !== undefined && layer % layers !== 0) inside += now - reported;
+  reported = now;
+  patches = total / layers;
+}
 const ms = timeOf(() => model.runPatches({ x }, { size: SIDE, argmax: true, onProgress }));
-const [each] = bestTimes([() => model.run(patch)], 5000);
-const outside = (100 * (1 - (patches * each) / ms)).toFixed(0);
+const outside = Math.ceil(100 * (1 - inside / ms));
 console.log(
   `patches: ${patches} in ${(ms / 1000).toFixed(0)} s and ${heap()}, at most ${outside}% of it outside the model`,
 );
