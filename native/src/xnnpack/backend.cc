@@ -24,6 +24,8 @@ constexpr Index kMostAveragedTaps = 4096;
 // weights, so only a few are kept.
 constexpr std::size_t kMostIdleOperators = 4;
 
+constexpr const char* kMoreWindows = "it would compute more windows than the output holds";
+
 /// Returns how far the last tap of the last window lies beyond the image. It is negative if that
 /// tap lies before the image's last pixel.
 Index overhang(const Axis& axis, bool transposed) {
@@ -52,6 +54,9 @@ const char* declines_window(const Window& window, bool needs_pointers) {
   const Axis& depth = window.axes[0];
   if (depth.in != 1 || depth.out != 1 || depth.kernel != 1 || depth.before != 0)
     return "it serves 1 or 2 spatial axes";
+  // A band or a slab of a larger call may use only a part of the input that it is given.
+  if (std::ranges::any_of(window.axes, [](const Axis& axis) { return axis.before < 0; }))
+    return "it takes no negative padding";
   if (needs_pointers &&
       static_cast<double>(window.taps()) * static_cast<double>(window.out_pixels()) >
           kMostPointers) {
@@ -67,6 +72,7 @@ const char* declines_pool_axis(const Pooling& pooling, const Axis& axis, bool pa
   }
   if (axis.before >= axis.kernel || overhang(axis, false) >= axis.kernel)
     return "a window has no tap on the input";
+  if (-overhang(axis, false) >= axis.stride) return kMoreWindows;
   return nullptr;
 }
 
@@ -184,8 +190,7 @@ const char* Xnnpack::declines(const Filter& filter, const Window& window) const 
     if (!window.transposed) {
       // This happens in the gradient of a transposed convolution whose outputPadding reaches its
       // stride.
-      if (axis.after - overhang(axis, false) >= axis.stride)
-        return "it would compute more windows than the output holds";
+      if (axis.after - overhang(axis, false) >= axis.stride) return kMoreWindows;
       continue;
     }
     if (axis.out < axis.stride) return "it fails on an output that is shorter than its stride";

@@ -4,6 +4,7 @@
 #include "core/engine.h"
 #include "core/tensor_state.h"
 #include "support/tensors.h"
+#include "window/pooling.h"
 
 namespace convkit::test {
 namespace {
@@ -85,6 +86,24 @@ TEST(Xnnpack, DeclinesAWindowThatStopsShortOfItsInput) {
   const detail::Engine& engine = *detail::Access::engine(default_context());
   EXPECT_TRUE(declined([&] { (void)gradient.choose(engine, spec.resolve({5}).adjoint(), 1); },
                        "more windows"));
+}
+
+// Streams make such windows, and on Arm 'auto' offers them to XNNPACK.
+TEST(Xnnpack, DeclinesABandThatUsesPartOfItsInput) {
+  detail::Engine& engine = *detail::Access::engine(default_context());
+  const Tensor weight = zeros({1, 1, 2, 1, 2, 2});
+  const Tensor x = zeros({1, 1, 1, 5, 2});
+  const Tensor y = zeros({1, 1, 1, 3, 2});
+  const detail::Convolution convolution({detail::view_of(weight)}, kXnnpack);
+  for (const auto& [before, reason] : {std::pair{-1, "negative padding"}, {0, "more windows"}}) {
+    detail::Window window;
+    window.axes[2] = {.in = 5, .out = 3, .kernel = 2, .before = before};
+    const auto pool = [&] {
+      detail::pool(engine, {.algorithm = kXnnpack}, window, detail::view_of(x), detail::view_of(y));
+    };
+    EXPECT_TRUE(declined([&] { (void)convolution.choose(engine, window, 1); }, reason));
+    EXPECT_TRUE(declined(pool, reason));
+  }
 }
 
 }  // namespace
