@@ -180,7 +180,9 @@ Convolution::Lease Convolution::lease(Engine& engine, const Method& method,
   const Filter filter = filter_to_pack(engine, source);
   std::unique_ptr<Convolver> convolver;
   if (method.algorithm == Algorithm::xnnpack) {
-    convolver = engine.backend()->pack(filter);
+    // The back end multiplies the weights by its padding, and 0 times infinity is NaN.
+    convolver = all_finite(engine, filter.weight) ? engine.backend()->pack(filter)
+                                                  : pack_direct(engine, filter, window, false);
   } else if (method.variant == Variant::planes) {
     convolver = pack_planes(engine, filter, window, method.sizes);
   } else if (method.algorithm == Algorithm::winograd) {
