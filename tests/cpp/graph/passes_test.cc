@@ -4,6 +4,7 @@
 #include "api/model_state.h"
 #include "core/engine.h"
 #include "support/onnx.h"
+#include "window/on_backend.h"
 
 namespace convkit::test {
 namespace {
@@ -184,14 +185,16 @@ std::vector<Rule> with_chains() {
 }
 
 TEST(Passes, ChainConvolutions) {
-  const auto layers = [](const std::string& nodes) {
+  // Where 'auto' gives these layers to XNNPACK, they join only if 'direct' is asked for.
+  const bool prefers_backend =
+      detail::prefers_backend(*detail::Access::engine(default_context()), DType::float32);
+  const Algorithm algorithm = prefers_backend ? Algorithm::direct : Algorithm::automatic;
+  const auto layers = [&](const std::string& nodes) {
     const std::string expand =
         "e = Conv x W[48,16,1,1] W[48]; a = Clip e 0. 6.; "
         "d = Conv a W[48,1,3,3] pads=[1,1,1,1] group=48;";
-    return compare(Onnx("x[1,16,9,9] -> y", expand + nodes + "; y = MaxPool z kernel_shape=[2,2]")
-                       .load(),
-                   with_chains())
-        .layers;
+    const Onnx onnx("x[1,16,9,9] -> y", expand + nodes + "; y = MaxPool z kernel_shape=[2,2]");
+    return compare(load_model(onnx.bytes(), {.algorithm = algorithm}), with_chains()).layers;
   };
   // The pool and the copy into the output are two layers.
   EXPECT_EQ(layers("z = Conv d W[16,48,1,1]"), 3U);
