@@ -10,8 +10,8 @@ const char* backend_lacks(const Engine& engine, DType dtype) {
 }
 
 bool prefers_backend(const Engine& engine, DType dtype) {
-  // On x86-64 the engine's kernels are at least 10% faster on every kind of layer that
-  // docs/performance.md times. Other processors have not been measured, so they use the back end.
+  // On x86-64 the engine's kernels are twice as fast in the mean; see docs/performance.md. Other
+  // processors have not been measured, so they use the back end.
   const Simd simd = engine.info().simd;
   return (simd == Simd::neon || simd == Simd::portable) && backend_lacks(engine, dtype) == nullptr;
 }
