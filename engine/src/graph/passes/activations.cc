@@ -1,6 +1,7 @@
 // Exporters spell `t * gate(t)` with scalar factors and terms in any order and place: for instance
 // `x * clip(x + 3, 0, 6) / 6`, or `0.5 * x * (erf(x / √2) + 1)`. Seen as straight lines around one
 // gate, all the spellings are one pattern.
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
