@@ -3,6 +3,7 @@
 #include "conv/blocks.h"
 #include "conv/direct.h"
 #include "conv/fourier.h"
+#include "conv/guard.h"
 #include "conv/volumes.h"
 #include "conv/weight_budget.h"
 #include "conv/winograd.h"
@@ -26,6 +27,9 @@ struct Convolution::Form {
   /// The back end packs as it runs, so it needs what `filter_to_pack` has computed.
   Buffer source = {};
   std::unique_ptr<Convolver> convolver = nullptr;
+  /// For a guarded transform: whether the weights are finite, and `input_like_bias`.
+  bool is_finite = true;
+  double least_input = 0;
 
   bool try_to_use() {
     int count = users.load();
@@ -44,6 +48,10 @@ constexpr double kLargeForm = 16e6;
 /// The limit on the transformed weights where 'fft' is asked for by name.
 constexpr double kLargestSpectra = 5e8;
 
+/// Up to this size, weights are packed for the direct algorithm along with a guarded transform, so
+/// that no input can make a real-time call allocate. Larger ones wait until an output is in doubt.
+constexpr Index kLargestStandby = Index{1} << 20;
+
 Index bytes_of(const Filter& filter) {
   return filter.weight.size() * element_size(compute_type(filter.weight.dtype));
 }
@@ -54,6 +62,12 @@ Method direct_method(const Engine& engine, const Filter& filter) {
 
 Method method_of(const Engine& engine, Algorithm algorithm, const TransformChoice& choice) {
   return {algorithm, engine.info().simd, choice.sizes, static_cast<Index>(choice.bytes)};
+}
+
+/// An algorithm that was asked for by name runs as it is.
+bool is_guarded(Algorithm asked, const Method& method, const Window& window) {
+  return asked == Algorithm::automatic && window.taps() > 1 &&
+         (method.algorithm == Algorithm::winograd || method.algorithm == Algorithm::fft);
 }
 
 void refuse_for(const char* reason, const char* algorithm) {
@@ -83,7 +97,7 @@ Method Convolution::choose(const Engine& engine, const Window& window, Index bat
   Method method = direct_method(engine, filter_);
   switch (algorithm_) {
     case Algorithm::automatic:
-      return choose_automatically(engine, window, batch, true);
+      return choose_automatically(engine, window, batch);
     case Algorithm::direct:
       break;
     case Algorithm::winograd:
@@ -96,7 +110,8 @@ Method Convolution::choose(const Engine& engine, const Window& window, Index bat
       break;
     case Algorithm::fft: {
       refuse_for(fft_declines(window), "fft");
-      const TransformChoice choice = best_fft(engine, filter_, window, batch, kLargestSpectra);
+      const TransformChoice choice = best_fft(engine, filter_, window, batch, kLargestSpectra,
+                                              compute_type(filter_.weight.dtype));
       if (choice.bytes > kLargestSpectra) refuse_for("its weights would take over 500 MB", "fft");
       return method_of(engine, algorithm_, choice);
     }
@@ -104,10 +119,16 @@ Method Convolution::choose(const Engine& engine, const Window& window, Index bat
   return method;
 }
 
+FilterKind Convolution::kind(const Engine& engine) const {
+  if (kind_ < 0) kind_ = static_cast<int>(kind_of(engine, filter_));
+  return static_cast<FilterKind>(kind_.load());
+}
+
 // The transforms are less accurate, so they are chosen only for a large call with a clear estimated
 // gain. Fourier's spreads its rounding errors over a whole tile, and must promise twice the speed.
-Method Convolution::choose_automatically(const Engine& engine, const Window& window, Index batch,
-                                         bool allows_fft) const {
+// Winograd serves only learnt filters. The FFT keeps a counting filter exact by working in float64.
+Method Convolution::choose_automatically(const Engine& engine, const Window& window,
+                                         Index batch) const {
   Method method = direct_method(engine, filter_);
   const double products =
       static_cast<double>(batch * window.out_pixels()) * static_cast<double>(filter_.weight.size());
@@ -116,21 +137,27 @@ Method Convolution::choose_automatically(const Engine& engine, const Window& win
         budget_ ? static_cast<double>(budget_->share(method.bytes)) : kMostTransformedBytes,
         kMostTransformedBytes);
     double cycles = direct_cycles(engine, filter_, window, batch);
-    if (winograd_declines(filter_, window) == nullptr) {
+    if (winograd_declines(filter_, window) == nullptr && reaches_input_everywhere(window)) {
       TransformChoice choice = best_winograd(engine, filter_, window, batch, most);
       const double modest = std::max(kLargeForm, 2 * static_cast<double>(method.bytes));
       if (budget_ && choice.bytes > modest && modest < most) {
         const TransformChoice smaller = best_winograd(engine, filter_, window, batch, modest);
         if (choice.cycles > 0.8 * smaller.cycles) choice = smaller;
       }
-      if (choice.cycles < 0.9 * cycles) {
+      if (choice.cycles < 0.9 * cycles && kind(engine) == FilterKind::learnt) {
         cycles = choice.cycles;
         method = method_of(engine, Algorithm::winograd, choice);
       }
     }
-    if (allows_fft && window.taps() >= 64 && fft_declines(window) == nullptr) {
-      const TransformChoice choice = best_fft(engine, filter_, window, batch, most);
-      if (2 * choice.cycles < cycles) method = method_of(engine, Algorithm::fft, choice);
+    if (window.taps() >= 64 && fft_declines(window) == nullptr) {
+      const DType own = compute_type(filter_.weight.dtype);
+      const bool counts = kind(engine) == FilterKind::counting;
+      const TransformChoice choice =
+          best_fft(engine, filter_, window, batch, most, counts ? DType::float64 : own);
+      if (2 * choice.cycles < cycles && !(counts && own == DType::float64)) {
+        method = method_of(engine, Algorithm::fft, choice);
+        if (counts) method.variant = Variant::in_float64;
+      }
     }
   }
   if (method.algorithm == Algorithm::direct && prefers_backend(engine, filter_.weight.dtype) &&
@@ -140,8 +167,9 @@ Method Convolution::choose_automatically(const Engine& engine, const Window& win
   return method;
 }
 
-bool Convolution::keeps_planes(const Window& window) const {
-  return algorithm_ == Algorithm::automatic && wants_planes(filter_, window);
+bool Convolution::keeps_planes(const Engine& engine, const Window& window) const {
+  return algorithm_ == Algorithm::automatic && wants_planes(filter_, window) &&
+         (window.taps() == 1 || kind(engine) == FilterKind::learnt);
 }
 
 Filter Convolution::filter_to_pack(Engine& /*engine*/, Buffer& /*memory*/) const { return filter_; }
@@ -188,12 +216,19 @@ Convolution::Lease Convolution::lease(Engine& engine, const Method& method,
   } else if (method.algorithm == Algorithm::winograd) {
     convolver = pack_winograd(engine, filter, window, method.sizes);
   } else if (method.algorithm == Algorithm::fft) {
-    convolver = pack_fft(engine, filter, window, method.sizes);
+    const bool is_wide = method.variant == Variant::in_float64;
+    convolver = pack_fft(engine, filter, window, method.sizes,
+                         is_wide ? DType::float64 : compute_type(filter.weight.dtype));
   } else if (method.variant == Variant::blocks) {
     convolver = pack_blocks(engine, filter);
   } else {
     convolver = pack_direct(engine, filter, window, method.variant == Variant::rows);
   }
+
+  const bool has_guard = is_guarded(algorithm_, method, window);
+  const bool is_finite = !has_guard || all_finite(engine, filter.weight);
+  const bool has_floor = has_guard && method.algorithm == Algorithm::winograd;
+  const double least_input = has_floor ? input_like_bias(engine, filter) : 0;
 
   // Another thread may have packed the same meanwhile.
   const std::scoped_lock lock(mutex);
@@ -202,6 +237,8 @@ Convolution::Lease Convolution::lease(Engine& engine, const Method& method,
   if (!form->try_to_use()) {
     if (method.algorithm == Algorithm::xnnpack) form->source = std::move(source);
     form->convolver = std::move(convolver);
+    form->is_finite = is_finite;
+    form->least_input = least_input;
     form->users = 1;
   }
   return Lease(form);
@@ -213,10 +250,7 @@ void Convolution::run(Engine& engine, const Window& window, const View& x, const
       chosen != nullptr && chosen->simd == engine.info().simd && !(budget_ && budget_->is_short);
   Method method = is_settled ? *chosen : choose(engine, window, x.shape[0]);
   if (y.size() == 0) return;
-  // One NaN would spoil two whole tiles of a Fourier transform.
-  if (method.algorithm == Algorithm::fft && algorithm_ != Algorithm::fft && !all_finite(engine, x))
-    method = choose_automatically(engine, window, x.shape[0], false);
-  if (!epilogue && is_planar(x) && is_planar(y) && keeps_planes(window)) {
+  if (!epilogue && is_planar(x) && is_planar(y) && keeps_planes(engine, window)) {
     method = {Algorithm::winograd, method.simd, points_for_planes(window), 0, Variant::planes};
   } else if (method.algorithm == Algorithm::direct) {
     // Blocks need ready images, because a staged slab could start in the middle of one.
@@ -229,6 +263,7 @@ void Convolution::run(Engine& engine, const Window& window, const View& x, const
   Lease form;
   try {
     form = lease(engine, method, window);
+    if (!form->is_finite) form = lease(engine, method = direct_method(engine, filter_), window);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory || !budget_ || budget_->is_short.exchange(true)) {
       throw;
@@ -243,12 +278,38 @@ void Convolution::run(Engine& engine, const Window& window, const View& x, const
     });
     return;
   }
+  const auto compute = [&](const Window& part, const View& in, const View& out, Epilogue then) {
+    if (is_guarded(algorithm_, method, part))
+      return run_guarded(engine, *form, part, in, out, then);
+    packed.run(engine, part, in, out, then);
+  };
   if (method.variant == Variant::planes || (method.algorithm == Algorithm::fft && !epilogue))
-    return packed.run(engine, window, x, y, {});
-  run_staged(engine, window, x, y, epilogue,
-             [&](const Window& part, const View& in, const View& out, Epilogue then) {
-               packed.run(engine, part, in, out, then);
-             });
+    return compute(window, x, y, {});
+  run_staged(engine, window, x, y, epilogue, compute);
+}
+
+void Convolution::run_guarded(Engine& engine, const Form& form, const Window& window, const View& x,
+                              const View& y, Epilogue epilogue) const {
+  Lease direct;
+  const Index bytes = bytes_of(filter_);
+  const bool has_room = !budget_ || form.method.bytes + bytes <= budget_->share(bytes);
+  if (!runs_once && bytes <= kLargestStandby && has_room) {
+    direct = lease(engine, direct_method(engine, filter_), window);
+    engine.reserve_scratch(static_cast<const Direct&>(*direct->convolver).scratch_bytes());
+  }
+  Guard guard(engine, y, kind(engine), form.least_input);
+  static_cast<const Transform&>(*form.convolver)
+      .run_guarded(engine, window, x, y, epilogue, &guard);
+  guard.take_doubts([&](const Tile& tile) {
+    if (!direct) direct = lease(engine, direct_method(engine, filter_), window);
+    const Slab slab = slab_for(window, tile);
+    const View outputs = crop(y, tile);
+    run_staged(engine, slab.window, crop(x, slab.in), outputs, {},
+               [&](const Window& part, const View& in, const View& out, Epilogue /*none*/) {
+                 direct->convolver->run(engine, part, in, out, {});
+               });
+    if (epilogue) apply_epilogue(engine, epilogue, outputs, tile, extent_of(y));
+  });
 }
 
 void Convolution::run_then(Engine& engine, const Window& window, const Convolution& pointwise,

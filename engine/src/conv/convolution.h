@@ -6,6 +6,7 @@
 #include <mutex>
 #include <span>
 
+#include "conv/filter_kind.h"
 #include "conv/transform.h"
 #include "window/chain.h"
 
@@ -15,8 +16,8 @@ class WeightBudget;
 
 /// An algorithm, with everything else that its packed weights depend on. It is their cache key.
 struct Method {
-  /// Where the images' strides or the shapes call for a variant of the algorithm.
-  enum class Variant : std::uint8_t { plain, blocks, rows, planes };
+  /// Where the images' strides, the shapes or the weights call for a variant of the algorithm.
+  enum class Variant : std::uint8_t { plain, blocks, rows, planes, in_float64 };
 
   Algorithm algorithm = Algorithm::automatic;
   Simd simd = Simd::automatic;
@@ -44,7 +45,7 @@ class Convolution {
   /// algorithm that was asked for cannot run the call.
   [[nodiscard]] Method choose(const Engine& engine, const Window& window, Index batch) const;
   /// Whether `run` keeps images planar that are. It then takes no epilogue.
-  [[nodiscard]] bool keeps_planes(const Window& window) const;
+  [[nodiscard]] bool keeps_planes(const Engine& engine, const Window& window) const;
 
   /// `x` and `y` are images, [N, D, H, W, C], of any strides and float type. Adjacent channels are
   /// fastest. Several threads may call it at once if each uses its own engine. It takes no lock
@@ -61,6 +62,9 @@ class Convolution {
   static void run_linked(Engine& engine, const Convolution* const* convolutions,
                          std::span<const Link> links, const View& x, const View& y);
 
+  /// Whether it will run only once, so that nothing is worth preparing for later calls.
+  bool runs_once = false;
+
  protected:
   /// The filter to pack, of the shape of `filter()`. An override may compute it into `memory`.
   virtual Filter filter_to_pack(Engine& engine, Buffer& memory) const;
@@ -74,8 +78,12 @@ class Convolution {
   /// Keeps a form from being evicted.
   using Lease = std::unique_ptr<Form, Release>;
 
-  [[nodiscard]] Method choose_automatically(const Engine& engine, const Window& window, Index batch,
-                                            bool allows_fft) const;
+  [[nodiscard]] FilterKind kind(const Engine& engine) const;
+  [[nodiscard]] Method choose_automatically(const Engine& engine, const Window& window,
+                                            Index batch) const;
+  /// Runs a transform, and then the direct algorithm on the outputs that are in doubt.
+  void run_guarded(Engine& engine, const Form& form, const Window& window, const View& x,
+                   const View& y, Epilogue epilogue) const;
   [[nodiscard]] Form* find(const Method& method) const;
   Lease lease(Engine& engine, const Method& method, const Window& window) const;
   /// Evicts forms that are not in use until the rest take at most `bytes`. It needs the lock.
@@ -84,6 +92,8 @@ class Convolution {
   Filter filter_;
   Algorithm algorithm_;
   std::shared_ptr<WeightBudget> budget_;
+  /// The filter's `FilterKind` once it has been needed, and -1 before that.
+  mutable std::atomic<int> kind_ = -1;
   /// Guards changes to the forms where there is no budget, whose mutex does that otherwise.
   mutable std::mutex mutex_;
   /// A list that only grows, so that it can be read without the lock.

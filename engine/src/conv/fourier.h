@@ -16,12 +16,12 @@ namespace convkit::detail {
 const char* fft_declines(const Window& window);
 
 /// Chooses the tile, as the base-2 logarithm of each side. The time includes that of transforming
-/// the weights.
+/// the weights. `type` is the one that the transforms compute in.
 TransformChoice best_fft(const Engine& engine, const Filter& filter, const Window& window,
-                         Index batch, double most_bytes);
+                         Index batch, double most_bytes, DType type);
 
 /// Unless there is an epilogue, the convolver takes images of any strides and float type.
 std::unique_ptr<Convolver> pack_fft(Engine& engine, const Filter& filter, const Window& window,
-                                    TransformSizes sizes);
+                                    TransformSizes sizes, DType type);
 
 }  // namespace convkit::detail

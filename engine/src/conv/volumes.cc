@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "conv/product.h"
+#include "conv/winograd_guard.h"
 #include "core/copy.h"
 #include "kernels/winograd.h"
 
@@ -35,7 +36,7 @@ struct Span {
   Offset step;
 };
 
-class Planes final : public Convolver {
+class Planes final : public Transform {
  public:
   Planes(Engine& engine, const Filter& filter, const Window& window, WinogradPoints points)
       : points_(points), clamp_(filter.clamp) {
@@ -68,8 +69,8 @@ class Planes final : public Convolver {
   }
 
   /// The images must be planar, and there must be no epilogue.
-  void run(Engine& engine, const Window& window, const View& x, const View& y,
-           Epilogue /*epilogue*/) const override {
+  void run_guarded(Engine& engine, const Window& window, const View& x, const View& y,
+                   Epilogue /*epilogue*/, Guard* guard) const override {
     const WinogradPlan plan(window, points_);
     const Axis& width = window.axes[2];
     const Index pieces = ceil_div(width.out, kMostColumns);
@@ -84,7 +85,7 @@ class Planes final : public Convolver {
                     (plan.axes[0].points + 2) * plane * Index{sizeof(float)},
                     [&](Index task, std::byte* scratch) {
                       run_task(engine, plan, width, x, y, tasks[task], narrow(pitch), narrow(plane),
-                               reinterpret_cast<float*>(scratch));
+                               reinterpret_cast<float*>(scratch), guard);
                     });
   }
 
@@ -92,7 +93,8 @@ class Planes final : public Convolver {
   /// Every buffer is `[points or pixels of the height, channels, pitch]`, of `plane` elements.
   /// `slices` has one for each point of the depth: first its inputs, and then its results.
   void run_task(const Engine& engine, const WinogradPlan& plan, const Axis& width, const View& x,
-                const View& y, const Tile& task, Offset pitch, Offset plane, float* scratch) const {
+                const View& y, const Tile& task, Offset pitch, Offset plane, float* scratch,
+                Guard* guard) const {
     const WinogradKernels& kernels = engine.kernels<WinogradTable>().of[0];
     const GemmKernels& product = gemm_kernels(engine, DType::float32);
     const WinogradAxis& depth = plan.axes[0];
@@ -144,6 +146,7 @@ class Planes final : public Convolver {
     for (Index tile = task.first[2]; tile < task.first[2] + task.count[2]; ++tile) {
       const Span h_in = input(1, tile);
       const Span h_out = output(1, tile);
+      double peak = 0;
       kernels.to_points[depth.points / 2](
           {.from = x.at(task.first[0] * x.strides[0] + d_in.offset + h_in.offset + w.offset),
            .to = bytes(slices),
@@ -154,7 +157,12 @@ class Planes final : public Convolver {
            .end = d_in.end,
            .outer = {inputs, pitch, narrow(x.strides[4])},
            .inner = {h_in.end - h_in.begin, row, h_in.step},
-           .width = w.end - w.begin});
+           .width = w.end - w.begin,
+           .peak = guard != nullptr ? &peak : nullptr});
+      if (guard != nullptr) {
+        review_tiles(engine, *guard, plan, x, {task.first[0], task.first[1], tile, task.first[3]},
+                     columns, peak);
+      }
       gemm.a = weights_.data();
       for (float* slice = slices; slice != slices + depth.points * plane; slice += plane) {
         kernels.to_points[height.points / 2]({.from = bytes(slice),

@@ -4,6 +4,7 @@
 
 #include "conv/panels.h"
 #include "conv/product.h"
+#include "conv/winograd_guard.h"
 #include "conv/winograd_rows.h"
 #include "conv/winograd_weights.h"
 #include "core/copy.h"
@@ -105,7 +106,7 @@ struct Pass {
   }
 };
 
-class Winograd final : public Convolver {
+class Winograd final : public Transform {
  public:
   Winograd(Engine& engine, const Filter& filter, const Window& window, WinogradPoints points)
       : points_(points),
@@ -113,8 +114,8 @@ class Winograd final : public Convolver {
         bias_(pack_bias(engine, filter, WinogradRows::kFlatWidth)),
         clamp_(filter.clamp) {}
 
-  void run(Engine& engine, const Window& window, const View& x, const View& y,
-           Epilogue epilogue) const override {
+  void run_guarded(Engine& engine, const Window& window, const View& x, const View& y,
+                   Epilogue epilogue, Guard* guard) const override {
     const Pass pass = {engine, WinogradPlan(window, points_), weights_, x, y};
     const Index tiles = product(pass.grid);
     const Index channels = y.shape[4];
@@ -153,13 +154,20 @@ class Winograd final : public Convolver {
       Pass::Block block = pass.layout(piece_of(channels, unit, parts, task % parts), own.count);
 
       block.matrices = scratch + kListsBytes + rows_bytes;
+      double peak = 0;
       const WinogradRows inputs(engine, pass.plan, x, block.in, scratch + kListsBytes);
       for_each_strip(pass.grid, own, [&](const Extent& tile, Index most_tiles, Index index) {
         return inputs.to_points(
             tile, most_tiles,
             {block.matrices + (block.matrix_step + index * block.in_row) * pass.size,
-             block.matrix_step, block.in_row, block.in.count});
+             block.matrix_step, block.in_row, block.in.count, guard != nullptr ? &peak : nullptr});
       });
+      if (guard != nullptr) {
+        for_each_strip(pass.grid, own, [&](const Extent& tile, Index count, Index /*index*/) {
+          review_tiles(engine, *guard, pass.plan, x, tile, count, peak);
+          return count;
+        });
+      }
       pass.multiply(block, lists_in(scratch));
       const WinogradRows outputs(engine, pass.plan, y, block.out, scratch + kListsBytes);
       for_each_strip(pass.grid, own, [&](const Extent& tile, Index most_tiles, Index index) {

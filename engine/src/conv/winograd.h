@@ -20,8 +20,8 @@ std::unique_ptr<Convolver> pack_winograd(Engine& engine, const Filter& filter, c
                                          WinogradPoints points);
 
 /// Adds the weight gradient to the dense `dw` and returns true, or does nothing and returns false
-/// if Winograd is not estimated to be faster. The window must not be transposed, and the images
-/// must be ready.
+/// if Winograd is not estimated to be faster or would spoil what a direct sum gets right. The
+/// window must not be transposed, and the images must be ready.
 bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, const View& dy,
                            const View& dw);
 

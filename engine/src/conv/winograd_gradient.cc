@@ -2,6 +2,7 @@
 // the points, where their products are summed over all Winograd tiles. The adjoint of the weight
 // transform then takes the sums back to the taps.
 #include <algorithm>
+#include <cmath>
 
 #include "conv/direct.h"
 #include "conv/winograd.h"
@@ -16,6 +17,8 @@ namespace {
 constexpr Index kSize = sizeof(float);
 /// The limit on the sums at the points, which count towards the documented scratch memory.
 constexpr Index kMostBytes = Index{4} << 20;
+/// A term that is this many times a tap's gradient gives it a relative error of about 1e-4.
+constexpr double kMostTermRatio = 1024;
 
 /// Adds each point's `xᵀ dy` to `sums`, `[points, inputs, outputs]`.
 void sum_products(Engine& engine, const WinogradPlan& plan, const View& x, const View& dy,
@@ -71,6 +74,38 @@ void sum_products(Engine& engine, const WinogradPlan& plan, const View& x, const
       });
 }
 
+/// Whether a tap's gradient may be lost in the rounding errors of much larger sums. That is so
+/// beside a NaN or an outlier that the tap never meets, or meets only where `dy` is 0. `sums` is
+/// `[points, inputs, outputs]`, and `dw` is `[taps, inputs, outputs]`.
+bool is_in_doubt(const Engine& engine, const TapMatrix& matrix, const View& sums, const View& dw) {
+  const auto largest = [&](const std::byte* data, Index count) {
+    const auto& kernels = engine.kernels<MagnitudeKernels>();
+    return kernels.measure(data, DType::float32, static_cast<Offset>(count), 1).largest;
+  };
+  const Index taps = dw.shape[0];
+  const Index outputs = dw.shape[2];
+  // Returns the largest term that some input channels add to any tap.
+  const auto largest_term = [&](Index first, Index inputs) {
+    Magnitudes terms = {0, 0};
+    for (Index point = 0; point < sums.shape[0]; ++point) {
+      const double sum =
+          largest(sums.at(point * sums.strides[0] + first * outputs), inputs * outputs);
+      terms = merged(terms, {0, sum * largest(matrix.data() + point * taps * kSize, taps)});
+    }
+    return terms.largest;
+  };
+  const double of_all = largest_term(0, dw.shape[1]);
+  if (!std::isfinite(of_all)) return true;
+  for (Index input = 0; input < dw.shape[1]; ++input) {
+    double weakest = INFINITY;
+    for (Index tap = 0; tap < taps; ++tap)
+      weakest = std::min(weakest, largest(dw.at(tap * dw.strides[0] + input * outputs), outputs));
+    const double limit = kMostTermRatio * weakest;
+    if (of_all > limit && largest_term(input, 1) > limit) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, const View& dy,
@@ -87,7 +122,8 @@ bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, 
   const Index columns = filter.inputs() * filter.outputs();
   if (plan.all(&WinogradAxis::pieces) > 1 ||
       shape[0] * std::max(columns, 32 * (shape[1] + shape[2])) * kSize > kMostBytes ||
-      choice.cycles + 2e4 > 0.75 * direct_cycles(engine, filter, window, x.shape[0])) {
+      choice.cycles + 2e4 > 0.75 * direct_cycles(engine, filter, window, x.shape[0]) ||
+      kind_of_weights(engine, dy) != FilterKind::learnt) {
     return false;
   }
   const Temporary memory(engine, element_count(shape) * kSize);
@@ -97,6 +133,9 @@ bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, 
 
   const TapMatrix matrix(engine, plan, dw.dtype);
   const Index taps = window.taps();
+  const Temporary result_memory(engine, dw.size() * kSize);
+  const View result = View::dense(result_memory.data(), dw.dtype, {taps, shape[1], shape[2]});
+  fill(engine, result, 0);
   const GemmKernels& kernels = gemm_kernels(engine, dw.dtype);
   const Index pieces = ceil_div(columns, 1024);
   engine.parallel(pieces, engine.threads_for(static_cast<double>(sums.size() * taps) / 8),
@@ -105,7 +144,7 @@ bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, 
                     multiply_offsets(
                         {.a = matrix.data(),
                          .b = sums.at(own.first),
-                         .c = dw.at(own.first),
+                         .c = result.at(own.first),
                          .columns = static_cast<Offset>(own.count),
                          .accumulate = true},
                         DType::float32,
@@ -113,6 +152,8 @@ bool add_winograd_gradient(Engine& engine, const Window& window, const View& x, 
                          OffsetGrid::evenly(shape[0], taps), OffsetGrid::evenly(shape[0], columns)},
                         kListLength, lists_in(scratch), kernels.multiply);
                   });
+  if (is_in_doubt(engine, matrix, sums, result)) return false;
+  add_scaled(engine, View::dense(dw.data, dw.dtype, result.shape), result, 1);
   return true;
 }
 

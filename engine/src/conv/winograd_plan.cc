@@ -87,6 +87,23 @@ WinogradAxis::Start WinogradAxis::start(Index tile) const {
   return {position - (reach_ - 1) * axis_.dilation, position * axis_.stride - axis_.before};
 }
 
+Index WinogradAxis::input_span() const {
+  return (piece_offset(pieces - 1) + (points - 1) * in_step) / ways() + 1;
+}
+
+bool WinogradAxis::skips_pixels() const {
+  return !transposed_ && points > 1 && pieces % axis_.stride != 0;
+}
+
+WindowRow WinogradAxis::windows(Index tile, Index count) const {
+  const auto [in, out] = start(tile);
+  count *= outputs;
+  if (out + (count - 1) * out_step >= axis_.out) count = ceil_div(axis_.out - out, out_step);
+  if (!transposed_) return {in, ways(), axis_.kernel, axis_.stride, count};
+  const Index length = std::max<Index>(axis_.kernel / axis_.stride, 1);
+  return {in + (reach_ - length) * ways(), ways(), length, 1, count};
+}
+
 Index WinogradAxis::first_tap(Index piece) const {
   return run_start(piece, transposed_ ? 1 : axis_.stride, taps);
 }

@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include "conv/guard.h"
 #include "conv/transform.h"
 #include "window/filter.h"
 #include "window/tiling.h"
@@ -35,6 +36,15 @@ class WinogradAxis {
   /// The number of interleaved sub-grids. If there are several, consecutive Winograd tiles start on
   /// neighbouring pixels.
   [[nodiscard]] Index ways() const { return axis_.dilation; }
+
+  [[nodiscard]] const Axis& axis() const { return axis_; }
+  /// The number of pixels on its sub-grid that a Winograd tile's input spans, and whether its
+  /// pieces leave some of those out.
+  [[nodiscard]] Index input_span() const;
+  [[nodiscard]] bool skips_pixels() const;
+  /// The windows of `count` Winograd tiles that follow each other on a sub-grid. Where the phases
+  /// have different taps, these are the taps that all of them have.
+  [[nodiscard]] WindowRow windows(Index tile, Index count) const;
 
   /// The position of a Winograd tile's first pixel, for piece 0 and phase 0. Each further phase
   /// starts one output pixel later.

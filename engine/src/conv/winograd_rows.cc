@@ -7,11 +7,6 @@
 namespace convkit::detail {
 namespace {
 
-/// Returns how many columns one Winograd tile reads, counted on its sub-grid.
-Index input_columns(const WinogradAxis& w) {
-  return (w.piece_offset(w.pieces - 1) + (w.points - 1) * w.in_step) / w.ways() + 1;
-}
-
 Offset narrow(Index value) { return static_cast<Offset>(value); }
 
 /// Room for a vector that reaches past a column's end.
@@ -46,7 +41,7 @@ struct WinogradRows::Strip {
 
 Index WinogradRows::scratch_bytes(const WinogradPlan& plan, Index channels, Index element_bytes) {
   const WinogradAxis& w = plan.axes[2];
-  const Index columns = std::max(input_columns(w), w.outputs * w.phases);
+  const Index columns = std::max(w.input_span(), w.outputs * w.phases);
   const Index pitch = spread(kFlatWidth + checked_mul(columns, channels + kSpill) + kSpill);
   return (plan.axes[0].points + 1) * plan.axes[1].points * pitch * element_bytes;
 }
@@ -127,7 +122,7 @@ Index WinogradRows::to_points(const Extent& tile, Index most, const Points& poin
   const auto pixels = gradient ? &WinogradAxis::outputs : &WinogradAxis::points;
   const Index stride_w = width.ways() == 1 ? width.in_step : 1;
   const Strip s = strip(tile[3], width.start(tile[3]).*first, most,
-                        gradient ? width.outputs : input_columns(width), width.outputs * stride_w);
+                        gradient ? width.outputs : width.input_span(), width.outputs * stride_w);
   const Span& w = s.columns;
   const Offset plane = narrow(height.points) * s.pitch;
   std::byte* const rows = scratch_;
@@ -170,7 +165,8 @@ Index WinogradRows::to_points(const Extent& tile, Index most, const Points& poin
                                .begin = narrow(h.begin),
                                .end = narrow(h.end),
                                .inner = {s.runs, s.column_step, stride(3, w)},
-                               .width = s.width};
+                               .width = s.width,
+                               .peak = depth.points > 1 ? nullptr : points.peak};
     if (any && depth.points > 1) {
       transform[depth.points / 2]({.from = along_height.from,
                                    .to = planes,
@@ -181,7 +177,8 @@ Index WinogradRows::to_points(const Extent& tile, Index most, const Points& poin
                                    .end = narrow(d.end),
                                    .outer = {narrow(h.inside()), s.pitch, along_height.from_step},
                                    .inner = along_height.inner,
-                                   .width = s.width});
+                                   .width = s.width,
+                                   .peak = points.peak});
       along_height.from_step = s.pitch;
       along_height.inner.from = s.column_step;
     }

@@ -30,6 +30,8 @@ class WinogradRows {
     Index point_step;
     Index tile_step;
     Index part_step;
+    /// If this is set, `to_points` raises it to the largest magnitude that it reads, or to NaN.
+    double* peak = nullptr;
   };
   struct PostOps {
     /// The bias of all the image's channels, repeated for `kFlatWidth` more elements.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdlib>
 
 #include "core/engine.h"
@@ -148,26 +149,27 @@ void add_scaled_here(const Engine& engine, const View& to, const View& from,
       [&](const Plane& plane) { engine.kernels<CopyKernels>().add_scaled(plane, scale); });
 }
 
-bool all_finite(const Engine& engine, const View& view) noexcept {
-  if (view.size() == 0) return true;
-  // Each piece is multiplied by 0 and added to `sums`, which stay 0 unless it is not finite.
-  constexpr Offset kPiece = 256;
-  std::array<std::uint64_t, kPiece> sums = {};
+Magnitudes merged(const Magnitudes& a, const Magnitudes& b) {
+  return {std::fmin(a.smallest, b.smallest),
+          std::isnan(b.largest) || a.largest < b.largest ? b.largest : a.largest};
+}
+
+Magnitudes magnitudes_of(const Engine& engine, const View& view) noexcept {
+  Magnitudes all = {INFINITY, 0};
+  if (view.size() == 0) return all;
+  const auto size = static_cast<Offset>(element_size(view.dtype));
   Walk(view, view).for_each_plane([&](const Plane& plane) {
-    const auto size = static_cast<Offset>(element_size(view.dtype));
-    Plane piece = plane;
-    piece.to = reinterpret_cast<std::byte*>(sums.data());
-    piece.rows = {1, 0, 0};
-    piece.columns.to = 1;
     for (Offset row = 0; row < plane.rows.count; ++row) {
-      for (Offset first = 0; first < plane.columns.count; first += kPiece) {
-        piece.from = plane.from + (row * plane.rows.from + first * plane.columns.from) * size;
-        piece.columns.count = std::min(kPiece, plane.columns.count - first);
-        engine.kernels<CopyKernels>().add_scaled(piece, 0);
-      }
+      all = merged(all, engine.kernels<MagnitudeKernels>().measure(
+                            plane.from + row * plane.rows.from * size, view.dtype,
+                            plane.columns.count, plane.columns.from));
     }
   });
-  return std::ranges::count(sums, 0) == kPiece;
+  return all;
+}
+
+bool all_finite(const Engine& engine, const View& view) noexcept {
+  return std::isfinite(magnitudes_of(engine, view).largest);
 }
 
 Tensor copy_of(Engine& engine, const View& from, DType dtype) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/view.h"
+#include "kernels/magnitudes.h"
 
 namespace convkit::detail {
 
@@ -26,6 +27,9 @@ void fill_here(const Engine& engine, const View& to, double value) noexcept;
 void add_scaled(Engine& engine, const View& to, const View& from, double scale);
 void add_scaled_here(const Engine& engine, const View& to, const View& from, double scale) noexcept;
 
+/// The smallest and the largest magnitude in a float view. An empty one gives infinity and 0.
+Magnitudes magnitudes_of(const Engine& engine, const View& view) noexcept;
+Magnitudes merged(const Magnitudes& a, const Magnitudes& b);
 /// Whether a float view holds neither a NaN nor an infinity.
 bool all_finite(const Engine& engine, const View& view) noexcept;
 

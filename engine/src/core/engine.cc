@@ -102,6 +102,10 @@ void Engine::parallel(Index count, int threads, Index scratch_bytes,
   }
 }
 
+void Engine::reserve_scratch(Index bytes) {
+  for (Worker& worker : workers_) worker.scratch.reserve(bytes);
+}
+
 std::size_t Engine::thread_of(const std::byte* scratch) const {
   std::size_t thread = 0;
   while (workers_[thread].scratch.data() != scratch) ++thread;

@@ -37,6 +37,8 @@ class Engine {
   /// this.
   void parallel(Index count, int threads, Index scratch_bytes,
                 FunctionRef<void(Index, std::byte*)> task);
+  /// Makes sure that tasks with that much scratch memory need no allocation.
+  void reserve_scratch(Index bytes);
   /// The number of the thread whose scratch memory that is, below `threads`.
   [[nodiscard]] std::size_t thread_of(const std::byte* scratch) const;
   /// Runs `task(begin, end)` over pieces of `[0, count)`, whose bounds depend on the threads.

@@ -152,6 +152,24 @@ CONVKIT_INLINE V abs(V v) {
   return bit_cast<V>(bit_cast<Bits<V>>(v) & ~bit_cast<Bits<V>>(splat<V>(-0.0)));
 }
 
+/// Clears the sign among a float's bits. The rest orders as the magnitude does, with NaN last.
+template <class Integer>
+constexpr auto kWithoutSign = static_cast<Integer>(~std::uint64_t{0} >> (65 - 8 * sizeof(Integer)));
+
+/// Returns the largest lane of a vector of integers.
+template <class V>
+CONVKIT_INLINE Lane<V> largest_lane(V v) {
+  if constexpr (std::is_arithmetic_v<V>) {
+    return v;
+  } else {
+    struct Halves {
+      Vec<Lane<V>, kWidth<V> / 2> low, high;
+    };
+    const auto [low, high] = bit_cast<Halves>(v);
+    return largest_lane(low < high ? high : low);
+  }
+}
+
 /// Returns a mask, as a comparison does.
 template <class V>
 CONVKIT_INLINE auto is_nan(V v) {

@@ -138,10 +138,11 @@ template <class T>
   });
 }
 
-template <class T, int A, bool Whole>
+template <class T, int A, bool Whole, bool FindsPeak>
 [[gnu::noinline]] void run_to_points(const Transforms& given) {
   using V = Vec<T>;
   const Transforms job = given;
+  Bits<V> peak = {};
   for_each_vector<T>(job, [&](const T* from, T* to, Offset) {
     V d[A];
     for_tile<A, 1>([&](int i, int) {
@@ -149,6 +150,10 @@ template <class T, int A, bool Whole>
       if (Whole || (i >= job.begin && i < job.end)) {
         d[i] = load<V>(from);
         from += job.from_step;
+        if constexpr (FindsPeak) {
+          const auto bits = bit_cast<Bits<V>>(abs(d[i]));
+          peak = peak < bits ? bits : peak;
+        }
       }
     });
     if constexpr (A == 1) {
@@ -157,16 +162,21 @@ template <class T, int A, bool Whole>
       emit_points<A>(d, [&](int point, V value) { store(to + point * job.to_step, value); });
     }
   });
+  if (FindsPeak && job.peak != nullptr)
+    *job.peak = max_or_nan<double>(*job.peak, bit_cast<T>(largest_lane(peak)));
 }
 
 template <class T, int A>
 void to_points(const Transforms& job) {
+  constexpr bool kIsFast = sizeof(T) == 4;
   if (job.width < kLanes<T>) {
-    widen<T>(job, job.end - job.begin, A, run_to_points<T, A, false>);
-  } else if (sizeof(T) == 4 && job.end - job.begin == A) {
-    run_to_points<T, A, sizeof(T) == 4>(job);
+    widen<T>(job, job.end - job.begin, A, run_to_points<T, A, false, true>);
+  } else if (!kIsFast || job.end - job.begin != A) {
+    run_to_points<T, A, false, true>(job);
+  } else if (job.peak != nullptr) {
+    run_to_points<T, A, kIsFast, true>(job);
   } else {
-    run_to_points<T, A, false>(job);
+    run_to_points<T, A, kIsFast, !kIsFast>(job);
   }
 }
 

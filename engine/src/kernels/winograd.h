@@ -36,6 +36,8 @@ struct Transforms {
   const std::byte* bias = nullptr;
   double low = 0;
   double high = 0;
+  /// If this is set, `to_points` raises it to the largest magnitude that it reads, or to NaN.
+  double* peak = nullptr;
 };
 
 struct WinogradKernels {

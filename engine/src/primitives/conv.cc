@@ -63,7 +63,8 @@ void convolve(Engine& engine, const Conv& conv, const Convolution& convolution, 
     convolution.run(engine, window, from, to, epilogue, conv.method ? &*conv.method : nullptr);
   };
   if (conv.post_ops.empty() || y.size() == 0) return run({});
-  const bool stays_planar = is_planar(from) && is_planar(to) && convolution.keeps_planes(window);
+  const bool stays_planar =
+      is_planar(from) && is_planar(to) && convolution.keeps_planes(engine, window);
   if (!stays_planar && with_epilogue(engine, conv, inputs, run)) return;
   run({});
   with_steps(conv.post_ops, inputs, Conv::kPostOps,
@@ -116,7 +117,9 @@ Types Conv::infer(Views inputs) const {
 
 void Conv::eval(Engine& engine, Views inputs, Views outputs) const {
   if (packed) return convolve(engine, *this, *packed, inputs, outputs[0]);
-  convolve(engine, *this, PackedFilter(*this, inputs), inputs, outputs[0]);
+  PackedFilter filter(*this, inputs);
+  filter.runs_once = true;
+  convolve(engine, *this, filter, inputs, outputs[0]);
 }
 
 std::shared_ptr<const Primitive> Conv::prepare(PreparedCache& cache, Inputs inputs) const {

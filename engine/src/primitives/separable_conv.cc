@@ -49,9 +49,10 @@ Types SeparableConv::infer(Views inputs) const {
 
 void SeparableConv::eval(Engine& engine, Views inputs, Views outputs) const {
   const auto [first, second] = filters_of(inputs);
-  Convolution(first, spec.algorithm)
-      .run_then(engine, geometry.window, Convolution(second, pointwise_spec().algorithm),
-                geometry.images.image(inputs[0]), geometry.images.image(outputs[0]));
+  Convolution depthwise(first, spec.algorithm);
+  depthwise.runs_once = true;
+  depthwise.run_then(engine, geometry.window, Convolution(second, pointwise_spec().algorithm),
+                     geometry.images.image(inputs[0]), geometry.images.image(outputs[0]));
 }
 
 Saved SeparableConv::saved(OperandSet /*wanted*/) const {

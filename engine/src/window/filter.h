@@ -47,7 +47,7 @@ struct Strip {
   Index channels;
 };
 
-/// Tasks call the epilogue after bias and clamp, and it sees every output element exactly once. It
+/// Tasks call the epilogue after bias and clamp, once each time that an element is computed. It
 /// may change the strip in place, which is how a network fuses an activation or a residual add.
 using Epilogue = FunctionRef<void(const Strip&)>;
 

@@ -41,6 +41,8 @@ Extent slab_size(const Window& window, Extent tile, Index in_bytes, Index out_by
   }
 }
 
+}  // namespace
+
 Slab slab_for(const Window& window, const Tile& out) {
   Slab slab = {window, out, out, false};
   for (std::size_t i = 0; i < kAxes; ++i) {
@@ -61,8 +63,6 @@ Slab slab_for(const Window& window, const Tile& out) {
   }
   return slab;
 }
-
-}  // namespace
 
 Index inputs_for(const Axis& axis, bool transposed, Index outputs) {
   return std::min(axis.in, transposed ? (outputs + axis.span() - 2) / axis.stride + 1

@@ -43,6 +43,9 @@ struct Slab {
   bool whole;
 };
 
+/// Returns the slab whose output is `out`.
+Slab slab_for(const Window& window, const Tile& out);
+
 /// Visits slabs that are small enough to stage, given the bytes that staging takes per input pixel
 /// and per output pixel. The slabs depend only on these sizes, never on the thread count.
 void for_each_slab(const Window& window, Index batch, Index in_bytes, Index out_bytes,

@@ -280,18 +280,15 @@ TEST(Weights, PackingFallsBackToTheDirectPath) {
   EXPECT_GT(fallbacks, 0);
 }
 
-TEST(Weights, DirectKeepsANaNInItsOwnWindows) {
+TEST(Weights, DirectKeepsAModelFromTheTransforms) {
   const Bytes file = wide_layer().bytes();
-  const Tensor x = zeros({1, 32, 24, 24});
-  x.data<float>()[10 * 24 + 10] = NAN;
-  const auto spoiled = [&](const LoadOptions& options) {
-    const Tensor y =
-        load_model(file, options).run({{"x", x}}, {.training = options.trainable}).at("y");
-    return std::ranges::count_if(values(y), [](double value) { return std::isnan(value); });
+  const NamedTensors inputs = random_inputs(load_model(file), 24);
+  const auto result = [&](const LoadOptions& options) {
+    return load_model(file, options).run(inputs, {.training = options.trainable}).at("y");
   };
-  EXPECT_GT(spoiled({}), 32 * 9);
-  EXPECT_EQ(spoiled({.algorithm = Algorithm::direct}), 32 * 9);
-  EXPECT_EQ(spoiled({.trainable = true, .algorithm = Algorithm::direct}), 32 * 9);
+  const Tensor direct = result({.algorithm = Algorithm::direct});
+  EXPECT_FALSE(same_bits(result({}), direct));
+  EXPECT_TRUE(same_bits(result({.trainable = true, .algorithm = Algorithm::direct}), direct));
   EXPECT_TRUE(fails([&] { load_model(file, {.algorithm = Algorithm::winograd}); }, {"'direct'"}));
 }
 

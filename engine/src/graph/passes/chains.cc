@@ -40,7 +40,8 @@ bool can_link(const Graph& g, const Node& node) {
   };
   // A single pixel, as in squeeze-and-excite, has no bands.
   return !window.transposed && window.out_pixels() > 1 &&
-         std::ranges::all_of(window.axes, is_short) && !convolution.keeps_planes(window) &&
+         std::ranges::all_of(window.axes, is_short) &&
+         !convolution.keeps_planes(g.engine(), window) &&
          is_tileable(g.engine(), convolution.filter(), window) &&
          convolution.choose(g.engine(), window, conv->geometry.images.batch()).algorithm ==
              Algorithm::direct;

@@ -104,6 +104,8 @@ Value fold_affine(Graph& g, const Node& node) {
   }
 
   const Filter filter = {conv.spec.arranged(view_of(inputs[Conv::kWeight]))};
+  // A count is exact only if it is scaled and shifted after its sum.
+  if (only_counts(g.engine(), filter)) return {};
   const Shape channels = {outputs_of(filter)};
   for (Operand* operand : {&step->b, &step->c}) {
     if (operand->tensor()) *operand = g.reshape(operand->tensor(), {operand->tensor().size()});
