@@ -22,8 +22,7 @@ inline std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
   return result;
 }
 
-/// The functions that are rare, or that some instruction set has no vector form of. Those that take
-/// no integers give `a`.
+/// The functions that are rare, or that some instruction set has no vector form of.
 [[gnu::noinline]] inline std::int64_t apply_to_lane(ElementOp op, std::int64_t a, std::int64_t b,
                                                     std::int64_t c) {
   const bool divides = b != 0 && b != -1;
@@ -44,7 +43,10 @@ inline std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
            : a > b                       ? wrapped_mul_add(c, -1, a)
                                          : 0;
   }
-  return gives_bool(op) ? 0 : a;
+  if (op == ElementOp::floor || op == ElementOp::ceil || op == ElementOp::round) return a;
+  if (op == ElementOp::is_nan || op == ElementOp::is_inf) return 0;
+  // `map` sends here only what `traits_of` says takes integers, and a test runs each of those.
+  __builtin_trap();
 }
 
 template <class V>

@@ -87,7 +87,7 @@ class MapLoop {
     const Index tiles = product_of_outer_axes() * row_tiles_ * column_tiles_;
     double cycles_each = 0;
     for (const Step& step : steps_) {
-      cycles_each += is_transcendental(step.op) || dtype_ == DType::int64 ? 1.5 : 0.3;
+      cycles_each += traits_of(step.op).is_transcendental || dtype_ == DType::int64 ? 1.5 : 0.3;
     }
     const double cycles = cycles_each * static_cast<double>(ports_[0].view->size());
     engine_.parallel(tiles, engine_.threads_for(cycles), scratch_bytes_,
@@ -109,6 +109,7 @@ class MapLoop {
       needs_int64 = needs_int64 || dtype == DType::int64;
     }
     dtype_ = needs_float64 ? DType::float64 : DType::float32;
+    for (const Step& step : steps_) floats = floats || !traits_of(step.op).takes_integers;
     if (floats) return;
     for (const Port& port : ports().subspan(1)) {
       const double number = port.number.float64;

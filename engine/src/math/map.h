@@ -36,10 +36,10 @@ struct Step {
 inline constexpr std::size_t kMaxSteps = 8;
 
 /// Starts from `x`, applies up to `kMaxSteps` steps, and casts into `y`. The views may differ in
-/// type. If no view is a float and all numbers are whole, it computes in int32, or in int64 where a
-/// view or a number needs that, and the result wraps around. Otherwise it computes in float32, or
-/// in float64 if a view is float64, int32 or int64, and the result saturates. `y` may be the very
-/// view that an argument is, but overlaps none otherwise.
+/// type. If no view is a float, all numbers are whole and all steps take integers, it computes in
+/// int32, or in int64 where a view or a number needs that, and the result wraps around. Otherwise
+/// it computes in float32, or in float64 if a view is float64, int32 or int64, and the result
+/// saturates. `y` may be the very view that an argument is, but overlaps none otherwise.
 void map(Engine& engine, const View& y, const Term& x, std::span<const Step> steps);
 /// `y = op(a, b, c)`.
 void map(Engine& engine, const View& y, ElementOp op, const Term& a, const Term& b = {},

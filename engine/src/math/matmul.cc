@@ -146,11 +146,43 @@ bool multiply_stack(Engine& engine, const View& y, const View& a, const View& b)
   return true;
 }
 
+/// Sums of 32-bit and 64-bit integers outgrow float64. These are exact, and wrap around.
+void multiply_integers(Engine& engine, const View& y, const View& a, const View& b) {
+  using Use = StagingBuffer::Use;
+  constexpr auto kAdjacent = StagingBuffer::Strides::adjacent_last;
+  const StagingBuffer left(engine, Use::read, a, DType::int64, a.shape, kAdjacent);
+  const StagingBuffer right(engine, Use::read, b, DType::int64, b.shape, kAdjacent);
+  const Scratch sums(engine, DType::int64, y.shape);
+  const Index rows = y.shape[y.rank() - 2];
+  const Index columns = y.shape.back();
+  const Index depth = a.shape.back();
+  const auto row_of = [](const View& matrix, Index row) {
+    return reinterpret_cast<const std::uint64_t*>(matrix.at(row * matrix.strides[0]));
+  };
+  const double cycles = static_cast<double>(columns) * static_cast<double>(depth) + 50;
+  engine.parallel_ranges(y.size() / columns, cycles, [&](Index begin, Index end) {
+    for (Index row = begin; row < end; ++row) {
+      const std::uint64_t* factors =
+          row_of(matrix_at(left.view(), y.shape, row / rows), row % rows);
+      const View matrix = matrix_at(right.view(), y.shape, row / rows);
+      std::uint64_t* totals = sums.as<std::uint64_t>() + row * columns;
+      std::fill_n(totals, columns, 0);
+      for (Index k = 0; k < depth; ++k) {
+        const std::uint64_t factor = factors[k];
+        const std::uint64_t* terms = row_of(matrix, k);
+        for (Index n = 0; n < columns; ++n) totals[n] += factor * terms[n];
+      }
+    }
+  });
+  copy_wrapping(engine, y, sums.view());
+}
+
 }  // namespace
 
 void multiply_matrices(Engine& engine, const View& y, const View& a, const View& b) {
   if (y.size() == 0) return;
   if (a.shape.back() == 0) return fill(engine, y, 0);
+  if (y.dtype == DType::int32 || y.dtype == DType::int64) return multiply_integers(engine, y, a, b);
   const DType dtype = summing_type(y.dtype);
   const StagingBuffer left(engine, StagingBuffer::Use::read, a, dtype, a.shape,
                            StagingBuffer::Strides::any);

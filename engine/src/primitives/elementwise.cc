@@ -25,7 +25,7 @@ void Elementwise::eval(Engine& engine, Views inputs, Views outputs) const {
 }
 
 DType result_type(Op op, const Operand& a, const Operand& b, const Operand& c) {
-  if (gives_bool(op)) return DType::boolean;
+  if (traits_of(op).gives_bool) return DType::boolean;
   for (const Operand* operand : {&a, &b, &c}) {
     if (operand->tensor() && (operand != &a || op != Op::where)) return operand->tensor().dtype();
   }

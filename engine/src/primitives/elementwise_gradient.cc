@@ -157,7 +157,7 @@ std::size_t input_of(const PostOps::Entry& step, Symbol argument) {
 Saved Elementwise::saved(OperandSet wanted) const {
   const PostOps::Entry& step = steps[0];
   if (steps.size() != 1) return {};
-  if (gives_bool(step.op)) return {.constant = true};
+  if (traits_of(step.op).gives_bool) return {.constant = true};
   unsigned read = 0;
   for (const Recipe& recipe : recipes_of(step.op)) {
     const bool is_used =

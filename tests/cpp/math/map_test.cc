@@ -110,8 +110,8 @@ TEST(Map, ComparesInterpolatesAndShrinks) {
     on_each_engine([&](Engine& engine) {
       const auto result = [&](Op op, const detail::Term& first, const detail::Term& b,
                               const detail::Term& c = {}) {
-        map(engine, view_of(gives_bool(op) ? mask : y), op, first, b, c);
-        return values(gives_bool(op) ? mask : y);
+        map(engine, view_of(traits_of(op).gives_bool ? mask : y), op, first, b, c);
+        return values(traits_of(op).gives_bool ? mask : y);
       };
       EXPECT_EQ(result(Op::greater_equal, view_of(a), 2), (Values{0, 1, 1, 0}));
       EXPECT_EQ(result(Op::less_equal, view_of(a), 2), (Values{1, 1, 0, 0}));
@@ -211,13 +211,31 @@ TEST(Map, OfIntegersWrapsAroundAndBroadcasts) {
       for (std::size_t i = 0; i < a.size(); ++i) {
         expected.push_back(wrapped(each.reference(a[i], b[i % b.size()], c[i / b.size()]), dtype));
       }
-      const Tensor y = zeros({rows, columns}, gives_bool(each.op) ? DType::boolean : dtype);
+      const Tensor y =
+          zeros({rows, columns}, traits_of(each.op).gives_bool ? DType::boolean : dtype);
       on_each_engine([&](Engine& engine) {
         map(engine, view_of(y), each.op, view_of(tensor(a, y.shape(), dtype)),
             view_of(tensor(b, {columns}, dtype)), view_of(tensor(c, {rows, 1}, dtype)));
         EXPECT_EQ(y.to_vector<Wide>(), expected) << static_cast<int>(each.op) << to_string(dtype);
       });
     }
+  }
+}
+
+TEST(Map, OfIntegersComputesEveryFunction) {
+  const Values a = {1, 2, 3, 9};
+  for (int number = 0; number <= static_cast<int>(Op::hard_swish_derivative); ++number) {
+    const auto op = static_cast<Op>(number);
+    // These have no float form, and the test above has them.
+    if (op >= Op::bit_not && op <= Op::shift_right) continue;
+    on_each_engine([&](Engine& engine) {
+      const auto from = [&](DType dtype) {
+        const Tensor y = zeros({4}, DType::int32);
+        map(engine, view_of(y), op, view_of(tensor(a, {4}, dtype)), 2, 3);
+        return values(y);
+      };
+      EXPECT_EQ(from(DType::int32), from(DType::float64)) << number;
+    });
   }
 }
 

@@ -84,9 +84,11 @@ const char* spelling(std::span<const Spelling> table, Op op, DType dtype) {
 
 /// The type in which a function is applied: one that holds its numbers, and that ONNX orders.
 DType working_type(Op op, std::span<const Operand, 3> operands, DType result) {
-  if (op == Op::where || (is_float(result) && !gives_bool(op))) return result;
+  if (op == Op::where || (is_float(result) && !traits_of(op).gives_bool)) return result;
   DType dtype = result_type(Op::add, operands[0], operands[1], operands[2]);
-  if (dtype == DType::boolean && op >= Op::greater && op <= Op::less) dtype = DType::int32;
+  const bool orders =
+      op == Op::greater || op == Op::greater_equal || op == Op::less || op == Op::less_equal;
+  if (dtype == DType::boolean && orders) dtype = DType::int32;
   for (const Operand& operand : operands) {
     if (is_float(dtype) || !operand.is_number()) continue;
     const auto [low, high] = integer_range(dtype);
@@ -103,7 +105,7 @@ DType working_type(Op op, std::span<const Operand, 3> operands, DType result) {
 Value write_function(Writer& w, Op op, std::span<const Operand, 3> operands, const Type& result) {
   const auto& [a, b, c] = std::tie(operands[0], operands[1], operands[2]);
   const DType dtype = working_type(op, operands, result.dtype);
-  const Type type = {gives_bool(op) ? DType::boolean : dtype, result.shape};
+  const Type type = {traits_of(op).gives_bool ? DType::boolean : dtype, result.shape};
   const auto value = [&](const Operand& operand, DType wanted) {
     return operand.tensor() ? w.cast(operand.tensor(), wanted)
                             : w.filled(operand.number(), wanted, {});
@@ -185,7 +187,7 @@ Value write_step(Writer& w, const Operand& first, const MapStep& step, DType dty
     const Value x = operand.tensor();
     if (order == plain || !x || x.shape().empty()) continue;
     const Shape raised = joined(repeated(shape.size() - x.shape().size(), 1), x.shape());
-    operand = w.permute(w.reshape(x, raised), axes);
+    operand = w.permute(raised.size() == x.shape().size() ? x : w.reshape(x, raised), axes);
   }
   return w.permute(write_function(w, step.op, operands, {dtype, permuted(shape, axes)}), order);
 }

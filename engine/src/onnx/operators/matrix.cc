@@ -1,4 +1,6 @@
 // ONNX's products of matrices.
+#include <cmath>
+
 #include "onnx/operators/call.h"
 #include "primitives/einsum.h"
 
@@ -18,8 +20,8 @@ Value gemm(Call& call) {
   const auto scaled = [&](const Value& x, const char* name) {
     const double factor = call.real(name, 1);
     if (factor == 1) return x;
-    const Value real = b.cast(x, is_float(x.dtype()) ? x.dtype() : DType::float64);
-    return b.cast(b.map(Op::mul, real, factor), x.dtype());
+    if (is_float(x.dtype()) || factor == std::floor(factor)) return b.map(Op::mul, x, factor);
+    return b.cast(b.map(Op::mul, b.cast(x, DType::float64), factor), x.dtype());
   };
   const Value left = matrix(0, "transA");
   Value y = scaled(b.matmul(left, matrix(1, "transB")), "alpha");
