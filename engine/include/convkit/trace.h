@@ -15,8 +15,8 @@ struct TraceOptions {
   /// generated names.
   NamedTensors parameters = {};
   /// Shapes by input name, in which a name in place of a size leaves that axis dynamic. The
-  /// function is then called a few times more, at other sizes, to find how its own sizes follow
-  /// them.
+  /// function is then called a few hundred times more, on tensors of other sizes that have no
+  /// elements to compute, to find how its own sizes follow them.
   std::map<std::string, std::vector<AxisSize>> input_shapes = {};
 };
 

@@ -134,10 +134,8 @@ Tensor flip(const Tensor& x, const FlipOptions& options, Context& context) {
   return eager("flip", context, [&](Eager& b) {
     const Shape& shape = view_of(x, "input").shape;
     Tensor reversed = x;
-    for (const Index each : resolve_axes(options.axes.values(), shape.size())) {
-      const auto axis = static_cast<std::size_t>(each);
-      reversed = b.slice(reversed, axis, shape[axis] - 1, shape[axis], -1);
-    }
+    for (const Index axis : resolve_axes(options.axes.values(), shape.size()))
+      reversed = b.slice(reversed, static_cast<std::size_t>(axis), {-1, INT64_MIN, -1});
     return b.apply(Cast(x.dtype()), {reversed});
   });
 }

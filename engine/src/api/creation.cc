@@ -22,13 +22,15 @@ Tensor filled(const char* name, const Shape& shape, double value, DType dtype,
   });
 }
 
-void check_labels(Engine& engine, const View& labels, Index classes) {
+void check_labels(const Eager& b, const Tensor& given, Index classes) {
+  const View& labels = view_of(given, "labels");
   if (!is_integer(labels.dtype)) fail("labels must be integers, got {}; cast them", {labels.dtype});
   if (classes < 1) fail("classes must be at least 1, got {}", {classes});
-  if (labels.size() == 0) return;
+  if (labels.size() == 0 || b.follows_shapes_alone({given})) return;
   for (const Reduction extreme : {Reduction::min, Reduction::max}) {
     Index label = 0;
-    reduce(engine, extreme, View::dense(&label, DType::int64, repeated(labels.rank(), 1)), labels);
+    reduce(b.engine(), extreme, View::dense(&label, DType::int64, repeated(labels.rank(), 1)),
+           labels);
     if (label < 0 || label >= classes)
       fail("a label must be from 0 to {}, got {}", {classes - 1, label});
   }
@@ -60,7 +62,7 @@ Tensor arange(double start, double stop, double step, DType dtype, Context& cont
 Tensor one_hot(const Tensor& labels, std::int64_t classes, const OneHotOptions& options,
                Context& context) {
   return eager("oneHot", context, [&](Eager& b) {
-    check_labels(b.engine(), view_of(labels, "labels"), classes);
+    check_labels(b, labels, classes);
     const Tensor column = b.reshape(b.cast(labels, DType::int64), joined(labels.shape(), {1}));
     return b.cast(b.map(ElementOp::equal, column, b.counting(classes)), options.dtype);
   });

@@ -127,7 +127,7 @@ Algorithm Operator::algorithm_for(const Shape& shape) const {
     element_count(geometry.output);
     if (state.second && state.conv.spec.algorithm == Algorithm::automatic) return Algorithm::direct;
     const bool is_planar = geometry.images.channels_first() && geometry.window.taps() > 1;
-    if (is_planar && state.first->keeps_planes(geometry.window)) return Algorithm::winograd;
+    if (is_planar && state.first->keeps_planes(engine, geometry.window)) return Algorithm::winograd;
     return state.first->choose(engine, geometry.window, geometry.images.batch()).algorithm;
   });
 }

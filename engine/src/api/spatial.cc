@@ -51,11 +51,13 @@ Tensor resize_space(Eager& b, const Tensor& x, const ResizeOptions& options) {
   }
   Shape shape = view_of(x, "input").shape;
   std::size_t axis = first_spatial_axis(shape, options.layout, "size", options.size.size());
+  unsigned axes = 0;
   for (const Index size : options.size) {
     if (size < 1) fail("size must be at least 1 on each axis, got {}", {options.size});
+    axes |= 1U << axis;
     shape[axis++] = size;
   }
-  return b.apply_into(Resize(how, shape), {x}, options.out, Eager::Overlap::allowed);
+  return b.apply_into(Resize(how, shape, axes), {x}, options.out, Eager::Overlap::allowed);
 }
 
 Tensor spread_channels(Eager& b, const Tensor& x, const DepthToSpaceOptions& options) {

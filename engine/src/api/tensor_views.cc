@@ -1,6 +1,4 @@
 // Tensors made from other tensors: views and copies.
-#include <algorithm>
-
 #include "autodiff/recording.h"
 #include "convkit/tensor.h"
 #include "core/tensor_state.h"
@@ -26,12 +24,7 @@ Tensor Tensor::slice(std::int64_t axis, std::int64_t start, std::int64_t stop,
     const View& view = view_of(*this);
     const std::size_t along = resolve_axis(axis, view.rank());
     if (step < 1) fail("step must be at least 1, got {}", {step});
-    const Index size = view.shape[along];
-    const auto bounded = [&](Index at) {
-      return std::clamp<Index>(at < 0 ? at + size : at, 0, size);
-    };
-    const Index count = ceil_div(std::max<Index>(bounded(stop) - bounded(start), 0), step);
-    result = eager_view("slice", Slice(along, bounded(start), count, step), *this);
+    result = eager_view("slice", Slice(along, {start, stop, step}, view.shape[along]), *this);
   });
   return result;
 }
@@ -46,7 +39,9 @@ Tensor Tensor::cast(DType dtype, Context& context) const {
 
 Tensor Tensor::contiguous(Context& context) const {
   return entry("contiguous", context, [&](Engine&) {
-    return view_of(*this).is_dense() ? reshape(shape(), context) : clone(context);
+    // What a trace records must not depend on the example's strides.
+    const bool is_traced = active_recording() != nullptr && !active_recording()->differentiates();
+    return view_of(*this).is_dense() && !is_traced ? reshape(shape(), context) : clone(context);
   });
 }
 

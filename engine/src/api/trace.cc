@@ -1,11 +1,10 @@
 #include "convkit/trace.h"
 
-#include <algorithm>
+#include <iterator>
 
 #include "api/model_state.h"
 #include "autodiff/tracer.h"
-#include "onnx/export/draft.h"
-#include "primitives/resize.h"
+#include "onnx/export/write_graph.h"
 
 namespace convkit {
 namespace detail {
@@ -49,77 +48,86 @@ std::vector<TensorInfo> describe(const NamedTensors& examples, const TraceOption
   return inputs;
 }
 
-/// Calls the function on the examples, which are stretched to `sizes`.
-onnx::Draft draft_at(const Function& function, const NamedTensors& examples,
-                     const TraceOptions& options, std::span<const TensorInfo> inputs,
-                     const Sizes& sizes, Context& context) {
-  graph::NamedGraph traced = {graph::Graph(*Access::engine(context))};
-  std::optional<Tracer> tracer;
-  NamedTensors arguments;
-  entry(kName, context, [&](Engine& engine) {
-    tracer.emplace(traced, options.parameters);
-    for (const TensorInfo& input : inputs) {
-      Tensor example = examples.at(input.name);
-      Shape shape;
-      for (const TensorInfo::Axis& axis : input.shape) {
-        shape.push_back(axis.size >= 0 ? axis.size : sizes.at(axis.name));
-      }
-      if (shape != example.shape()) example = Eager(engine).apply(Resize({}, shape), {example});
-      arguments[input.name] = tracer->add_input(input.name, example);
-    }
-  });
-  NamedTensors results;
-  {
-    const CallName suspended(nullptr);
-    results = function(arguments);
+/// Drafts a function at any sizes of its dynamic axes.
+class Drafter {
+ public:
+  Drafter(const Function& function, const NamedTensors& examples, const TraceOptions& options,
+          Context& context)
+      : inputs_(describe(examples, options, sizes_)),
+        function_(function),
+        examples_(examples),
+        options_(options),
+        context_(context) {}
+
+  [[nodiscard]] const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  [[nodiscard]] onnx::Probe example() const {
+    onnx::Probe probe;
+    for (const auto& [name, size] : sizes_) probe.push_back(size);
+    return probe;
   }
-  return entry(kName, context, [&](Engine&) {
-    tracer->stop();
-    if (results.empty()) fail("the function returned nothing; it must return tensors by name");
-    for (const auto& [name, result] : results) {
-      if (name.empty()) fail("the function returned a tensor without a name");
-      tracer->add_output(name, result);
+
+  /// Calls the function on the examples, or with `probe`, on stand-ins of those sizes.
+  onnx::Draft draft(const onnx::Probe* probe) {
+    graph::NamedGraph traced = {graph::Graph(*Access::engine(context_))};
+    std::optional<Tracer> tracer;
+    NamedTensors arguments;
+    const bool is_dynamic = traced.graph.keeps_views = !sizes_.empty();
+    entry(kName, context_, [&](Engine&) {
+      tracer.emplace(traced, options_.parameters, copies_, probe != nullptr);
+      tracer->has_dynamic_sizes = is_dynamic;
+      for (const TensorInfo& input : inputs_) {
+        arguments[input.name] =
+            tracer->add_input(input.name, probe != nullptr ? stand_in(type_at(input, *probe))
+                                                           : examples_.at(input.name));
+      }
+    });
+    NamedTensors results;
+    {
+      const CallName suspended(nullptr);
+      results = function_(arguments);
     }
-    traced.graph.remove_dead_nodes();
-    return onnx::draft_of(traced, !sizes.empty());
-  });
-}
+    return entry(kName, context_, [&](Engine&) {
+      tracer->stop();
+      if (results.empty()) fail("the function returned nothing; it must return tensors by name");
+      for (const auto& [name, result] : results) {
+        if (name.empty()) fail("the function returned a tensor without a name");
+        tracer->add_output(name, result);
+      }
+      traced.graph.remove_dead_nodes();
+      return onnx::draft_of(traced, is_dynamic);
+    });
+  }
+
+ private:
+  [[nodiscard]] Type type_at(const TensorInfo& input, const onnx::Probe& probe) const {
+    Type type = {input.dtype};
+    for (const TensorInfo::Axis& axis : input.shape) {
+      const auto place = std::distance(sizes_.begin(), sizes_.find(axis.name));
+      type.shape.push_back(axis.size >= 0 ? axis.size : probe[static_cast<std::size_t>(place)]);
+    }
+    return type;
+  }
+
+  Sizes sizes_;
+  std::vector<TensorInfo> inputs_;
+  const Function& function_;
+  const NamedTensors& examples_;
+  const TraceOptions& options_;
+  Context& context_;
+  Tracer::Copies copies_;
+};
 
 /// The function as an ONNX file.
 std::string file_of(const Function& function, const NamedTensors& example_inputs,
                     const TraceOptions& options, Context& context) {
-  Sizes sizes;
-  const std::vector<TensorInfo> inputs = describe(example_inputs, options, sizes);
-  std::vector<onnx::Draft> drafts;
-  const auto add_draft = [&](const Sizes& at) {
-    drafts.push_back(draft_at(function, example_inputs, options, inputs, at, context));
-  };
-  const auto scaled = [&](Index factor, Index offset) {
-    Sizes others = sizes;
-    for (auto& [name, size] : others) size = size * factor + offset;
-    return others;
-  };
-
-  // An axis of size 1 broadcasts, and is skipped where nothing else would be.
-  for (auto& [name, size] : sizes) size = std::max<Index>(size, 2);
-  add_draft(sizes);
-  for (const auto& [name, size] : sizes) {
-    Sizes doubled = sizes;
-    doubled[name] *= 2;
-    add_draft(doubled);
-  }
-  // Odd sizes show how the function rounds. One that refuses them still needs a third size, since
-  // any two lie on a line.
-  try {
-    if (!sizes.empty()) add_draft(scaled(2, -1));
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (...) {
-    add_draft(scaled(3, 0));
-  }
-
-  return entry(kName, context,
-               [&](Engine& engine) { return onnx::write_drafts(engine, drafts, inputs); });
+  Drafter drafter(function, example_inputs, options, context);
+  const onnx::FittedDrafts fitted = onnx::probe_sizes(
+      drafter.draft(nullptr), drafter.example(),
+      [&](const onnx::Probe& probe) { return drafter.draft(&probe); },
+      [&](FunctionRef<void(Engine&)> body) { run_entry(kName, context, body); });
+  return entry(kName, context, [&](Engine& engine) {
+    return onnx::write_drafts(engine, fitted, drafter.inputs());
+  });
 }
 
 }  // namespace

@@ -43,6 +43,9 @@ class Tape::Step final : public Backward {
   void give(std::size_t index, Value gradient) override {
     if (wants(index)) tape_.accumulate(b, node_.operands[index].number, std::move(gradient));
   }
+  void give_slice(const Slice& slice, Value gradient) override {
+    if (wants(0)) tape_.accumulate_slice(b, node_.operands[0], slice, std::move(gradient));
+  }
   [[noreturn]] void refuse(const char* argument) const override {
     if (argument != nullptr) fail("{} has no gradient with respect to {}", {node_.name, argument});
     fail("the result depends on {}, which has no gradient", {node_.name});
@@ -166,6 +169,26 @@ void Tape::accumulate(Builder& b, Number number, Value gradient) {
   total = b.map(ElementOp::add, total, gradient);
 }
 
+void Tape::accumulate_slice(Builder& b, const Operand& whole, const Slice& slice, Value gradient) {
+  // All the views that share one number without being one value end in a refusal, but may differ in
+  // shape before they do.
+  if (const auto found = slices_.find(whole.number);
+      found != slices_.end() && found->second.adjoint.shape != whole.type.shape) {
+    return;
+  }
+  Slices& waiting = slices_.try_emplace(whole.number, Slices{{{}, whole.type.shape}}).first->second;
+  waiting.elements += gradient.size();
+  waiting.adjoint.slices.push_back(slice);
+  waiting.gradients.push_back(std::move(gradient));
+  if (waiting.elements >= element_count(whole.type.shape)) add_waiting_slices(b, whole.number);
+}
+
+void Tape::add_waiting_slices(Builder& b, Number number) {
+  const auto waiting = slices_.extract(number);
+  if (!waiting) return;
+  accumulate(b, number, b.apply(waiting.mapped().adjoint, waiting.mapped().gradients));
+}
+
 void Tape::add_gradient(Builder& b, const Value& x, Value gradient) {
   if (const Number number = number_of(x)) accumulate(b, number, std::move(gradient));
 }
@@ -176,6 +199,7 @@ void Tape::go_back(Builder& b) {
     Values gradients;
     bool reached = false;
     for (const Operand& output : std::span(node.operands).subspan(node.inputs)) {
+      add_waiting_slices(b, output.number);
       reached = reached || gradients_[output.number];
       gradients.push_back(std::move(gradients_[output.number]));
     }
@@ -185,6 +209,7 @@ void Tape::go_back(Builder& b) {
     if (!node.primitive) step.refuse(nullptr);
     node.primitive->vjp(step);
   }
+  while (!slices_.empty()) add_waiting_slices(b, slices_.begin()->first);
 }
 
 const Value& Tape::gradient_of(const Value& parameter) const {

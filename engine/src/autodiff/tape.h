@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "core/tensor_state.h"
@@ -56,11 +57,21 @@ class Tape {
     std::vector<Operand> operands = {};
   };
 
+  /// The gradients of slices of one value. They wait until they are as large as the value, so that
+  /// many small slices do not each cost a pass over all of it.
+  struct Slices {
+    SliceGradient adjoint;
+    std::vector<Value> gradients = {};
+    Index elements = 0;
+  };
+
   [[nodiscard]] Number number_of(const Value& x) const;
   [[nodiscard]] Number parameter_number(const Value& x) const;
   Number new_number();
   Number add_opaque_node(const char* name);
   void accumulate(Builder& b, Number number, Value gradient);
+  void accumulate_slice(Builder& b, const Operand& whole, const Slice& slice, Value gradient);
+  void add_waiting_slices(Builder& b, Number number);
 
   std::uint32_t serial_;
   /// Sorted by their memory. They bear no mark, since the tapes of several threads may share one.
@@ -70,6 +81,7 @@ class Tape {
   std::vector<Node> nodes_;
   /// The sum so far for each number.
   std::vector<Value> gradients_;
+  std::map<Number, Slices> slices_;
 };
 
 /// A number that no other tape or trace of this process has, and that is not 0.

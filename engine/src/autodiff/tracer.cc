@@ -1,13 +1,16 @@
 #include "autodiff/tracer.h"
 
+#include <algorithm>
+
 #include "autodiff/tape.h"
 #include "core/copy.h"
 #include "core/tensor_state.h"
 
 namespace convkit::detail {
 
-Tracer::Tracer(graph::NamedGraph& result, const NamedTensors& parameters)
-    : result_(result), serial_(new_recording_serial()) {
+Tracer::Tracer(graph::NamedGraph& result, const NamedTensors& parameters, Copies& copies,
+               bool is_probe)
+    : result_(result), copies_(copies), is_probe_(is_probe), serial_(new_recording_serial()) {
   for (const auto& [name, tensor] : parameters) {
     if (!tensor) fail("parameter '{}' is not a tensor", {name});
     note_name(tensor, name);
@@ -34,9 +37,27 @@ bool Tracer::tracks(const Value& x) const {
   return found != captures_.end() && found->second.is_parameter;
 }
 
-void Tracer::mark(const Tensor& tensor, Value value, bool depends_on_inputs) {
-  computed_.push_back({std::move(value), depends_on_inputs});
+void Tracer::mark(const Tensor& tensor, Value value, bool depends) {
+  computed_.push_back({std::move(value), depends});
   state_of(tensor).made = {serial_, static_cast<std::uint32_t>(computed_.size() - 1)};
+}
+
+bool Tracer::depends_on_inputs(Inputs values) const {
+  return std::ranges::any_of(values, [&](const Value& x) {
+    return x && computed(x) != nullptr && computed(x)->depends_on_inputs;
+  });
+}
+
+bool Tracer::follows_shapes_alone(Inputs inputs) const {
+  return is_probe_ && depends_on_inputs(inputs);
+}
+
+Tensor Tracer::copy_for(const Tensor& x) {
+  const auto found = copies_.find(Access::state(x));
+  if (found != copies_.end() && found->second.version == version_of(x)) return found->second.copy;
+  Tensor copy = copy_of(result_.graph.engine(), view_of(x), x.dtype());
+  if (!is_probe_) copies_[Access::state(x)] = {x, version_of(x), copy};
+  return copy;
 }
 
 Value Tracer::in_graph(const Value& x) {
@@ -45,7 +66,7 @@ Value Tracer::in_graph(const Value& x) {
   Capture& found = capture(x);
   if (found.value && found.version == version_of(x)) return found.value;
   found.version = version_of(x);
-  found.value = copy_of(result_.graph.engine(), view_of(x), x.dtype());
+  found.value = copy_for(x);
   if (!found.name.empty()) {
     result_.inputs.push_back({found.name, found.value});
     found.value = result_.graph.add_input(x.shape(), x.dtype());
@@ -69,19 +90,14 @@ void Tracer::add_output(const std::string& name, const Tensor& value) {
 
 void Tracer::record(const Primitive& primitive, Inputs inputs, Inputs outputs) {
   Values operands;
-  bool depends_on_inputs = false;
-  for (const Value& input : inputs) {
-    operands.push_back(in_graph(input));
-    const Computed* found = input ? computed(input) : nullptr;
-    depends_on_inputs = depends_on_inputs || (found != nullptr && found->depends_on_inputs);
-  }
+  for (const Value& input : inputs) operands.push_back(in_graph(input));
+  const bool depends = depends_on_inputs(inputs);
   const Values results = result_.graph.apply_all(primitive, operands);
-  for (std::size_t i = 0; i < outputs.size(); ++i) mark(outputs[i], results[i], depends_on_inputs);
+  for (std::size_t i = 0; i < outputs.size(); ++i) mark(outputs[i], results[i], depends);
 }
 
 void Tracer::note_read(const Value& x) const {
-  const Computed* found = computed(x);
-  if (found == nullptr || !found->depends_on_inputs) return;
+  if (!depends_on_inputs({x})) return;
   fail(ErrorCode::unsupported,
        "the elements of a tensor {} that depends on the inputs are read while trace records, so "
        "the model would hold for the example alone; compute with operators such as where",

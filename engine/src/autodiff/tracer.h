@@ -11,8 +11,17 @@ namespace convkit::detail {
 
 class Tracer final : public Recording {
  public:
-  /// `result` is empty, and outlives it.
-  Tracer(graph::NamedGraph& result, const NamedTensors& parameters);
+  /// The copies that a trace has made of tensors from outside, with each tensor and its version.
+  struct Copy {
+    Tensor original;
+    std::uint32_t version;
+    Tensor copy;
+  };
+  using Copies = std::map<const TensorState*, Copy>;
+
+  /// `result` is empty, and outlives it. The first trace of a function computes, and adds to
+  /// `copies`. A probe, which is a later one, reuses those and follows its inputs by shapes alone.
+  Tracer(graph::NamedGraph& result, const NamedTensors& parameters, Copies& copies, bool is_probe);
 
   /// Adds an input, and gives the tensor that stands for it in the traced function.
   Tensor add_input(const std::string& name, const Tensor& example);
@@ -21,6 +30,7 @@ class Tracer final : public Recording {
   [[nodiscard]] const char* name() const override { return "trace"; }
   [[nodiscard]] bool differentiates() const override { return false; }
   [[nodiscard]] bool tracks(const Value& x) const override;
+  [[nodiscard]] bool follows_shapes_alone(Inputs inputs) const override;
   void record(const Primitive& primitive, Inputs inputs, Inputs outputs) override;
   void note_read(const Value& x) const override;
   void note_name(const Tensor& weight, const std::string& name) override;
@@ -45,10 +55,14 @@ class Tracer final : public Recording {
 
   [[nodiscard]] const Computed* computed(const Value& x) const;
   Capture& capture(const Tensor& tensor);
+  [[nodiscard]] bool depends_on_inputs(Inputs values) const;
+  Tensor copy_for(const Tensor& x);
   Value in_graph(const Value& x);
-  void mark(const Tensor& tensor, Value value, bool depends_on_inputs);
+  void mark(const Tensor& tensor, Value value, bool depends);
 
   graph::NamedGraph& result_;
+  Copies& copies_;
+  bool is_probe_;
   std::uint32_t serial_;
   std::map<const TensorState*, Capture> captures_;
   std::vector<Computed> computed_;

@@ -58,6 +58,8 @@ Values Graph::apply_all(const Primitive& primitive, Inputs inputs) {
       for (const Type& type : types) spend(element_count(type.shape));
       for (const Value& input : inputs) spend(input ? input.size() : 0);
     }
+    if (!is_view && size_tests != nullptr)
+      add_tests(*size_tests, origin_, *this, primitive, inputs);
     // A view must also have sizes that a placeholder could have.
     if (is_view) make_placeholder(types[0].shape, types[0].dtype, 0);
     return Eager(engine()).apply_all(primitive, inputs);
@@ -86,6 +88,10 @@ void Graph::spend(Index elements) {
   if (budget_ == kUnlimited) return;
   if (elements > budget_) throw OverBudget{};
   budget_ -= elements;
+}
+
+void Graph::note_crop(double difference) {
+  if (size_tests != nullptr) add_test(*size_tests, origin_, {SizeTest::Kind::crop, difference});
 }
 
 Node* Graph::producer(const Value& x) const {

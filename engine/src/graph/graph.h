@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/order.h"
+#include "graph/size_tests.h"
 #include "primitives/builder.h"
 
 namespace convkit::detail::graph {
@@ -41,7 +42,11 @@ class Graph final : public Builder {
   [[nodiscard]] bool is_constant(const Value& x) const override;
   [[nodiscard]] const View& elements(const Value& x) const override;
   void spend(Index elements) override;
+  void note_crop(double difference) override;
   void set_origin(const Origin* origin) override { origin_ = origin; }
+
+  /// If this is set, the graph adds the tests that it makes on constants, which include sizes.
+  SizeTests* size_tests = nullptr;
 
   /// Each node follows those whose outputs it reads, except while a pass is running.
   [[nodiscard]] const std::vector<std::unique_ptr<Node>>& nodes() const { return nodes_; }

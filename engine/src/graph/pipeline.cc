@@ -141,6 +141,9 @@ void Pipeline::add_node(const Node& node, const Graph& graph, const Dims& stride
   const auto refuse_if = [&](bool condition, const char* reason) {
     if (condition) throw Obstacle{node.origin, reason};
   };
+  const auto refuse_if_empty = [&](const Value& value, const char* reason) {
+    if (value.size() == 0) throw Obstacle{node.origin, reason, Obstacle::Cause::emptiness};
+  };
   refuse_if(are_constants(node.inputs), "does not depend on the input that is cut");
   std::vector<Operand> operands(node.inputs.size() + node.outputs.size());
   std::vector<std::size_t> axes(node.inputs.size(), kNoAxis);
@@ -148,7 +151,7 @@ void Pipeline::add_node(const Node& node, const Graph& graph, const Dims& stride
     const Value& input = node.inputs[i];
     operands[i].is_present = static_cast<bool>(input);
     if (!input) continue;
-    refuse_if(id_of(input) != kNone && input.size() == 0, "has an empty input");
+    if (id_of(input) != kNone) refuse_if_empty(input, "has an empty input");
     if (id_of(input) == kNone) {
       operands[i].view = view_of(operands[i].constant = input);
     } else {
@@ -159,7 +162,7 @@ void Pipeline::add_node(const Node& node, const Graph& graph, const Dims& stride
     }
   }
   const Value& result = node.outputs[0];
-  refuse_if(result.size() == 0, "has an empty result");
+  refuse_if_empty(result, "has an empty result");
   std::optional<Reach> found =
       reach_of(*node.primitive, ViewsOf(node.inputs), result.shape(), axes);
   refuse_if(!found, "needs the whole of its input along that axis");
@@ -194,9 +197,18 @@ void Pipeline::add_node(const Node& node, const Graph& graph, const Dims& stride
 void Pipeline::check_same_rows(Engine& engine, const Pipeline& other) const {
   for (std::size_t i = 0; i < stages.size(); ++i) {
     if (i < other.stages.size() && has_same_rows(engine, stages[i], other.stages[i])) continue;
-    throw Obstacle{stages[i].origin,
-                   "computes its first rows differently for another total length"};
+    throw Obstacle{stages[i].origin, "computes its first rows differently for another total length",
+                   Obstacle::Cause::length};
   }
+}
+
+Index Pipeline::long_period() const {
+  const Index common = std::lcm(period, kCommonPeriod);
+  return common <= 64 * kCommonPeriod ? common : period;
+}
+
+Index Pipeline::rows_of(const Stage& stage, Index rows) const {
+  return rows / period * std::llround(stage.rate * static_cast<double>(period));
 }
 
 void Pipeline::prepare(Engine& engine, PreparedCache& cache, Index slack) {
@@ -257,12 +269,13 @@ Index Pipeline::fit(std::optional<Index> max_memory) {
   Index bytes = bytes_with(count * unit);
   if (bytes <= budget) return bytes;
   shares_ = true;
-  if (!max_memory) {
+  bytes = bytes_with(count * unit);
+  if (bytes > budget && !max_memory) {
     // Where the rows that must be kept take that much, short bands save little and cost time.
     const Index least = bytes_with(shortest);
     budget = std::max(budget, least + std::min(least / 2, kModestBytes));
+    bytes = bytes_with(count * unit);
   }
-  bytes = bytes_with(count * unit);
   while (bytes > budget && count * unit > shortest) {
     if (count == 1) unit = ceil_div(unit, 2);
     count = count % 3 == 0 ? count / 3 * 2 : ceil_div(count, 2);

@@ -16,9 +16,16 @@ namespace convkit::detail::graph {
 /// Why a graph cannot advance along an axis. The reason continues a sentence about the node, which
 /// is null for the copy into an output.
 struct Obstacle {
+  /// With `length`, the graph could advance if its total length were known.
+  enum class Cause : std::uint8_t { structure, emptiness, length };
+
   const Origin* origin;
   const char* reason;
+  Cause cause = Cause::structure;
 };
+
+/// A multiple of the strides and hops of most networks: 2¹⁰ × 3 × 5.
+inline constexpr Index kCommonPeriod = 15360;
 
 class Pipeline {
  public:
@@ -86,6 +93,11 @@ class Pipeline {
   /// Throws an `Obstacle` unless `other`, the same network at another length, computes each row as
   /// this one does.
   void check_same_rows(Engine& engine, const Pipeline& other) const;
+  /// A distance at which the network repeats itself, even where it rounds a size to a multiple that
+  /// none of its strides shows.
+  [[nodiscard]] Index long_period() const;
+  /// The rows of `stage` that `rows` of the input amount to, which is a whole number of periods.
+  [[nodiscard]] Index rows_of(const Stage& stage, Index rows) const;
   /// Packs the weights, and lets mirrored padding at the end be `slack` input rows longer.
   void prepare(Engine& engine, PreparedCache& cache, Index slack = 0);
   /// Chooses the size of the bands, and returns the bytes that they take. Those exceed `max_memory`

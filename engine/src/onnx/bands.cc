@@ -41,11 +41,14 @@ std::vector<InputSpec> specs_for(const Program::Step& segment, Inputs inputs, co
 
 std::unique_ptr<Pipeline> lower_pipeline(Engine& engine, const Network& network,
                                          Network::State& state, const Program::Step& segment,
-                                         std::span<const InputSpec> inputs, std::size_t axis) {
+                                         std::span<const InputSpec> inputs, std::size_t axis,
+                                         graph::SizeTests* tests) {
   const Heartbeat silence;
   graph::Graph graph(engine);
   graph.keeps_crops = true;
+  graph.size_tests = tests;
   network.lower(graph, state, segment, inputs);
+  graph.size_tests = nullptr;
   graph::apply_rules(graph, graph::kRules);
   return std::make_unique<Pipeline>(graph, axis);
 }

@@ -13,8 +13,8 @@ inline constexpr Index kLargestWholeRun = Index{512} << 20;
 /// crops and pads stay even where they do nothing. Throws an `Obstacle`.
 std::unique_ptr<graph::Pipeline> lower_pipeline(Engine& engine, const Network& network,
                                                 Network::State& state, const Program::Step& segment,
-                                                std::span<const InputSpec> inputs,
-                                                std::size_t axis);
+                                                std::span<const InputSpec> inputs, std::size_t axis,
+                                                graph::SizeTests* tests = nullptr);
 
 /// Such as "node 'pool' (GlobalAveragePool) needs the whole of its input along that axis".
 std::string describe(const graph::Obstacle& obstacle);

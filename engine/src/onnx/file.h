@@ -1,6 +1,7 @@
 // An ONNX file in memory: checked, its names resolved and its nodes in an order that can run.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,6 +23,12 @@ inline constexpr Index kFirstOpset = 7;
 inline constexpr Index kLastOpset = 28;
 /// How deep branches, loops and calls of local functions may nest.
 inline constexpr int kDeepestNesting = 32;
+
+/// The key in a node's metadata that names its algorithm, and the names in the order of
+/// `Algorithm`.
+inline constexpr std::string_view kAlgorithmKey = "convkit.algorithm";
+inline constexpr std::array<std::string_view, 5> kAlgorithmNames = {"auto", "direct", "winograd",
+                                                                    "xnnpack", "fft"};
 
 struct Attribute {
   /// ONNX's own numbers.
@@ -65,6 +72,8 @@ struct Node {
   std::vector<Body> bodies;
   /// The names from outside that its bodies read, and the run's seed if it reads that.
   std::vector<Id> captures;
+  /// The algorithm that a traced convolution was given.
+  Algorithm algorithm = Algorithm::automatic;
 
   [[nodiscard]] const Attribute* attribute(std::string_view wanted) const;
 };
@@ -97,6 +106,8 @@ struct Name {
   bool is_public = false;
   /// Whether an output depends on it.
   bool is_needed = false;
+  /// 4 or 2 where the file's type for it is so narrow. It is held as int8 or uint8.
+  std::uint8_t packed_bits = 0;
 };
 
 struct File {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/tensor_state.h"
+#include "graph/any_length.h"
 #include "onnx/run.h"
 
 namespace convkit::detail::onnx {
@@ -14,8 +14,7 @@ using graph::Obstacle;
 using graph::Pipeline;
 using Stage = Pipeline::Stage;
 
-/// It is a multiple of the strides and hops of most networks: 2¹⁰ × 3 × 5.
-constexpr Index kProbeLength = 15360;
+constexpr Index kProbeLength = graph::kCommonPeriod;
 /// How many other lengths are tried for a network that refuses that one.
 constexpr Index kOtherProbes = 512;
 /// Beyond this, the float32 arithmetic that exporters do on sizes is no longer exact.
@@ -26,11 +25,11 @@ std::size_t place_of(const List& list, const Item& item) {
   return static_cast<std::size_t>(std::ranges::find(list, item) - list.begin());
 }
 
-/// A distance at which the network repeats itself, even where it rounds a size to a multiple that
-/// none of its strides shows.
-Index long_period(const Pipeline& pipeline) {
-  const Index common = std::lcm(pipeline.period, kProbeLength);
-  return common <= 64 * kProbeLength ? common : pipeline.period;
+bool reads_sizes(const Body& body) {
+  return std::ranges::any_of(body.nodes, [](const Node& node) {
+    return node.definition->role(0) == InputRule::Role::measured ||
+           std::ranges::any_of(node.bodies, reads_sizes);
+  });
 }
 
 }  // namespace
@@ -75,9 +74,14 @@ Stream::Stream(Engine& engine, std::shared_ptr<Network> network, const StreamOpt
   } catch (const Error&) {
     if (!is_guess) throw;
   } catch (const Obstacle& obstacle) {
-    fail(ErrorCode::unsupported, "the network cannot stream along axis {}, since {}",
-         {axis_, describe(obstacle)});
+    refuse(obstacle);
   }
+}
+
+void Stream::refuse(const Obstacle& obstacle) const {
+  const bool needs_length = obstacle.cause == Obstacle::Cause::length;
+  fail(ErrorCode::unsupported, "the network cannot stream along axis {}, since {}{}",
+       {axis_, describe(obstacle), needs_length ? "; give the stream its length" : ""});
 }
 
 // The lead is the first input that leaves the axis open, or else the longest. Another is cut too if
@@ -146,12 +150,14 @@ Index Stream::piece_length(Engine& engine, Inputs inputs) const {
   return length;
 }
 
-std::unique_ptr<Pipeline> Stream::lower(Engine& engine, Index length) const {
+std::unique_ptr<Pipeline> Stream::lower(Engine& engine, Index length,
+                                        graph::SizeTests* tests) const {
   std::vector<InputSpec> specs = specs_;
   for (InputSpec& spec : specs) {
     if (!spec.elements) spec.type.shape[axis_] = length;
   }
-  return lower_pipeline(engine, *network_, *state_, network_->program().steps[0], specs, axis_);
+  return lower_pipeline(engine, *network_, *state_, network_->program().steps[0], specs, axis_,
+                        tests);
 }
 
 std::vector<Index> Stream::lengths_at(Engine& engine, Index length) const {
@@ -162,23 +168,21 @@ std::vector<Index> Stream::lengths_at(Engine& engine, Index length) const {
   return lengths;
 }
 
-Index Stream::rows_of(const Stage& stage, Index rows) const {
-  const Index period = pipeline_->period;
-  return rows / period * std::llround(stage.rate * static_cast<double>(period));
-}
-
 std::vector<Index> Stream::moved(std::vector<Index> lengths, Index rows) const {
   for (std::size_t i = 0; i < lengths.size(); ++i)
-    lengths[i] += rows_of(pipeline_->stages[i], rows);
+    lengths[i] += pipeline_->rows_of(pipeline_->stages[i], rows);
   return lengths;
 }
 
 void Stream::probe(Engine& engine) {
   std::string refusal;
+  graph::SizeTests tests;
   for (Index i = 0; !pipeline_; ++i) {
+    tests.clear();
     try {
       pipeline_ =
-          lower(engine, i == 1 ? 16 * kProbeLength : kProbeLength + i / 2 * (i % 2 == 0 ? 1 : -1));
+          lower(engine, i == 1 ? 16 * kProbeLength : kProbeLength + i / 2 * (i % 2 == 0 ? 1 : -1),
+                &tests);
     } catch (const Error& error) {
       if (error.code() != network_->misfit()) throw;
       if (i == 0) refusal = error.what();
@@ -193,14 +197,21 @@ void Stream::probe(Engine& engine) {
   if (pipeline_->period == 0) {
     const auto odd =
         std::ranges::max_element(stages, {}, [](const Stage& s) { return s.reach.in; });
-    throw Obstacle{odd->origin, "needs the total length"};
+    throw Obstacle{odd->origin, "depends on the total length", Obstacle::Cause::length};
   }
-  const Index distance = 2 * long_period(*pipeline_);
-  std::vector<Index> lengths = moved(lengths_at(engine, pipeline_->length + distance), -distance);
-  for (std::size_t i = 0; i < stages.size(); ++i) {
-    if (lengths[i] != stages[i].length) throw Obstacle{stages[i].origin, "needs the total length"};
-  }
+  const auto lower_at = [&](Index length, graph::SizeTests& made) -> std::unique_ptr<Pipeline> {
+    try {
+      return lower(engine, length, &made);
+    } catch (const Error& error) {
+      if (error.code() != network_->misfit()) throw;
+      return nullptr;
+    }
+  };
+  longest_ =
+      graph::check_any_length(engine, *pipeline_, tests, reads_sizes(file().graph), lower_at);
   if (std::ranges::none_of(stages, &Stage::may_overrun)) return;
+  std::vector<Index> lengths;
+  for (const Stage& stage : stages) lengths.push_back(stage.length);
   limits_.resize(static_cast<std::size_t>(pipeline_->period) + 1);
   limits_.back() = moved(lengths, pipeline_->period);
   limits_.front() = std::move(lengths);
@@ -247,8 +258,7 @@ void Stream::begin(Engine& engine, Inputs inputs) {
     try {
       plan(engine, inputs);
     } catch (const Obstacle& obstacle) {
-      fail(ErrorCode::unsupported, "the network cannot stream along axis {}, since {}",
-           {axis_, describe(obstacle)});
+      refuse(obstacle);
     }
   }
   if (bytes_ > max_memory_.value_or(bytes_)) {
@@ -280,7 +290,8 @@ void Stream::aim(Engine& engine, Index rows) {
     for (std::size_t i = first; i < next; ++i) limits_[i] = limits_[next];
     const Index* length = limits_[first].data();
     for (Stage& stage : pipeline_->stages) {
-      if (stage.may_overrun) stage.limit = std::max<Index>(*length + rows_of(stage, whole), 0);
+      if (stage.may_overrun)
+        stage.limit = std::max<Index>(*length + pipeline_->rows_of(stage, whole), 0);
       ++length;
     }
   }
@@ -342,6 +353,10 @@ Index Stream::push(Engine& engine, std::span<Tensor> operands, bool wants_result
         "inputs share, and the inputs without that axis must stay the same",
         {axis_});
   }
+  if (!length_ && count > longest_ - arrived_) {
+    fail("the network acts differently beyond a length of {}; give the stream its length",
+         {longest_});
+  }
   if (count > length_.value_or(kEndless) - arrived_) {
     fail("the pieces add up to {} along axis {}, but the stream's length is {}",
          {arrived_ + count, axis_, *length_});
@@ -384,7 +399,7 @@ std::vector<Tensor> Stream::flush(Engine& engine) {
       }
     }
     if (!length_ && lengths.empty()) {
-      const Index period = long_period(*pipeline_);
+      const Index period = pipeline_->long_period();
       const Index distance = floor_div(arrived_ - probe, period) * period;
       lengths = moved(lengths_at(engine, arrived_ - distance), distance);
     }

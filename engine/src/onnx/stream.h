@@ -1,8 +1,8 @@
 // A model's pipeline on an input whose end is not known yet.
 //
 // Exporters compute sizes from `Shape`, so nothing in a file says how it behaves at another length.
-// A stream therefore lowers the network at a long probe length, and checks against a second one
-// that the rows are computed alike. The end is worked out by lowering it at the true length.
+// A stream therefore lowers the network at a long probe length, and checks that it computes its
+// rows alike at any other. The end is worked out by lowering it at the true length.
 #pragma once
 
 #include "convkit/stream.h"
@@ -37,12 +37,13 @@ class Stream {
   void begin(Engine& engine, Inputs inputs);
   void plan(Engine& engine, Inputs inputs);
   void probe(Engine& engine);
-  [[nodiscard]] std::unique_ptr<graph::Pipeline> lower(Engine& engine, Index length) const;
+  [[nodiscard]] std::unique_ptr<graph::Pipeline> lower(Engine& engine, Index length,
+                                                       graph::SizeTests* tests = nullptr) const;
+  [[noreturn]] void refuse(const graph::Obstacle& obstacle) const;
   /// Each stage's length for that of the input. Throws an `Obstacle` if the rows would differ.
   [[nodiscard]] std::vector<Index> lengths_at(Engine& engine, Index length) const;
   /// Moves lengths from one length of the input to another, a whole number of periods away.
   [[nodiscard]] std::vector<Index> moved(std::vector<Index> lengths, Index rows) const;
-  [[nodiscard]] Index rows_of(const graph::Pipeline::Stage& stage, Index rows) const;
   /// Sets the targets for when `rows` have arrived and more may follow.
   void aim(Engine& engine, Index rows);
   void run(Engine& engine, std::span<Tensor> outputs, Inputs inputs, bool wants_results);
@@ -52,6 +53,8 @@ class Stream {
   std::shared_ptr<Network::State> state_;
   std::size_t axis_ = 0;
   std::optional<Index> length_;
+  /// Without `length_`, the most rows for which the pipeline holds.
+  Index longest_ = kEndless;
   std::optional<Index> max_memory_;
   /// For each of the file's inputs, whether it arrives in pieces.
   std::vector<bool> is_cut_;

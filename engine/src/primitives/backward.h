@@ -32,6 +32,8 @@ class Backward {
   /// Adds to the gradient of an input, if that is wanted. `gradient` has the input's shape and
   /// type.
   virtual void give(std::size_t index, Value gradient) = 0;
+  /// Adds to one slice of the gradient of the first input.
+  virtual void give_slice(const Slice& slice, Value gradient) = 0;
   /// Fails because the primitive has no gradient, or with `argument`, none for that argument.
   [[noreturn]] virtual void refuse(const char* argument = nullptr) const = 0;
 

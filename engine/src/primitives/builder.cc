@@ -1,6 +1,7 @@
 #include "primitives/builder.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/copy.h"
 #include "core/tensor_state.h"
@@ -72,18 +73,29 @@ Value Builder::permute(const Value& x, const Dims& axes) {
 
 Value Builder::slice(const Value& x, std::size_t axis, Index start, Index count, Index step) {
   if (count <= 1) step = 1;
-  if (count == x.shape()[axis] && step == 1) return x;
+  if (count == x.shape()[axis] && step == 1 && may_skip_view(x)) return x;
   return apply(Slice(axis, start, count, step), {x});
+}
+
+Value Builder::slice(const Value& x, std::size_t axis, const SliceBounds& bounds) {
+  const Index size = x.shape()[axis];
+  const Slice slice(axis, bounds, size);
+  for (const Index bound : {bounds.start, bounds.stop}) {
+    const double room = static_cast<double>(size) - std::abs(static_cast<double>(bound));
+    note_crop(slice.count > 0 ? room : std::numeric_limits<double>::quiet_NaN());
+  }
+  const bool is_whole = slice.count == size && slice.step == 1;
+  return is_whole && !keeps_crops && may_skip_view(x) ? x : apply(slice, {x});
 }
 
 Value Builder::broadcast(const Value& x, const Shape& shape) {
   element_count(shape);
   const Shape whole = broadcast_shapes(x.shape(), shape);
-  return whole == x.shape() ? x : apply(Broadcast(whole), {x});
+  return whole == x.shape() && may_skip_view(x) ? x : apply(Broadcast(whole), {x});
 }
 
 Value Builder::reshape(const Value& x, const Shape& shape) {
-  return shape == x.shape() ? x : apply(Reshape(shape), {x});
+  return shape == x.shape() && may_skip_view(x) ? x : apply(Reshape(shape), {x});
 }
 
 Value Builder::cast(const Value& x, DType dtype) {

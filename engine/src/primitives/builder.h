@@ -11,6 +11,7 @@
 #include "kernels/element_op.h"
 #include "math/reduce.h"
 #include "primitives/primitive.h"
+#include "primitives/views.h"
 
 namespace convkit::detail {
 
@@ -56,6 +57,9 @@ class Builder {
   /// Announces work on so many elements outside a primitive. While a model loads, a builder throws
   /// where that is too much.
   virtual void spend(Index /*elements*/) {}
+  /// Announces that a slice's bound is clamped where `difference`, between two sizes, is 0. It is
+  /// NaN for an empty slice, in which the bound makes no difference.
+  virtual void note_crop(double /*difference*/) {}
   /// Sets the origin of the nodes that follow. It must outlive them.
   virtual void set_origin(const Origin* /*origin*/) {}
 
@@ -75,6 +79,8 @@ class Builder {
   Value permute(const Value& x, const Dims& axes);
   /// `count` elements from `start` on, `step` apart. The step may be negative.
   Value slice(const Value& x, std::size_t axis, Index start, Index count, Index step = 1);
+  /// A slice as ONNX and NumPy give it.
+  Value slice(const Value& x, std::size_t axis, const SliceBounds& bounds);
   /// `x` repeated to the shape that it and `shape` broadcast to.
   Value broadcast(const Value& x, const Shape& shape);
   Value reshape(const Value& x, const Shape& shape);
@@ -106,12 +112,15 @@ class Builder {
   /// Whether a file's slices and pads stay where they do nothing, so that a network has the same
   /// nodes at every length.
   bool keeps_crops = false;
+  /// The same for every slice, reshape and broadcast of a value that is not a constant.
+  bool keeps_views = false;
 
  protected:
   Builder(const Builder&) = default;
   Builder& operator=(const Builder&) = default;
 
  private:
+  [[nodiscard]] bool may_skip_view(const Value& x) const { return !keeps_views || is_constant(x); }
   void read(const Value& x, DType dtype, FunctionRef<void*(std::size_t)> make_room);
 
   Engine* engine_;

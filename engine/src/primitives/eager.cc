@@ -32,6 +32,12 @@ bool Recorder::tracks_any(Inputs values) const {
   return std::ranges::any_of(values, [&](const Value& value) { return value && tracks(value); });
 }
 
+Tensor stand_in(const Type& type) {
+  const Tensor zero = allocate({}, type.dtype);
+  std::fill_n(view_of(zero).data, element_size(type.dtype), std::byte{});
+  return alias(zero, view_of(zero).broadcast(make_placeholder(type.shape, type.dtype, 0).shape()));
+}
+
 Tensor view_through(const Primitive& primitive, const Tensor& x, const Shape& shape) {
   Index offset = 0;
   std::optional<View> view = primitive.view(view_of(x), shape, offset);
@@ -69,15 +75,18 @@ Values Eager::apply_all(const Primitive& primitive, Inputs inputs) {
   Tensor first;
   if (!inputs.empty() && inputs[0]) first = view_through(primitive, inputs[0], types[0].shape);
   const bool is_view = static_cast<bool>(first);
-  if (!is_view && donated != nullptr && has_type(donated->view, types[0]) &&
+  const bool computes = !is_view && !follows_shapes_alone(inputs);
+  if (computes && donated != nullptr && has_type(donated->view, types[0]) &&
       can_write(primitive, inputs, donated->view)) {
     first = make_tensor(donated->view, donated->storage);
   }
   Values outputs;
   for (const Type& type : types) {
-    outputs.push_back(first ? std::exchange(first, {}) : allocate(type.shape, type.dtype));
+    outputs.push_back(first      ? std::exchange(first, {})
+                      : computes ? allocate(type.shape, type.dtype)
+                                 : stand_in(type));
   }
-  if (!is_view) primitive.eval(engine(), views, ViewsOf(outputs));
+  if (computes) primitive.eval(engine(), views, ViewsOf(outputs));
   if (recorder_ != nullptr && recorder_->tracks_any(inputs)) {
     recorder_->record(primitive, inputs, outputs);
   }

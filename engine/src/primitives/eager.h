@@ -18,6 +18,11 @@ class Recorder {
   virtual void note_read(const Value& /*x*/) const {}
 
   [[nodiscard]] bool tracks_any(Inputs values) const;
+  /// Whether these inputs are followed by their shapes alone, so that nothing is computed on them.
+  [[nodiscard]] virtual bool follows_shapes_alone(Inputs /*inputs*/) const { return false; }
+
+  /// Whether what it records must hold at other sizes too.
+  bool has_dynamic_sizes = false;
 
  protected:
   ~Recorder() = default;
@@ -27,7 +32,9 @@ class Recorder {
 class Eager final : public Builder {
  public:
   explicit Eager(Engine& engine, Recorder* recorder = nullptr)
-      : Builder(engine), recorder_(recorder) {}
+      : Builder(engine), recorder_(recorder) {
+    keeps_views = recorder != nullptr && recorder->has_dynamic_sizes;
+  }
 
   enum class Overlap : std::uint8_t { refused, allowed };
 
@@ -40,6 +47,9 @@ class Eager final : public Builder {
   [[nodiscard]] bool is_constant(const Value& x) const override;
   [[nodiscard]] const View& elements(const Value& x) const override;
   void donate(const Value& x) override;
+  [[nodiscard]] bool follows_shapes_alone(Inputs inputs) const {
+    return recorder_ != nullptr && recorder_->follows_shapes_alone(inputs);
+  }
 
   /// Makes `is_constant` hold for all that the recorder does not track, as it must while a model is
   /// lowered. Other eager calls gain nothing from knowing constants.
@@ -49,6 +59,9 @@ class Eager final : public Builder {
   Recorder* recorder_;
   const TensorState* donated_ = nullptr;
 };
+
+/// A tensor of any size that takes no memory, since all its elements are one zero.
+Tensor stand_in(const Type& type);
 
 /// The result of `primitive` as a view of `x`, or `Tensor{}` if it cannot be one.
 Tensor view_through(const Primitive& primitive, const Tensor& x, const Shape& shape);

@@ -80,7 +80,7 @@ void Fourier::vjp(Backward& back) const {
   if (gave_reals) {
     // The bins between frequency 0 and half the sampling rate also stand for their mirror images.
     const Slice mirrored(axis, 1, (length - 1) / 2, 1);
-    const Value again = b.apply(SliceGradient(mirrored, length / 2 + 1), {b.apply(mirrored, {dx})});
+    const Value again = b.apply(SliceGradient({mirrored}, dx.shape()), {b.apply(mirrored, {dx})});
     dx = b.map(ElementOp::add, dx, again);
   }
   if (has_window) dx = b.map(ElementOp::mul, dx, b.reshape(back.input(1), {length, 1}));
@@ -90,7 +90,7 @@ void Fourier::vjp(Backward& back) const {
     return back.give(0, b.apply(Fold(Layout::channels_last, frames, {samples}), {dx}));
   }
   const Slice read(axis, 0, std::min(samples, dx.shape()[axis]), 1);
-  back.give(0, b.apply(SliceGradient(read, samples), {b.apply(read, {dx})}));
+  back.give_slice(read, b.apply(read, {dx}));
 }
 
 }  // namespace convkit::detail

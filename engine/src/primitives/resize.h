@@ -10,12 +10,15 @@ namespace convkit::detail {
 /// Resamples any axes to `shape`.
 struct Resize final : PrimitiveOf<Resize> {
   static constexpr char kName[] = "Resize";
-  Resize(const Resampling& how, const Shape& shape) : how(how), shape(shape) {}
+  Resize(const Resampling& how, const Shape& shape, unsigned axes = 0)
+      : how(how), shape(shape), axes(axes) {}
   CONVKIT_PRIMITIVE_RULES;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
 
   Resampling how;
   Shape shape;
+  /// A bit for each axis whose size the caller has given, or 0 where that is not known.
+  unsigned axes;
 };
 
 /// Moves channels into blocks of space. `block` has a size for each spatial axis, and those axes

@@ -1,6 +1,7 @@
 #include "primitives/views.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/copy.h"
 #include "math/map.h"
@@ -53,6 +54,19 @@ void Permute::vjp(Backward& back) const {
   back.give(0, back.b.permute(back.grad(), inverse_axes(order())));
 }
 
+Slice::Slice(std::size_t axis, const SliceBounds& bounds, Index size)
+    : axis(axis), step(std::clamp(bounds.step, -size - 1, size + 1)), bounds(bounds) {
+  const auto place = [&](Index bound, Index lowest) {
+    return std::max(lowest, std::min(bound < 0 ? bound + size : bound, step > 0 ? size : size - 1));
+  };
+  start = place(bounds.start, 0);
+  const Index stop = place(bounds.stop, step > 0 ? 0 : -1);
+  const Index distance = size == 0 ? 0 : step > 0 ? stop - start : start - stop;
+  count = ceil_div(std::max<Index>(distance, 0), std::abs(step));
+  if (count == 0) start = 0;
+  if (count <= 1) step = 1;
+}
+
 Types Slice::infer(Views inputs) const {
   const View& x = inputs.required(0, "tensor");
   Type type = {x.dtype, x.shape};
@@ -74,22 +88,27 @@ void Slice::eval(Engine& engine, Views inputs, Views outputs) const {
   copy_view(*this, engine, inputs[0], outputs[0]);
 }
 
-void Slice::vjp(Backward& back) const {
-  back.give(0, back.b.apply(SliceGradient(*this, back.shape()[axis]), {back.grad()}));
-}
+void Slice::vjp(Backward& back) const { back.give_slice(*this, back.grad()); }
 
-Types SliceGradient::infer(Views inputs) const {
-  Type type = {inputs[0].dtype, inputs[0].shape};
-  type.shape[slice.axis] = size;
-  return {type};
-}
+Types SliceGradient::infer(Views inputs) const { return {{inputs[0].dtype, shape}}; }
 
 void SliceGradient::eval(Engine& engine, Views inputs, Views outputs) const {
   fill(engine, outputs[0], 0);
-  copy(engine, outputs[0].sliced(slice.axis, slice.start, slice.count, slice.step), inputs[0]);
+  for (std::size_t i = 0; i < slices.size(); ++i) {
+    const Slice& slice = slices[i];
+    const View place = outputs[0].sliced(slice.axis, slice.start, slice.count, slice.step);
+    if (i == 0) {
+      copy(engine, place, inputs[i]);
+    } else {
+      map(engine, place, ElementOp::add, place, inputs[i]);
+    }
+  }
 }
 
-void SliceGradient::vjp(Backward& back) const { back.give(0, back.b.apply(slice, {back.grad()})); }
+void SliceGradient::vjp(Backward& back) const {
+  for (std::size_t i = 0; i < slices.size(); ++i)
+    back.give(i, back.b.apply(slices[i], {back.grad()}));
+}
 
 Types Broadcast::infer(Views inputs) const {
   const View& x = inputs.required(0);

@@ -1,6 +1,8 @@
 // The primitives whose result is a view of their input.
 #pragma once
 
+#include <vector>
+
 #include "primitives/primitive.h"
 
 namespace convkit::detail {
@@ -18,11 +20,21 @@ struct Permute final : PrimitiveOf<Permute> {
   Dims axes;
 };
 
+/// A slice of an axis of any size. A negative bound counts from the end, and a bound that lies
+/// outside the axis is clamped. The step must not be 0.
+struct SliceBounds {
+  Index start;
+  Index stop;
+  Index step = 1;
+};
+
 /// `count` elements of `axis` from `start` on, `step` apart. The step may be negative.
 struct Slice final : PrimitiveOf<Slice> {
   static constexpr char kName[] = "Slice";
   Slice(std::size_t axis, Index start, Index count, Index step)
       : axis(axis), start(count == 0 ? 0 : start), count(count), step(count <= 1 ? 1 : step) {}
+  /// For an axis of `size`.
+  Slice(std::size_t axis, const SliceBounds& bounds, Index size);
   CONVKIT_PRIMITIVE_RULES;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   std::optional<View> view(const View& x, const Shape& shape, Index& offset) const override;
@@ -31,16 +43,20 @@ struct Slice final : PrimitiveOf<Slice> {
   Index start;
   Index count;
   Index step;
+  /// What the caller said, which also holds at other sizes.
+  std::optional<SliceBounds> bounds;
 };
 
-/// The adjoint of `slice`: zeros with `size` elements along its axis, and the input in its place.
+/// The adjoint of slices of one tensor of `shape`: zeros, with each input added in its slice's
+/// place.
 struct SliceGradient final : PrimitiveOf<SliceGradient> {
   static constexpr char kName[] = "SliceGradient";
-  SliceGradient(const Slice& slice, Index size) : slice(slice), size(size) {}
+  SliceGradient(std::vector<Slice> slices, const Shape& shape)
+      : slices(std::move(slices)), shape(shape) {}
   CONVKIT_PRIMITIVE_RULES;
 
-  Slice slice;
-  Index size;
+  std::vector<Slice> slices;
+  Shape shape;
 };
 
 /// Repeats the input to `shape`, as NumPy broadcasts.

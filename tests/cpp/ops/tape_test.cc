@@ -42,6 +42,25 @@ TEST(Tape, KeepsOnlyWhatGradientsNeedAndFreesItOnTheWayBack) {
   EXPECT_LT(peak(false), 5 * kBytes);
 }
 
+TEST(Tape, AddsTheGradientsOfManySlicesInAFewPasses) {
+  constexpr std::int64_t kSteps = 500;
+  const Tensor x = zeros({kSteps, 64});
+  const auto windows = [&] {
+    const Tensor y = mul(x, 2);
+    Tensor total = sum(y.slice(1, 0, 64, 2));
+    for (std::int64_t t = 0; t + 3 <= kSteps; ++t) total = add(total, sum(y.slice(0, t, t + 3)));
+    return total;
+  };
+  const std::int64_t before = allocations().bytes;
+  const Values gradient = values(value_and_grad(windows, {{"x", x}}).grads.at("x"));
+  // A gradient of the whole for each slice would take 500 times the tensor's bytes.
+  EXPECT_LT(allocations().bytes - before, 60 * x.size() * 4);
+  for (std::int64_t i = 0; i < x.size(); ++i) {
+    const auto windows_here = std::min<std::int64_t>({i / 64 + 1, 3, kSteps - i / 64});
+    ASSERT_EQ(gradient[i], 2 * (windows_here + (i % 2 == 0 ? 1 : 0))) << i;
+  }
+}
+
 TEST(Tape, GivesEachParameterItsOwnRowMajorGradient) {
   const Tensor a = filled({2, 3}, 0);
   const Tensor b = filled({2, 3}, 1, -4, DType::float32);

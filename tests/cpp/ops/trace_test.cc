@@ -40,6 +40,37 @@ TEST(Trace, FollowsEveryOperator) {
   }
 }
 
+TEST(Trace, FollowsEveryOperatorAtAnotherSizeOrRefuses) {
+  int followed = 0;
+  for (const OperatorCall& call : operator_calls()) {
+    for (std::size_t axis = 0; axis < call.inputs[0].shape().size(); ++axis) {
+      SCOPED_TRACE(call.name + ", axis " + std::to_string(axis));
+      const auto function = of_x([&](const Tensor& x) {
+        Tensors list = {x};
+        for (std::size_t i = 1; i < call.inputs.size(); ++i)
+          list.push_back(call.inputs[i].cast(DType::float32));
+        return call.function(list, default_context());
+      });
+      Shape shape = call.inputs[0].shape();
+      std::vector<AxisSize> sizes(shape.begin(), shape.end());
+      sizes[axis] = "n";
+      Model model;
+      if (error_of([&] { model = trace(function, {{"x", ones(shape)}}, {{}, {{"x", sizes}}}); }))
+        continue;
+      for (const std::int64_t size : {1, 2, 7, 12}) {
+        shape[axis] = size;
+        const NamedTensors inputs = {
+            {"x", random_uniform(shape, {.seed = 1, .low = 0.1, .high = 0.9})}};
+        Tensor y;
+        if (error_of([&] { y = function(inputs).at("y"); }) || y.size() == 0) continue;
+        EXPECT_TRUE(follows(model, function, inputs)) << size;
+        ++followed;
+      }
+    }
+  }
+  EXPECT_GT(followed, 500);
+}
+
 TEST(Trace, FollowsIndicesAndSampling) {
   const Tensor boxes = tensor({0.0, 0.5, 1.0, 3.0, 4.0, 1.0, 0.0, 0.0, 2.5, 2.0}, {2, 5});
   const auto function = [&](const NamedTensors& inputs) {

@@ -193,11 +193,12 @@ TEST(RandomStreams, EqualAWholeRun) {
     const Network network(random);
     Context& context = contexts()[seed % contexts().size()];
     const Model model = Onnx("x" + network.sizes("t") + " -> y", network.nodes).load(context);
+    SCOPED_TRACE(network.nodes);
     Stream stream = model.stream({.axis = network.axis});
     for (const Index longest : {Index{12}, Index{150}}) {
       Shape shape = detail::joined({random.pick({1, 1, 2}), 4}, detail::repeated(network.rank, 5));
       const Index length = shape[network.axis] = random.between(1, longest);
-      SCOPED_TRACE(format("seed {}, {} on {}", {seed, network.nodes, shape}));
+      SCOPED_TRACE(format("seed {} on {}", {seed, shape}));
       const NamedTensors inputs = {{"x", random_tensor(random, shape)}};
       const auto streamed = [&](const Stream& through) {
         return in_pieces(through, inputs, network.axis, random, random.pick({1, 5, 70}));

@@ -139,14 +139,59 @@ TEST(Streams, ServeMoreNetworksWithALength) {
   }
 }
 
-TEST(Streams, RefuseAnEndThatWouldHaveChangedTheStart) {
-  const Model model =
-      Onnx("x[1,2,t] -> y", "y = Conv x W[2,2,3] strides=[2] auto_pad=SAME_UPPER").load();
+TEST(Streams, RefuseAtOnceWhatDependsOnTheLength) {
+  const auto branch = [](const char* test) {
+    return std::string("n = Shape x start=2; ") + test +
+           "; y = If c then_branch={-> p | p = Neg x} else_branch={-> q | q = Relu x}";
+  };
+  const std::pair<std::string, const char*> cases[] = {
+      {"y = Conv x W[2,2,3] strides=[2] auto_pad=SAME_UPPER", "'y' (Conv)"},
+      {"a = MaxPool x kernel_shape=[8] strides=[8]; b = MaxPool a kernel_shape=[6] strides=[6];"
+       "y = AveragePool b kernel_shape=[3] strides=[2] auto_pad=SAME_UPPER",
+       "'y' (AveragePool)"},
+      {branch("c = Greater n [25]"), "'c' (Greater)"},
+      {branch("c = Less n [5000000]"), "'c' (Less)"},
+      {branch("c = Equal n [100]"), "'c' (Equal)"},
+      {branch("d = Div n [64]; c = Cast d to=9"), "'c' (Cast)"},
+      {branch("m = Mod n [100]; c = Equal m [37]"), "(Relu)"},
+      {branch("f = Cast n to=1; r = Sqrt f; c = Less r [3.0]"), "'r' (Sqrt)"},
+      {"n = Shape x start=2; d = Sub [10] n; k = Max d [0]; p = Concat [0,0,0,0,0] k axis=0;"
+       "y = Pad x p",
+       "'k' (Max)"},
+      {"n = Shape x start=2; m = Neg n; k = Mod m [8]; h = Div k [2]; r = Sub k h;"
+       "p = Concat [0,0] h [0,0] r axis=0; y = Pad x p",
+       "'y' (Pad)"},
+      {"y = Slice x [0] [100000] [2]", "'y' (Slice)"},
+      {"a = MaxPool x kernel_shape=[2] strides=[2]; s = Shape x; y = Resize a - - s",
+       "'y' (Resize)"},
+  };
   Random random(5);
-  const NamedTensors even = random_inputs(model, 40);
-  EXPECT_TRUE(all_match(in_pieces(model.stream({2}), even, 2, random, 7), model.run(even)));
-  EXPECT_TRUE(fails([&] { in_pieces(model.stream({2}), random_inputs(model, 41), 2, random, 7); },
-                    {"flush", "length of 41", "'y' (Conv)"}));
+  for (const auto& [nodes, node] : cases) {
+    SCOPED_TRACE(nodes);
+    const Model model = Onnx("x[1,2,t] -> y", nodes).load();
+    EXPECT_TRUE(fails([&] { static_cast<void>(model.stream({2})); },
+                      {node, "give the stream its length"}, ErrorCode::unsupported));
+    const NamedTensors inputs = random_inputs(model, 137);
+    EXPECT_TRUE(
+        all_match(in_pieces(model.stream({2, 137}), inputs, 2, random, 7), model.run(inputs)));
+  }
+}
+
+TEST(Streams, AcceptTestsThatChangeNoRow) {
+  Random random(5);
+  for (const char* nodes :
+       {"y = Conv x W[2,2,3] strides=[2] auto_pad=SAME_LOWER", "y = Slice x [0] [1000000000] [2]",
+        "n = Shape x start=2; k = Max n [1]; y = Slice x [0] k [2]",
+        "s = Shape x; e = Equal s -1; w = Where e 1 s; y = Expand x w",
+        ("n = Shape x start=2; m = Mod n [5]; e = Equal m [0]; d = Sub [5] m; k = Where e [0] d;"
+         "p = Concat [0,0,0,0,0] k axis=0; y = Pad x p")}) {
+    const Model model = Onnx("x[1,2,t] -> y", nodes).load();
+    for (const Index length : {1, 2, 7, 40}) {
+      const NamedTensors inputs = random_inputs(model, length);
+      EXPECT_TRUE(all_match(in_pieces(model.stream({2}), inputs, 2, random, 7), model.run(inputs)))
+          << nodes << " at " << length;
+    }
+  }
 }
 
 TEST(Streams, RefuseMisuseAndGoOn) {

@@ -27,6 +27,7 @@ constexpr std::size_t kMostPoisoned = std::size_t{64} << 20;
 constexpr auto kOrder = std::memory_order_relaxed;
 
 std::atomic<std::int64_t> made;
+std::atomic<std::int64_t> made_bytes;
 std::atomic<std::int64_t> live;
 std::atomic<std::int64_t> live_bytes;
 std::atomic<std::int64_t> peak;
@@ -57,6 +58,7 @@ void* allocate(std::size_t bytes) noexcept {
   void* block = std::malloc(std::max<std::size_t>(bytes, 1));
   if (block == nullptr) return nullptr;
   std::memset(block, 0xFF, std::min(bytes, kMostPoisoned));
+  made_bytes.fetch_add(size_of(block), kOrder);
   live.fetch_add(1, kOrder);
   const std::int64_t now = live_bytes.fetch_add(size_of(block), kOrder) + size_of(block);
   if (now > peak.load(kOrder)) peak.store(now, kOrder);
@@ -90,7 +92,7 @@ class Failing {
 
 }  // namespace
 
-Allocations allocations() { return {made, live, live_bytes}; }
+Allocations allocations() { return {made, made_bytes, live, live_bytes}; }
 
 std::int64_t peak_bytes(const std::function<void()>& call) {
   const std::int64_t start = live_bytes;

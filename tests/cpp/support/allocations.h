@@ -10,6 +10,7 @@ namespace convkit::test {
 struct Allocations {
   /// Since the program began, on all threads.
   std::int64_t made = 0;
+  std::int64_t bytes = 0;
   /// Blocks that are not yet freed, and their bytes.
   std::int64_t live = 0;
   std::int64_t live_bytes = 0;

@@ -41,11 +41,13 @@ Value slice(const Slice& primitive, Export& e) {
     return w.sizes(Dims{std::min(place, size)}, Dims{place < size ? place - size : kEnd});
   };
   const Index axis = stored.axis(static_cast<Index>(primitive.axis));
-  const Value start = bound(primitive.start);
-  const Value end = bound(primitive.start + primitive.count * primitive.step);
+  const std::optional<SliceBounds>& given = primitive.bounds;
+  const Value start = given ? w.sizes(Dims{given->start}) : bound(primitive.start);
+  const Value end = given ? w.sizes(Dims{given->stop})
+                          : bound(primitive.start + primitive.count * primitive.step);
   const Value axes = w.sizes(Dims{axis});
-  return stored.node("Slice", {stored.x, start, end, axes, w.sizes(Dims{primitive.step})},
-                     e.type());
+  const Value step = w.sizes(Dims{given ? given->step : primitive.step});
+  return stored.node("Slice", {stored.x, start, end, axes, step}, e.type());
 }
 
 Value concat(const Concat& primitive, Export& e) {

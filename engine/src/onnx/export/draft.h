@@ -17,6 +17,8 @@ struct Attributes {
   Attributes& text(const char* name, std::string_view value);
   Attributes& integers(const char* name, const Dims& values);
   Attributes& texts(const char* name, std::span<const char* const> values);
+  /// A note that other runtimes ignore. It needs version 10 of the format.
+  Attributes& metadata(std::string_view key, std::string_view value);
 
   std::string fields;
 };
@@ -46,24 +48,21 @@ struct Draft {
     Attributes attributes;
   };
 
-  /// The inputs come first.
+  /// The first `inputs` of them are the inputs, and then the weights that have names.
   std::vector<Wire> wires;
+  Id inputs = 0;
   std::vector<Node> nodes;
   /// Each is computed by a node, and has its name.
   std::vector<Id> outputs;
+  /// The oldest version of the format that has all that the nodes use.
+  Index ir_version = 9;
 };
 
-/// The opset that the export rules write, and the version of the format that goes with it.
+/// The opset that the export rules write.
 inline constexpr Index kExportedOpset = 20;
-inline constexpr Index kExportedIrVersion = 9;
 
 /// Applies the export rules to each node. With `is_dynamic`, they write nothing that holds for
 /// these sizes alone where they have the choice.
 Draft draft_of(const graph::NamedGraph& source, bool is_dynamic);
-
-/// An ONNX file. `drafts` are of one function at different sizes of the dynamic axes of `inputs`.
-/// Where their lists of sizes differ, the file computes them from the shapes of earlier values.
-std::string write_drafts(Engine& engine, std::span<const Draft> drafts,
-                         std::span<const TensorInfo> inputs);
 
 }  // namespace convkit::detail::onnx

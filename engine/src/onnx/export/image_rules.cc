@@ -62,6 +62,7 @@ Value resize(const Resize& primitive, Export& e) {
   // ONNX Runtime interpolates only where the two first axes keep their sizes.
   const auto keeps = [&](std::size_t place) {
     const auto axis = static_cast<std::size_t>(axes[place]);
+    if (primitive.axes != 0 && w.is_dynamic) return (primitive.axes >> axis & 1U) == 0;
     return from[axis] == primitive.shape[axis];
   };
   const bool moves = primitive.how.filter != Resampling::Filter::nearest && rank > 2 && !keeps(1) &&
@@ -83,7 +84,8 @@ Value resize(const Resize& primitive, Export& e) {
     shrinks = shrinks || primitive.shape[axis] < from[axis];
   }
   const Shape shape = merged(permuted(primitive.shape, axes));
-  Values inputs = {w.reshape(w.permute(e[0], axes), merged(permuted(from, axes))), {}, {}};
+  const Value x = w.permute(e[0], axes);
+  Values inputs = {merges ? w.reshape(x, merged(x.shape())) : x, {}, {}};
   if (has_scales) {
     inputs[2] =
         copy_of(w.engine(), View::dense(scales.data(), DType::float32, {std::ssize(scales)}),
@@ -93,7 +95,7 @@ Value resize(const Resize& primitive, Export& e) {
   }
   const Value y =
       w.node("Resize", inputs, {e[0].dtype(), shape}, resize_attributes(primitive.how, shrinks));
-  return w.permute(w.reshape(y, permuted(primitive.shape, axes)), inverse_axes(axes));
+  return w.permute(merges ? w.reshape(y, permuted(primitive.shape, axes)) : y, inverse_axes(axes));
 }
 
 Value upsample(const Upsample& primitive, Export& e) {

@@ -53,11 +53,9 @@ Value fourier(const Fourier& primitive, Export& e) {
     return w.node("STFT", {e[0], scalar(*primitive.hop), e[1], scalar(primitive.length)}, e.type(),
                   attributes);
   }
-  // Without a length the transform takes the signal's, whatever size a dynamic axis has.
-  const Shape& shape = e[0].shape();
-  const Index samples = shape[shape.size() - 2];
-  const Index whole = primitive.inverse && primitive.one_sided ? 2 * samples - 2 : samples;
-  const Value length = primitive.length == whole ? Value() : scalar(primitive.length);
+  // Only a list of sizes can follow a dynamic axis.
+  const Value length =
+      w.is_dynamic ? w.reshape(w.sizes({primitive.length}), {}) : scalar(primitive.length);
   return w.node("DFT", {e[0], length, scalar(-2)}, e.type(),
                 attributes.integer("inverse", primitive.inverse ? 1 : 0));
 }

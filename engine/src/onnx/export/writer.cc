@@ -139,6 +139,7 @@ Draft draft_of(const graph::NamedGraph& source, bool is_dynamic) {
     written[id_of(input)] =
         w.add({{input.dtype(), input.shape()}, source.inputs[i].name, source.inputs[i].weight});
   }
+  w.draft.inputs = static_cast<Id>(source.inputs.size());
   for (const auto& node : graph.nodes()) {
     Values inputs;
     for (const Value& input : node->inputs) {

@@ -12,7 +12,9 @@ namespace convkit::detail::onnx {
 /// order. So a channels-last network has a Transpose at each end, not around each convolution.
 class Writer final : public Builder {
  public:
-  Writer(Engine& engine, bool is_dynamic) : Builder(engine), is_dynamic(is_dynamic) {}
+  Writer(Engine& engine, bool is_dynamic) : Builder(engine), is_dynamic(is_dynamic) {
+    keeps_views = is_dynamic;
+  }
 
   Values apply_all(const Primitive& primitive, Inputs inputs) override;
   [[nodiscard]] bool is_constant(const Value& x) const override;

@@ -4,7 +4,6 @@
 
 #include "core/copy.h"
 #include "onnx/operators/call.h"
-#include "primitives/views.h"
 
 namespace convkit::detail::onnx {
 namespace {
@@ -110,18 +109,9 @@ Value slice(Call& call) {
   if (!steps.empty()) expect_count("steps", steps.size(), axes.size());
   Value y = call[0];
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    const auto axis = static_cast<std::size_t>(axes[i]);
-    const Index size = call.shape()[axis];
-    const Index step = steps.empty() ? 1 : std::clamp(steps[i], -size - 1, size + 1);
+    const Index step = steps.empty() ? 1 : steps[i];
     if (step == 0) fail("a step is 0");
-    if (size == 0) continue;
-    const Index last = step > 0 ? size : size - 1;
-    const Index start = clamp_place(starts[i], size, 0, last);
-    const Index end = clamp_place(ends[i], size, step > 0 ? 0 : -1, last);
-    const Index count = ceil_div(step > 0 ? end - start : start - end, std::abs(step));
-    y = call.b.keeps_crops && count > 0
-            ? call.b.apply(Slice(axis, start, count, step), {y})
-            : call.b.slice(y, axis, start, std::max<Index>(count, 0), step);
+    y = call.b.slice(y, static_cast<std::size_t>(axes[i]), {starts[i], ends[i], step});
   }
   return y;
 }

@@ -24,7 +24,7 @@ Value pad(Call& call) {
     padding.after[static_cast<std::size_t>(axes[i])] = pads[axes.size() + i];
   }
   const bool changes = padding.before != none || padding.after != none;
-  if (!changes && !call.b.keeps_crops) return call[0];
+  if (!changes && !call.b.keeps_crops && !call.b.keeps_views) return call[0];
   const bool loses_digits =
       call.dtype() == DType::int64 && std::abs(padding.value) >= 0x1p53 && call[2];
   return loses_digits ? call.b.apply(padding, {call[0], call[2]})

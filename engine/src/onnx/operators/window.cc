@@ -6,6 +6,7 @@
 #include "primitives/conv.h"
 #include "primitives/pool.h"
 #include "primitives/unfold.h"
+#include "window/on_backend.h"
 
 namespace convkit::detail::onnx {
 namespace {
@@ -69,6 +70,15 @@ bool has_misshapen_zero_bias(const Call& call) {
   }
   return call.shape(2) == part(call.shape(), 1, 2) &&
          std::ranges::all_of(call.b.reals(call[2]), [](double term) { return term == 0; });
+}
+
+/// The model's own algorithm comes first. A file that names XNNPACK must still run without it.
+Algorithm algorithm_of(const Call& call, DType dtype) {
+  const Algorithm asked = call.lowering.file.algorithm;
+  if (asked != Algorithm::automatic) return asked;
+  const bool is_missing =
+      call.node.algorithm == Algorithm::xnnpack && backend_lacks(call.b.engine(), dtype) != nullptr;
+  return is_missing ? Algorithm::direct : call.node.algorithm;
 }
 
 Value conv(Call& call) {
@@ -164,7 +174,7 @@ Value convolve(const Call& call, const Value& x, const Value& weight, const Valu
   ConvSpec spec = {.kind = transposed ? ConvSpec::Kind::transposed : ConvSpec::Kind::ordinary,
                    .layout = Layout::channels_first,
                    .groups = call.integer("group", 1),
-                   .algorithm = call.lowering.file.algorithm,
+                   .algorithm = algorithm_of(call, x.dtype()),
                    .window = window_spec(call, x.shape(), part(weight.shape(), 2)),
                    .gives_hints = false};
   if (transposed) transpose_window(call, spec.window);
