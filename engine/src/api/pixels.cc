@@ -114,6 +114,10 @@ PixelPlacement place(const Dims& from, const Dims& size, Fit fit) {
           ratio(0)};
 }
 
+bool mixes_pixels(ResizeMode mode) {
+  return mode != ResizeMode::nearest && mode != ResizeMode::nearest_exact;
+}
+
 void convert(Engine& engine, const Resampling& how, const PixelPlacement& at, PixelMapping& mapping,
              const View& y, const View& x) {
   if (y.size() == 0) return;
@@ -121,6 +125,7 @@ void convert(Engine& engine, const Resampling& how, const PixelPlacement& at, Pi
   const Shape to = {at.height, at.width};
   mapping.rows = {at.top, to[0], from[0] == to[0] ? -1 : 0};
   mapping.columns = {at.left, to[1], from[1] == to[1] ? -1 : 1};
+  if (from == to) mapping.alpha.reset();
   const auto taps = [&](std::size_t axis, Index index, EmitTap emit) {
     emit_resampling_taps(how, from, to, axis, index, emit);
   };
@@ -155,6 +160,7 @@ Tensor read_pixels(Engine& engine, const Tensor& image, const FromPixelsOptions&
     channel.bias = finite((channel.bias * options.scale - mean) / deviation);
     channel.fill = finite((options.fill * options.scale - mean) / deviation);
   }
+  if (given.size() == 4 && mixes_pixels(options.mode)) mapping.alpha = mix('a', given);
 
   const Dims axes = channels_last_axes(4, options.layout);
   const Shape shape = permuted({1, size[0], size[1], mapping.channel_count}, inverse_axes(axes));
@@ -212,14 +218,17 @@ Tensor write_pixels(Engine& engine, const Tensor& input, const ToPixelsOptions& 
     mapping.background = &background;
   }
   mapping.channel_count = std::ssize(made);
-  for (std::size_t c = 0; c < made.size(); ++c) {
-    PixelMapping::Channel& channel = mapping.channels[c] = mix(made[c], given);
+  const auto in_levels = [&](char letter) {
+    PixelMapping::Channel channel = mix(letter, given);
     for (std::size_t k = 0; k < given.size(); ++k) {
       const double gain = channel.gains[k] * options.scale;
       channel.gains[k] = finite(gain * statistic(options.std, "std", k, given.size(), 1));
       channel.bias += finite(gain * statistic(options.mean, "mean", k, given.size(), 0));
     }
-  }
+    return channel;
+  };
+  for (std::size_t c = 0; c < made.size(); ++c) mapping.channels[c] = in_levels(made[c]);
+  if (given.size() == 4 && mixes_pixels(options.mode)) mapping.alpha = in_levels('a');
 
   Tensor y = options.into;
   if (y) {

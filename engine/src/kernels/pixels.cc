@@ -224,12 +224,51 @@ void interleave_lines(float* y, const float* lines, Offset pitch, Offset count) 
   }
 }
 
+bool all_equal(const std::byte* x, Offset step, Offset count, std::byte value) {
+  using Words = Vec<std::uint32_t>;
+  const auto wanted = static_cast<std::uint32_t>(value);
+  Words differences = {};
+  Offset i = 0;
+  // A vector reaches three bytes into the pixel after its last.
+  for (; step == 4 && i + kWidth<Words> < count; i += kWidth<Words>) {
+    differences |= load_bits<Words>(x + 4 * i) ^ wanted;
+  }
+  std::uint32_t difference = 0;
+  for (int lane = 0; lane < kWidth<Words>; ++lane) difference |= differences[lane];
+  for (; i < count; ++i) difference |= static_cast<std::uint32_t>(x[i * step]) ^ wanted;
+  return (difference & 0xffU) == 0;
+}
+
+void add_weighted(const AlphaSum& given) {
+  const AlphaSum sum = given;
+  const auto least = opaque<Floats>(0x1p-24F);
+  const auto most = opaque<Floats>(255);
+  for (Offset i = 0; i < sum.count; i += kLanes<float>) {
+    const Floats opacity = min(max(least, load<Floats>(sum.alpha + i)), most) * sum.weight;
+    store(sum.y + i, mul_add(load<Floats>(sum.x + i), opacity, load<Floats>(sum.y + i)));
+  }
+}
+
+void divide_line(const LineQuotient& given) {
+  const LineQuotient line = given;
+  const auto quotient = [&](auto y, auto divisor) {
+    using V = decltype(y);
+    return min(max(splat<V>(line.lowest), y / divisor), splat<V>(line.highest));
+  };
+  Offset i = 0;
+  for (; i + kLanes<float> <= line.count; i += kLanes<float>) {
+    store(line.y + i, quotient(load<Floats>(line.y + i), load<Floats>(line.divisor + i)));
+  }
+  for (; i < line.count; ++i) line.y[i] = quotient(line.y[i], line.divisor[i]);
+}
+
 }  // namespace
 
 template <>
 const PixelKernels& kernel_table<PixelKernels, CONVKIT_ISA_VARIANT>() {
   static constexpr PixelKernels kTable = {sum_rows<Byte>, sum_rows<float>, filter_line,
-                                          pack_pixels,    narrow_pixels,   interleave_lines};
+                                          pack_pixels,    narrow_pixels,   interleave_lines,
+                                          all_equal,      add_weighted,    divide_line};
   return kTable;
 }
 

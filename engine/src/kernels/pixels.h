@@ -54,6 +54,25 @@ struct PixelPack {
   const std::byte* background;
 };
 
+/// `y[i] += weight * x[i] * opacity`, where the opacity is `alpha[i]` clamped to 255 and to just
+/// above 0, so that pixels which are all transparent still have a mean. It covers whole vectors.
+struct AlphaSum {
+  float* y;
+  const float* x;
+  const float* alpha;
+  Offset count;
+  float weight;
+};
+
+/// `y[i] = clamp(y[i] / divisor[i], lowest, highest)`.
+struct LineQuotient {
+  float* y;
+  const float* divisor;
+  Offset count;
+  float lowest;
+  float highest;
+};
+
 struct PixelKernels {
   void (*sum_bytes)(const RowSum& sum);
   void (*sum_floats)(const RowSum& sum);
@@ -63,6 +82,10 @@ struct PixelKernels {
   void (*narrow)(std::byte* y, const std::byte* pixels, Offset channels, Offset count);
   /// `y[3 * i + c] = lines[c * pitch + i]`.
   void (*interleave)(float* y, const float* lines, Offset pitch, Offset count);
+  /// Whether `count` bytes that are `step` apart all equal `value`.
+  bool (*all_equal)(const std::byte* x, Offset step, Offset count, std::byte value);
+  void (*add_weighted)(const AlphaSum& sum);
+  void (*divide)(const LineQuotient& quotient);
 };
 
 }  // namespace convkit::detail

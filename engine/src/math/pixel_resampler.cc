@@ -3,7 +3,10 @@
 #include "math/pixel_resampler.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <numeric>
+#include <utility>
 
 #include "core/engine.h"
 #include "kernels/copy.h"
@@ -101,6 +104,9 @@ struct Rows {
   Offset channels;
 };
 
+constexpr Offset kOpacityLine = 8;
+constexpr Offset kRingLine = 9;
+
 struct Job {
   const PixelKernels& kernels;
   const CopyKernels& copies;
@@ -114,11 +120,14 @@ struct Job {
   bool filters = mapping.columns.rule_axis >= 0;
   /// How many filtered rows are kept for the rows below, or 0 if the sum comes first.
   Offset ring_rows = filters && mapping.rows.size > x.shape[1] ? rows.width : 0;
+  /// With alpha, a line of the summed opacities follows the channels.
+  Offset ring_lines = lines + (mapping.alpha ? 1 : 0);
   // A thread's scratch memory holds four lines of the result, one of 4-byte pixels, three of the
-  // background, the ring, a line of the source, the number of each row in the ring, and the taps.
+  // background, one of opacities, the ring, three lines of the source, the number of each row in
+  // the ring, and the taps.
   Offset pitch = offset(round_up(width, kLineUnit) + kLineUnit);
   Index source_floats = round_up(Index{columns.source_count} + columns.width, kLineUnit);
-  Index floats = Index{pitch} * (8 + ring_rows * lines) + source_floats;
+  Index floats = Index{pitch} * (kRingLine + ring_rows * ring_lines) + 3 * source_floats;
   Index scratch_bytes =
       4 * floats + Index{sizeof(Offset)} * ring_rows + Index{sizeof(RowTap)} * 4 * rows.width;
 };
@@ -132,11 +141,12 @@ class Band {
         x_(job.x, image),
         y_(job.y, image),
         lines_(reinterpret_cast<float*>(scratch)),
-        source_(lines_ + job.floats - job.source_floats),
+        source_(lines_ + job.floats - 3 * job.source_floats),
         ring_numbers_(reinterpret_cast<Offset*>(lines_ + job.floats)),
         taps_(reinterpret_cast<RowTap*>(ring_numbers_ + job.ring_rows)) {
     x_.data = x_.at(offset(job.rows.source_begin), offset(job.columns.source_begin));
-    std::fill(source_ + job.columns.source_count, source_ + job.source_floats, 0.0F);
+    std::fill(source_ + job.columns.source_count,
+              source_ + (job.mapping.alpha ? 3 : 1) * job.source_floats, 0.0F);
     std::fill_n(ring_numbers_, job.ring_rows, -1);
   }
 
@@ -144,23 +154,24 @@ class Band {
     const TapTable& columns = job_.columns;
     const bool is_direct = !y_.is_bytes && y_.step == 1;
     const Offset j = row - job_.rows.begin;
+    const bool is_picture = j >= 0 && j < job_.rows.count;
+    is_weighted_ = is_picture && job_.mapping.alpha && !has_even_alpha(j);
+    if (is_picture && job_.ring_rows > 0) fill_ring(j);
+    if (is_weighted_) make_line(line(kOpacityLine), job_.lines, j);
     for (Offset c = 0; c < job_.lines; ++c) {
       float* to = is_direct ? reinterpret_cast<float*>(y_.at(row, 0, c)) : line(c);
       const auto fill = [&](Offset begin, Offset end) {
         if (begin == end) return;
         job_.kernels.sum_floats({to + begin, x_.data, 1, end - begin, taps_, 0, channel(c).fill});
       };
-      if (j < 0 || j >= job_.rows.count) {
+      if (!is_picture) {
         fill(0, job_.width);
         continue;
       }
       fill(0, columns.begin);
       fill(columns.begin + columns.count, job_.width);
-      if (job_.ring_rows == 0) {
-        read(to + columns.begin, c, offset(job_.rows.first[j]), j);
-      } else {
-        sum_ring(to + columns.begin, c, j);
-      }
+      make_line(to + columns.begin, c, j);
+      if (is_weighted_ && c < 3) divide_by_opacity(to + columns.begin, channel(c));
     }
     if (!is_direct) write(row);
   }
@@ -171,43 +182,105 @@ class Band {
     return job_.mapping.channels[static_cast<std::size_t>(c)];
   }
 
-  /// Sums the source's rows from `first` on with the weights of output `j`, or takes that one row
-  /// if `j` is negative, and filters the sum.
-  void read(float* to, Offset c, Offset first, Offset j) const {
-    const TapTable& columns = job_.columns;
+  /// Whether all the pixels that output `j` mixes have one alpha, as those of a photo do.
+  [[nodiscard]] bool has_even_alpha(Offset j) const {
+    const Offset first = offset(job_.rows.first[j]);
+    bool is_even = x_.is_bytes;
+    for (Offset t = 0; t < job_.rows.width && is_even; ++t) {
+      if (job_.rows.weight(j, t) == 0) continue;
+      is_even = job_.kernels.all_equal(x_.at(first + t, 0, 3), x_.step, job_.columns.source_count,
+                                       *x_.at(first, 0, 3));
+    }
+    return is_even;
+  }
+
+  /// Makes output `j` of channel `c`, or past the last channel, of the opacities.
+  void make_line(float* to, Offset c, Offset j) const {
+    const Offset first = offset(job_.rows.first[j]);
+    if (job_.ring_rows == 0) return read(to, c, first, j);
+    RowTap* tap = taps_;
+    for (Offset t = 0; t < job_.ring_rows; ++t) {
+      const float weight = job_.rows.weight(j, t);
+      if (weight != 0) *tap++ = {4 * (kept(first + t, c) - lines_), weight};
+    }
+    job_.kernels.sum_floats(
+        {to, reinterpret_cast<std::byte*>(lines_), 1, job_.columns.count, taps_, tap - taps_, 0});
+  }
+
+  /// Sums `count` pixels of the source's rows from `first` on with the weights of output `j`, or
+  /// takes that one row if `j` is negative.
+  void sum_rows(float* to, Offset count, const PixelMapping::Channel& channel, Offset first,
+                Offset j) const {
     RowTap* tap = taps_;
     for (Offset k = 0; k < x_.channels; ++k) {
-      const float gain = channel(c).gains[static_cast<std::size_t>(k)];
+      const float gain = channel.gains[static_cast<std::size_t>(k)];
       for (Offset t = 0; gain != 0 && t < (j < 0 ? 1 : job_.rows.width); ++t) {
         const float weight = j < 0 ? 1 : job_.rows.weight(j, t);
         if (weight != 0) *tap++ = {x_.at(first + t, 0, k) - x_.data, gain * weight};
       }
     }
     (x_.is_bytes ? job_.kernels.sum_bytes : job_.kernels.sum_floats)(
-        {job_.filters ? source_ : to, x_.data, x_.step,
-         job_.filters ? columns.source_count : columns.count, taps_, tap - taps_, channel(c).bias});
+        {to, x_.data, x_.step, count, taps_, tap - taps_, channel.bias});
+  }
+
+  /// The same into `source_`, with each pixel weighted by its opacity.
+  void sum_weighted_rows(const PixelMapping::Channel& channel, Offset first, Offset j) const {
+    const Offset count = job_.columns.source_count;
+    float* colour = source_ + job_.source_floats;
+    float* alpha = colour + job_.source_floats;
+    std::fill_n(source_, count, 0.0F);
+    for (Offset t = 0; t < (j < 0 ? 1 : job_.rows.width); ++t) {
+      const float weight = j < 0 ? 1 : job_.rows.weight(j, t);
+      if (weight == 0) continue;
+      sum_rows(colour, count, channel, first + t, -1);
+      sum_rows(alpha, count, *job_.mapping.alpha, first + t, -1);
+      job_.kernels.add_weighted({source_, colour, alpha, count, weight});
+    }
+  }
+
+  /// Sums rows as `sum_rows` does, and filters the sum.
+  void read(float* to, Offset c, Offset first, Offset j) const {
+    const TapTable& columns = job_.columns;
+    if (is_weighted_ && (c < 3 || c == job_.lines)) {
+      sum_weighted_rows(c < job_.lines ? channel(c) : PixelMapping::Channel{.bias = 1}, first, j);
+      if (!job_.filters) std::copy_n(source_, columns.count, to);
+    } else {
+      sum_rows(job_.filters ? source_ : to, job_.filters ? columns.source_count : columns.count,
+               channel(c), first, j);
+    }
     if (!job_.filters) return;
     job_.kernels.filter(
         {to, source_, columns.count, columns.first, columns.weights, columns.width});
   }
 
-  /// Sums filtered rows. The call for the first channel brings the missing ones into the ring.
-  void sum_ring(float* to, Offset c, Offset j) const {
-    const Offset first = offset(job_.rows.first[j]);
-    const auto slot = [&](Offset t) { return (first + t) % job_.ring_rows; };
-    const auto kept = [&](Offset t, Offset k) { return line(8 + slot(t) * job_.lines + k); };
-    for (Offset t = 0; c == 0 && t < job_.ring_rows; ++t) {
-      if (job_.rows.weight(j, t) == 0 || ring_numbers_[slot(t)] == first + t) continue;
-      ring_numbers_[slot(t)] = first + t;
-      for (Offset k = 0; k < job_.lines; ++k) read(kept(t, k), k, first + t, -1);
-    }
-    RowTap* tap = taps_;
+  [[nodiscard]] float* kept(Offset row, Offset c) const {
+    return line(kRingLine + row % job_.ring_rows * job_.ring_lines + c);
+  }
+
+  /// Filters the rows that output `j` needs and the ring lacks.
+  void fill_ring(Offset j) const {
     for (Offset t = 0; t < job_.ring_rows; ++t) {
-      const float weight = job_.rows.weight(j, t);
-      if (weight != 0) *tap++ = {4 * (kept(t, c) - lines_), weight};
+      const Offset row = offset(job_.rows.first[j]) + t;
+      const Offset number = 2 * row + (is_weighted_ ? 1 : 0);
+      Offset& held = ring_numbers_[row % job_.ring_rows];
+      if (job_.rows.weight(j, t) == 0 || std::exchange(held, number) == number) continue;
+      for (Offset c = 0; c < job_.lines + (is_weighted_ ? 1 : 0); ++c)
+        read(kept(row, c), c, row, -1);
     }
-    job_.kernels.sum_floats(
-        {to, reinterpret_cast<std::byte*>(lines_), 1, job_.columns.count, taps_, tap - taps_, 0});
+  }
+
+  /// The negative weights of a cubic filter can bring the opacities' sum near 0. So the quotient is
+  /// kept within what that filter gives on opaque pixels, which overshoots by less than a half.
+  void divide_by_opacity(float* to, const PixelMapping::Channel& channel) const {
+    float middle = 127.5F;
+    float range = 255;
+    if (!y_.is_bytes) {
+      const float gain = std::accumulate(channel.gains.begin(), channel.gains.end(), 0.0F);
+      middle = channel.bias + gain * middle;
+      range *= std::abs(gain);
+    }
+    job_.kernels.divide(
+        {to, line(kOpacityLine), job_.columns.count, middle - range, middle + range});
   }
 
   /// Returns a row of the background as 4-byte pixels, which it may have to make in `spare`.
@@ -257,6 +330,8 @@ class Band {
   float* source_;
   Offset* ring_numbers_;
   RowTap* taps_;
+  /// Whether the colours of the row that is being made are weighted by alpha.
+  bool is_weighted_ = false;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "math/separable_resampler.h"
 
@@ -30,6 +31,9 @@ struct PixelMapping {
   /// A float result has this many channels. In a uint8 result, a single channel fills the first
   /// three, and a missing fourth is 255.
   Index channel_count = 0;
+  /// The source's alpha, from 0 to 255, by which the first three channels are weighted where pixels
+  /// are mixed. The colour of a transparent pixel then does not show.
+  std::optional<Channel> alpha = {};
   /// Null, or a uint8 view with the result's shape, over which the fourth channel blends the
   /// others. It is the result itself or does not overlap it.
   const View* background = nullptr;

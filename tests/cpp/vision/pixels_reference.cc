@@ -54,6 +54,26 @@ double entry(const Values& list, int64_t c, double otherwise) {
   return list.empty() ? otherwise : list[c % list.size()];
 }
 
+/// Resizes pixels whose levels run from 0 to 255. With four channels, colour is weighted by alpha.
+Values resize_pixels(Values levels, const Shape& shape, const Dims& size, ResizeMode mode,
+                     bool antialias) {
+  const auto resized = [&] {
+    return reference_resize(tensor(levels, shape, DType::float64), size, mode, antialias);
+  };
+  Values result = resized();
+  if (shape[3] != 4) return result;
+  for (std::size_t i = 0; i < levels.size(); i += 4) {
+    levels[i + 3] = std::clamp(levels[i + 3], 0.0, 255.0);
+    for (std::size_t c = 0; c < 3; ++c) levels[i + c] *= levels[i + 3];
+  }
+  const Values weighted = resized();
+  for (std::size_t i = 0; i < result.size(); ++i) {
+    const double opacity = weighted[i / 4 * 4 + 3];
+    if (i % 4 < 3 && opacity > 1e-9) result[i] = weighted[i] / opacity;
+  }
+  return result;
+}
+
 }  // namespace
 
 int64_t channel_count(PixelFormat format) {
@@ -89,8 +109,8 @@ Values reference_resize(const Tensor& x, const Dims& size, ResizeMode mode, bool
 Values reference_from_pixels(const Tensor& image, const FromPixelsOptions& options) {
   const Shape& shape = image.shape();
   const PixelPlacement at = pixel_placement({shape[0], shape[1]}, options.size, options.fit);
-  const Values resized = reference_resize(image.reshape({1, shape[0], shape[1], shape[2]}),
-                                          {at.height, at.width}, options.mode, options.antialias);
+  const Values resized = resize_pixels(values(image), {1, shape[0], shape[1], shape[2]},
+                                       {at.height, at.width}, options.mode, options.antialias);
   Values out;
   for (int64_t i = -at.top; i < options.size[0] - at.top; ++i) {
     for (int64_t j = -at.left; j < options.size[1] - at.left; ++j) {
@@ -109,12 +129,14 @@ Values reference_from_pixels(const Tensor& image, const FromPixelsOptions& optio
 }
 
 Values reference_to_pixels(const Tensor& x, const ToPixelsOptions& options) {
-  Values resized = reference_resize(x, options.size, options.mode, options.antialias);
+  Values levels = values(x);
   const int64_t channels = x.shape()[3];
-  for (int64_t i = 0; i < std::ssize(resized); ++i) {
-    resized[i] = options.scale * (resized[i] * entry(options.std, i % channels, 1) +
-                                  entry(options.mean, i % channels, 0));
+  for (int64_t i = 0; i < std::ssize(levels); ++i) {
+    levels[i] = options.scale * (levels[i] * entry(options.std, i % channels, 1) +
+                                 entry(options.mean, i % channels, 0));
   }
+  const Values resized =
+      resize_pixels(levels, x.shape(), options.size, options.mode, options.antialias);
   const Values under = options.background ? values(options.background) : Values();
   Values out;
   for (int64_t i = 0; i < std::ssize(resized); i += channels) {

@@ -33,6 +33,24 @@ Tensor random_bytes(Random& random, const Shape& shape) {
   return random_tensor(random, shape, DType::float32, 0, 256).cast(DType::uint8);
 }
 
+/// Gives a picture of four channels opaque rows, and elsewhere transparent and translucent pixels.
+/// A cubic filter gets only high alphas, since its negative weights could cancel low ones.
+void draw_alpha(Random& random, const Tensor& picture, double opaque, ResizeMode mode) {
+  if (picture.shape()[2] != 4) return;
+  Values alpha;
+  for (std::int64_t row = 0; row < picture.shape()[0]; ++row) {
+    const std::int64_t rarity = random.pick({1, 2, 100, 1'000'000, 1'000'000});
+    for (std::int64_t column = 0; column < picture.shape()[1]; ++column) {
+      const double share = mode == ResizeMode::cubic ? 0.8 + random.real() / 5
+                           : random.one_in(2)        ? 0
+                                                     : 0.1 + 0.9 * random.real();
+      alpha.push_back(opaque * (random.one_in(rarity) ? share : 1));
+    }
+  }
+  const Tensor channel = picture.slice(2, 3, 4);
+  channel.write(tensor(alpha, channel.shape(), picture.dtype()));
+}
+
 template <class Options>
 void choose_common(Random& random, Options& options, std::int64_t channels) {
   options.layout = random.pick({Layout::channels_last, Layout::channels_first});
@@ -64,6 +82,7 @@ TEST(FromPixels, MatchesTheReference) {
     const Shape shape = {from[0], from[1], channel_count(options.order)};
     const Placed image(random, any_placement(random), shape, DType::uint8);
     image.tensor().write(random_bytes(random, shape));
+    draw_alpha(random, image.tensor(), 255, options.mode);
     const Tensor expected = in_layout(tensor(reference_from_pixels(image.tensor(), options),
                                              {1, options.size[0], options.size[1], channels}),
                                       options.layout);
@@ -97,6 +116,7 @@ TEST(ToPixels, MatchesTheReference) {
     choose_common(random, options, channels);
     const Tensor last =
         random_tensor(random, {1, from[0], from[1], channels}, DType::float32, -0.2, 1.2);
+    draw_alpha(random, last.reshape({from[0], from[1], channels}), 1.1, options.mode);
     const Tensor laid_out = in_layout(last, options.layout);
     const Placed x(random, any_placement(random), laid_out.shape(), DType::float32);
     x.tensor().write(laid_out);
@@ -150,6 +170,18 @@ TEST(Resize, OfBytesMatchesTheReference) {
         within(resize(x.tensor(), {how.layout, size, how.mode, false, how.antialias}, context),
                expected, 0.501));
   }
+}
+
+TEST(Pixels, DoNotShowTheColourOfTransparentOnes) {
+  const Tensor image = tensor(Bytes{255, 255, 255, 255, 0, 0, 0, 0}, {1, 2, 4});
+  const Tensor half = from_pixels(image, {.size = {1, 1}, .channels = Format::rgba});
+  EXPECT_TRUE(within(half, {1, 1, 1, 0.5}, 1e-6));
+  const Tensor white = tensor(Bytes{255, 255, 255}, {1, 1, 3});
+  const Tensor whole = from_pixels(image, {.channels = Format::rgba});
+  EXPECT_EQ(values(to_pixels(whole, {.background = white})), Values(3, 255));
+  // Many cameras leave the fourth byte at 0.
+  const Tensor frame = tensor(Bytes{10, 20, 30, 0, 30, 40, 50, 0}, {1, 2, 4});
+  EXPECT_TRUE(within(from_pixels(frame, {.size = {1, 1}, .scale = 1}), {20, 30, 40}, 1e-4));
 }
 
 TEST(Pixels, BringEveryByteBack) {
