@@ -5,6 +5,7 @@
 // patch can reach them. All the views here have their channels first, and that axis next.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "api/model_state.h"
 #include "core/copy.h"
@@ -25,15 +26,22 @@ struct PatchAxis {
   Index extent = 0;
   Index size = 0;
   Index step = 0;
+  /// How many inputs make one element of the smallest output. Patches start at its multiples.
+  Index unit = 1;
   /// The patch that is running.
   Index start = 0;
 
-  /// How much of a patch is input, and how much padding comes before that.
-  [[nodiscard]] Index covered() const { return std::min(size, extent); }
-  [[nodiscard]] Index before() const { return (size - covered()) / 2; }
-  [[nodiscard]] Index last() const { return extent - covered(); }
+  /// The part of the input that has outputs. As in a pool, a rest of less than a unit has none.
+  [[nodiscard]] Index used() const { return std::max(extent / unit, Index{1}) * unit; }
+  /// How much of a patch has outputs, and how much padding comes before that.
+  [[nodiscard]] Index covered() const { return std::min(size, used()); }
+  [[nodiscard]] Index before() const { return (size - covered()) / 2 / unit * unit; }
+  [[nodiscard]] Index last() const { return used() - covered(); }
   [[nodiscard]] Index next() const {
-    return start == last() ? extent : std::min(start + step, last());
+    return start == last() ? used() : std::min(start + step, last());
+  }
+  [[nodiscard]] std::size_t patches() const {
+    return static_cast<std::size_t>(ceil_div(last(), step) + 1);
   }
 };
 
@@ -80,7 +88,6 @@ class PatchRun final : public onnx::Steps {
       if (part(shape, kSlabAxis) != part(whole.shape, kSlabAxis)) continue;
       for (std::size_t i = kSlabAxis; i < shape.size(); ++i) shape[i] = axes_[i].size;
       patch = allocate(permuted(shape, inverse_axes(order_)), patch.dtype());
-      fill(engine, view_of(patch), 0);
     }
     begin_patch(engine);
     settle(engine);
@@ -157,7 +164,7 @@ class PatchRun final : public onnx::Steps {
       }
       const auto step = static_cast<Index>(static_cast<double>(size) * (1 - options.overlap));
       const PatchAxis& axis = axes_[i] = {whole.shape[own], size, std::max<Index>(step, 1)};
-      patches_left_ *= static_cast<std::size_t>(ceil_div(axis.last(), axis.step) + 1);
+      patches_left_ *= axis.patches();
       // A slab across the last axis transposes every patch, so it has to halve the memory.
       const double share = static_cast<double>(axis.covered() * (i + 1 == rank ? 2 : 1)) /
                            static_cast<double>(axis.extent);
@@ -176,13 +183,35 @@ class PatchRun final : public onnx::Steps {
       if (!patch || is_same(patch, inputs_[name])) continue;
       View from = view_of(inputs_[name]).permuted(order_);
       View to = view_of(patch).permuted(order_);
+      if (outputs_.empty()) fill(engine, to, 0);
       for (std::size_t i = kSlabAxis; i < order_.size(); ++i) {
-        from = from.sliced(i, axes_[i].start, axes_[i].covered());
-        to = to.sliced(i, axes_[i].before(), axes_[i].covered());
+        const Index count = std::min(axes_[i].size, axes_[i].extent);
+        from = from.sliced(i, axes_[i].start, count);
+        to = to.sliced(i, axes_[i].before(), count);
       }
       copy(engine, to, from);
     }
     run_ = start_run(model_, patches_, context_);
+  }
+
+  /// Moves the patches onto the grid of the outputs, which only the first results tell. Returns
+  /// whether the first patch has moved within its padding.
+  bool align_to(const NamedTensors& results) {
+    bool has_moved = false;
+    patches_left_ = 1;
+    for (std::size_t i = kSlabAxis; i < order_.size(); ++i) {
+      PatchAxis& axis = axes_[i];
+      const Index before = axis.before();
+      for (const auto& [name, y] : results) {
+        if (y.shape().size() != order_.size() || y.size() == 0) continue;
+        const Index size = y.shape()[static_cast<std::size_t>(order_[i])];
+        if (axis.size % size == 0) axis.unit = std::lcm(axis.unit, axis.size / size);
+      }
+      axis.step = std::max(axis.step / axis.unit, Index{1}) * axis.unit;
+      patches_left_ *= axis.patches();
+      has_moved = has_moved || axis.before() != before;
+    }
+    return has_moved;
   }
 
   /// Takes the results of a patch that has finished, and begins the next.
@@ -190,6 +219,10 @@ class PatchRun final : public onnx::Steps {
     while (run_ && run_->finished()) {
       NamedTensors results = run_->finish();
       run_.reset();
+      if (outputs_.empty() && align_to(results)) {
+        begin_patch(engine);
+        continue;
+      }
       std::size_t axis = order_.size() - 1;
       while (axis > kSlabAxis && axes_[axis].start == axes_[axis].last()) --axis;
       for (std::size_t i = 0; i < model_.outputs().size(); ++i) {
@@ -226,8 +259,8 @@ class PatchRun final : public onnx::Steps {
     Shape whole = patch;
     for (std::size_t i = kSlabAxis; i < patch.size(); ++i) {
       const PatchAxis& axis = axes_[i];
-      whole[i] = scaled(patch, i, axis.extent);
-      // A misfit is reported now, and not many patches later.
+      whole[i] = scaled(patch, i, axis.used());
+      // A mismatch is reported now, and not many patches later.
       static_cast<void>(scaled(patch, i, std::min(axis.step, axis.last())));
     }
     Shape ring = whole;

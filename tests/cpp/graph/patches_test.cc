@@ -136,8 +136,26 @@ TEST(Patches, TakeTheDeclaredSizeAndCutEveryImage) {
   EXPECT_TRUE(matches(outputs.at("sum"), Values{2, 4, 6, 8, 10, 12, 14, 16}));
   EXPECT_TRUE(matches(outputs.at("halves"), Values{2, 4, 6, 8}));
   EXPECT_EQ(seen, "16 26 36 46 56 66 ");
-  EXPECT_TRUE(
-      fails([&] { model.run_patches({{"x", x}, {"z", x}}); }, {"position 3 falls between"}));
+}
+
+TEST(Patches, StartOnTheGridOfASmallerOutput) {
+  Random random(6);
+  for (const std::int64_t stride : {2, 3, 4}) {
+    const std::string steps = "[" + std::to_string(stride) + "," + std::to_string(stride) + "]";
+    const Model model =
+        Onnx("x[1,2,h,w] -> y", "y = MaxPool x kernel_shape=" + steps + " strides=" + steps).load();
+    for (std::int64_t height = stride; height <= 27; ++height) {
+      const NamedTensors inputs = {
+          {"x", random_tensor(random, {1, 2, height, random.between(stride, 40)})}};
+      const PatchOptions options = {.size = 12, .overlap = random.pick({0.25, 0.25, 0.0, 0.95})};
+      EXPECT_TRUE(matches(model.run_patches(inputs, options).at("y"), model.run(inputs).at("y")))
+          << stride << " " << height;
+    }
+  }
+  // A layer without padding has no such grid.
+  const Model valid = Onnx("x[1,1,w] -> y", "y = Conv x W[1,1,3]").load();
+  EXPECT_TRUE(fails([&] { valid.run_patches({{"x", zeros({1, 1, 24})}}, {.size = 12}); },
+                    {"falls between"}));
 }
 
 TEST(Patches, KeepOnlyASlabOfSums) {
