@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -67,10 +68,11 @@ class Arguments {
 
 }  // namespace
 
+/// A run holds a copy of it, since its callback may destroy the handle.
 struct convkit_model {
   convkit_context context;
   Model model;
-  mutable Maps maps = {};
+  std::shared_ptr<Maps> maps = std::make_shared<Maps>();
 };
 
 struct convkit_stream {
@@ -144,7 +146,8 @@ void give_outputs(Handle* handle, const char* name, convkit_tensor** first, size
                   const Run& run) {
   const auto outputs = array_of(first, count, "outputs");
   std::ranges::fill(outputs, nullptr);
-  const std::vector<TensorInfo>& infos = required(handle, name).model.outputs();
+  const Model model = required(handle, name).model;
+  const std::vector<TensorInfo>& infos = model.outputs();
   Arguments::check_count(infos, count, "outputs");
   // The handles are made first, since a stream cannot take back a piece.
   std::vector<std::unique_ptr<convkit_tensor>> made(count);
@@ -198,10 +201,11 @@ convkit_status convkit_model_run(const convkit_model* model, convkit_tensor* con
   return guard(__func__, [&] {
     give_outputs(model, "model", outputs, output_count, [&] {
       const convkit_run_options given = or_defaults(options);
-      convkit_context on = context_for(*model, given.context);
-      Arguments arguments(model->maps);
-      return model->model.run(arguments.inputs(model->model, inputs, input_count),
-                              run_options(given), on.context);
+      const convkit_model held = *model;
+      convkit_context on = context_for(held, given.context);
+      Arguments arguments(*held.maps);
+      return held.model.run(arguments.inputs(held.model, inputs, input_count), run_options(given),
+                            on.context);
     });
   });
 }
@@ -211,11 +215,12 @@ convkit_status convkit_model_run_into(const convkit_model* model, convkit_tensor
                                       convkit_tensor* const* outputs, size_t output_count) {
   return guard(__func__, [&] {
     const convkit_run_options given = or_defaults(options);
-    convkit_context on = context_for(required(model, "model"), given.context);
-    Arguments arguments(model->maps);
-    model->model.run_into(arguments.inputs(model->model, inputs, input_count),
-                          arguments.outputs(model->model, outputs, output_count),
-                          run_options(given), on.context);
+    const convkit_model held = required(model, "model");
+    convkit_context on = context_for(held, given.context);
+    Arguments arguments(*held.maps);
+    held.model.run_into(arguments.inputs(held.model, inputs, input_count),
+                        arguments.outputs(held.model, outputs, output_count), run_options(given),
+                        on.context);
   });
 }
 

@@ -322,6 +322,30 @@ TEST_F(CApi, ReportsProgressAndCancels) {
   EXPECT_TRUE(refused(run(), "maxMemory"));
 }
 
+TEST_F(CApi, FinishesARunWhoseCallbackDestroysTheModel) {
+  const Bytes file = kNetwork.bytes();
+  const std::array inputs = {handle(draw({1, 2, 9})), handle(draw({1, 2, 9}))};
+  const std::array into = {handle(zeros({1, 3, 9})), handle(zeros({1, 2, 9}))};
+  convkit_model* model = nullptr;
+  const convkit_run_options options = {
+      .on_progress =
+          [](void* place, double) {
+            convkit_model_destroy(std::exchange(*static_cast<convkit_model**>(place), nullptr));
+            return 0;
+          },
+      .user = static_cast<void*>(&model)};
+  EXPECT_OK(convkit_model_load(nullptr, file.data(), file.size(), nullptr, &model));
+  EXPECT_OK(convkit_model_run_into(model, inputs.data(), 2, &options, into.data(), 2));
+  EXPECT_EQ(model, nullptr);
+  std::array<convkit_tensor*, 2> outputs = {};
+  EXPECT_OK(convkit_model_load(nullptr, file.data(), file.size(), nullptr, &model));
+  EXPECT_OK(convkit_model_run(model, inputs.data(), 2, &options, outputs.data(), 2));
+  for (std::size_t i = 0; i < 2; ++i) {
+    EXPECT_TRUE(same_bits(view(outputs[i]), view(into[i])));
+    convkit_tensor_destroy(outputs[i]);
+  }
+}
+
 TEST_F(CApi, LoadsWithOptions) {
   const Bytes file = Onnx("x[1,2] -> y", "s = Add x w; y = Neg s")
                          .initializer(external_tensor("w", {2}, "w.bin"))
