@@ -139,7 +139,10 @@ CONVKIT_BINDINGS(model) {
   define("Model.values", [](const Model& model) { return model.values(); }, "the model");
   define("Model.parameters", [](const Model& model) { return model.parameters(); }, "the model");
   define("Model.buffers", [](const Model& model) { return model.buffers(); }, "the model");
-  define("Model.save", [](const Model& model) { return model.save(); }, "the model");
+  define(
+      "Model.save",
+      [](const Model& model, const SaveOptions& options) { return model.save(options); },
+      "the model, options");
   define("Model.run", &run_whole, "the model, inputs, options");
   define("Run.run", &start, "the model, inputs, options");
   define("Run.runPatches", &start_patches, "the model, inputs, options");

@@ -4,6 +4,7 @@ import type {
   Profile,
   Progress,
   RunOptions,
+  SaveOptions,
   StreamOptions,
 } from './generated/types.js';
 import { call } from './runtime/engine.js';
@@ -108,8 +109,8 @@ export class Model extends Handle {
   }
 
   /** A trainable model's ONNX file, with the present weights and any external data inside it. */
-  save(): Uint8Array<ArrayBuffer> {
-    return call('Model.save', this);
+  save(options?: SaveOptions): Uint8Array<ArrayBuffer> {
+    return call('Model.save', this, options);
   }
 
   /** Frees the model, and its `parameters` and `buffers`. */

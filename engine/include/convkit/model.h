@@ -68,9 +68,15 @@ struct LoadOptions {
   /// Shapes that replace those that the file declares, by input name. An axis is a size, or a name
   /// for a dynamic one.
   std::map<std::string, std::vector<AxisSize>> input_shapes = {};
-  /// With `direct`, no convolution uses Winograd, so a NaN stays in its own windows and packed
-  /// weights stay small. A model takes that or `automatic`.
+  /// With `direct`, no convolution uses Winograd or the FFT, so packed weights stay small. A model
+  /// takes that or `automatic`.
   Algorithm algorithm = Algorithm::automatic;
+};
+
+struct SaveOptions {
+  /// The type in which the parameters and buffers are stored: float32 or float16. By default each
+  /// keeps the file's type, unless that would round its present values; then it is float32.
+  std::optional<DType> weights = {};
 };
 
 /// A layer is one step of a model's plan: a node of the file and those that were fused into it.
@@ -201,7 +207,7 @@ class CONVKIT_API Model {
   [[nodiscard]] const NamedTensors& parameters() const;
   [[nodiscard]] const NamedTensors& buffers() const;
   /// A trainable model's file with their present values, and with any external data inside it.
-  [[nodiscard]] std::vector<std::uint8_t> save() const;
+  [[nodiscard]] std::vector<std::uint8_t> save(const SaveOptions& options = {}) const;
 
  private:
   friend struct detail::Access;

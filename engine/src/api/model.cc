@@ -144,7 +144,10 @@ Model finish_loading(onnx::File file, Context& context) {
            {onnx::printable(*missing)});
     }
     const bool is_trainable = !file.source.empty();
-    if (is_trainable) separate_copies(engine, file);
+    if (is_trainable) {
+      separate_copies(engine, file);
+      skip_widening_casts(file);
+    }
     auto network = std::make_shared<onnx::Network>(engine, std::move(file));
     auto trainable = is_trainable ? std::make_shared<Trainable>(network) : nullptr;
     Model model;
@@ -217,10 +220,15 @@ const NamedTensors& Model::parameters() const { return detail::weights_of(*this)
 
 const NamedTensors& Model::buffers() const { return detail::weights_of(*this).buffers; }
 
-std::vector<std::uint8_t> Model::save() const {
+std::vector<std::uint8_t> Model::save(const SaveOptions& options) const {
   const detail::ModelState& state = state_of(*this);
   return detail::entry("save", state.context, [&](detail::Engine& engine) {
-    return rewrite_file(engine, state.network->file(), detail::trainable_of(state).weights().all);
+    const std::optional<DType> type = options.weights;
+    if (type && type != DType::float32 && type != DType::float16) {
+      detail::fail("weights must be 'float32' or 'float16', got '{}'", {*type});
+    }
+    return rewrite_file(engine, state.network->file(), detail::trainable_of(state).weights().all,
+                        type);
   });
 }
 

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <map>
-#include <protozero/pbf_writer.hpp>
 
+#include "core/copy.h"
 #include "core/tensor_state.h"
+#include "onnx/insert_casts.h"
 #include "onnx/wire.h"
 #include "onnx/write.h"
+#include "primitives/prepared.h"
 
 namespace convkit::detail::onnx {
 namespace {
@@ -47,16 +49,39 @@ std::string with_overrides(const File& file, std::string_view graph) {
   return result;
 }
 
+/// The weights that are stored in another type than the file's.
+using NewTypes = std::map<const Weight*, DType>;
+
+DType type_to_store(Engine& engine, const File& file, const Weight& weight,
+                    std::optional<DType> asked) {
+  const DType type = asked.value_or(weight.stored);
+  if (type == weight.tensor.dtype()) return type;
+  // An output must keep its name and its type, which leaves no room for a cast.
+  if (element_size(type) < element_size(weight.stored) &&
+      std::ranges::count(file.graph.outputs, weight.name) > 0) {
+    return weight.stored;
+  }
+  const View& values = view_of(weight.tensor);
+  const Tensor rounded = copy_of(engine, view_of(copy_of(engine, values, type)), values.dtype);
+  if (!asked) return same_elements(engine, rounded, weight.tensor) ? type : DType::float32;
+  if (all_finite(engine, values) && !all_finite(engine, view_of(rounded))) {
+    fail("'{}' holds a value that is too large for {}",
+         {printable(file.names[weight.name].text), type});
+  }
+  return type;
+}
+
 class Writer {
  public:
-  Writer(Engine& engine, const File& file, const std::vector<const Weight*>& changed)
-      : engine_(engine), file_(file) {
+  Writer(Engine& engine, const File& file, const std::vector<const Weight*>& changed,
+         const NewTypes& new_types)
+      : engine_(engine), file_(file), new_types_(new_types) {
     Index bytes = 0;
     const auto add = [&](const Weight& weight) {
       const bool added = weight.end == 0
                              ? copies_.emplace(file.names[weight.name].text, &weight).second
                              : places_.emplace(weight.begin, &weight).second;
-      if (added) bytes += weight.tensor.size() * element_size(weight.stored);
+      if (added) bytes += weight.tensor.size() * element_size(type_of(weight));
     };
     for (const Weight* weight : changed) add(*weight);
     for (const Weight& weight : file.weights) {
@@ -88,15 +113,10 @@ class Writer {
         if (depth == 0 && *inner == Level::graph && file_.is_overridden)
           content = with_overrides(file_, content);
       }
-      // The field's key stays, and its old length goes: a varint, in which only the last byte lacks
-      // the high bit, as does that of the key.
-      const char* key_end = field.payload.data() - 1;
-      while ((key_end[-1] & 0x80) != 0) --key_end;
-      result.append(copied, key_end);
+      result.append(copied, field.whole.data());
       check_file_length(std::ssize(result) + std::ssize(content));
-      protozero::write_varint(std::back_inserter(result), content.size());
-      result += content;
-      copied = field.payload.data() + field.payload.size();
+      add_bytes(result, field.tag, content);
+      copied = field.whole.data() + field.whole.size();
     });
     return std::move(result.append(copied, message.data() + message.size()));
   }
@@ -124,8 +144,13 @@ class Writer {
     return found == copies_.end() ? nullptr : found->second;
   }
 
+  [[nodiscard]] DType type_of(const Weight& weight) const {
+    const auto found = new_types_.find(&weight);
+    return found == new_types_.end() ? weight.stored : found->second;
+  }
+
   std::string tensor(const Weight& weight, std::string_view name) {
-    return tensor_message(engine_, view_of(weight.tensor), weight.stored, name);
+    return tensor_message(engine_, view_of(weight.tensor), type_of(weight), name);
   }
 
   /// A `Constant` node, in place of the `Identity` that named a copy.
@@ -144,6 +169,7 @@ class Writer {
 
   Engine& engine_;
   const File& file_;
+  const NewTypes& new_types_;
   /// The weights to write, by where they begin in the file, or for copies by name.
   std::map<std::size_t, const Weight*> places_;
   std::map<std::string_view, const Weight*> copies_;
@@ -152,8 +178,18 @@ class Writer {
 }  // namespace
 
 std::vector<std::uint8_t> rewrite_file(Engine& engine, const File& file,
-                                       const std::vector<const Weight*>& changed) {
-  const std::string bytes = Writer(engine, file, changed).rewritten(file.source, Level::model);
+                                       const std::vector<const Weight*>& changed,
+                                       std::optional<DType> type) {
+  NewTypes new_types;
+  std::vector<Retyped> retyped;
+  for (const Weight* weight : changed) {
+    const DType stored = type_to_store(engine, file, *weight, type);
+    if (stored == weight->stored) continue;
+    new_types[weight] = stored;
+    retyped.push_back({file.names[weight->name].text, weight->stored, stored});
+  }
+  std::string bytes = Writer(engine, file, changed, new_types).rewritten(file.source, Level::model);
+  if (!retyped.empty()) bytes = insert_casts(bytes, retyped);
   return {bytes.begin(), bytes.end()};
 }
 

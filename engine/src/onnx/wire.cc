@@ -49,7 +49,7 @@ void Field::each_number(std::size_t width, FunctionRef<void(std::uint64_t)> visi
 void each_field(std::string_view message, FunctionRef<void(const Field&)> visit) {
   try {
     protozero::pbf_reader reader(message.data(), message.size());
-    while (reader.next()) {
+    for (std::size_t start = 0; reader.next();) {
       Field field{.tag = reader.tag(), .wire = Field::Wire::fixed};
       switch (reader.wire_type()) {
         case protozero::pbf_wire_type::varint:
@@ -70,6 +70,9 @@ void each_field(std::string_view message, FunctionRef<void(const Field&)> visit)
           field.payload = {view.data(), view.size()};
         }
       }
+      const std::size_t end = message.size() - reader.length();
+      field.whole = message.substr(start, end - start);
+      start = end;
       visit(field);
     }
   } catch (const protozero::exception&) {

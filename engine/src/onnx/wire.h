@@ -17,6 +17,8 @@ struct Field {
   /// The value of a varint, or the bits of a fixed-size field.
   std::uint64_t bits = 0;
   std::string_view payload = {};
+  /// All of it, from its key on.
+  std::string_view whole = {};
 
   // These are `bad_model` for a field of another wire type.
   [[nodiscard]] std::int64_t integer() const;

@@ -59,6 +59,21 @@ std::vector<Readers> find_readers(const File& file) {
   return all;
 }
 
+void read_weights_directly(Body& body, const std::vector<Id>& weight_behind) {
+  const auto replace = [&](std::vector<Id>& names) {
+    for (Id& name : names) {
+      if (name != kNone && weight_behind[name] != kNone) name = weight_behind[name];
+    }
+  };
+  replace(body.outputs);
+  for (Node& node : body.nodes) {
+    replace(node.inputs);
+    // A body reads a weight without capturing it.
+    std::erase_if(node.captures, [&](Id name) { return weight_behind[name] != kNone; });
+    for (Body& inner : node.bodies) read_weights_directly(inner, weight_behind);
+  }
+}
+
 }  // namespace
 
 void separate_copies(Engine& engine, File& file) {
@@ -85,6 +100,29 @@ void separate_copies(Engine& engine, File& file) {
                             .name = node.outputs[0]});
   }
   file.graph.nodes = std::move(nodes);
+}
+
+void skip_widening_casts(File& file) {
+  std::vector<Id> weight_behind(file.names.size(), kNone);
+  for (const Weight& weight : file.weights) {
+    if (weight.name != kNone && weight.tensor && weight.tensor.dtype() == DType::float32) {
+      weight_behind[weight.name] = weight.name;
+    }
+  }
+  std::vector<bool> is_output(file.names.size());
+  for (const Id name : file.graph.outputs) is_output[name] = true;
+  std::vector<Node> nodes;
+  for (Node& node : file.graph.nodes) {
+    const bool widens = is_one_of(node, {"Cast"}) &&
+                        node.attribute("to")->integers[0] == static_cast<Index>(DType::float32);
+    if (widens && weight_behind[node.inputs[0]] != kNone && !is_output[node.outputs[0]]) {
+      weight_behind[node.outputs[0]] = weight_behind[node.inputs[0]];
+    } else {
+      nodes.push_back(std::move(node));
+    }
+  }
+  file.graph.nodes = std::move(nodes);
+  read_weights_directly(file.graph, weight_behind);
 }
 
 ModelWeights find_weights(const File& file) {

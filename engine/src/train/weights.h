@@ -11,6 +11,10 @@ namespace convkit::detail {
 /// each such node by a weight of its own, which lies nowhere in the file: its `end` is 0.
 void separate_copies(Engine& engine, onnx::File& file);
 
+/// A file may store a weight in 16 bits and cast it to float32, which is how a model holds it
+/// anyway. This drops such casts, so that the layers read the weight itself and tell what it is.
+void skip_widening_casts(onnx::File& file);
+
 struct ModelWeights {
   NamedTensors parameters;
   NamedTensors buffers;

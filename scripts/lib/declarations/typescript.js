@@ -23,6 +23,7 @@ const METHODS = {
   PatchOptions: ['Model.runPatches'],
   PushOptions: ['Stream.push'],
   RunOptions: ['Model.run'],
+  SaveOptions: ['Model.save'],
   StreamOptions: ['Model.stream'],
 };
 /** The most calls that a generated description names. */
