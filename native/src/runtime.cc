@@ -1,5 +1,6 @@
 // Chooses what a native context runs on: XNNPACK and pthreadpool, if the build found them. Also
 // ends the default context's threads before their code is unloaded.
+#include <random>
 #include <utility>
 
 #include "core/engine.h"
@@ -41,6 +42,11 @@ platform::Runtime platform::start(int threads) {
 #endif
   runtime.pool = std::move(pool);
   return runtime;
+}
+
+std::uint64_t platform::entropy() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>()(device);
 }
 
 void Engine::retire() noexcept {

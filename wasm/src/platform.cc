@@ -1,6 +1,7 @@
 // Implements core/platform.h for WebAssembly. It is compiled once for each binary.
 #include "core/platform.h"
 
+#include <emscripten/emscripten.h>
 #include <emscripten/threading.h>
 
 #include "core/worker_pool.h"
@@ -8,6 +9,14 @@
 namespace convkit::detail::platform {
 
 int cores() { return emscripten_num_logical_cores(); }
+
+// An AudioWorklet has no `crypto`, which std::random_device would ask. Every host has Math.random.
+std::uint64_t entropy() {
+  std::uint64_t bits = 0;
+  for (int i = 0; i < 3; ++i)
+    bits = bits << 22 ^ static_cast<std::uint64_t>(emscripten_random() * 0x1p22F);
+  return bits;
+}
 
 Simd simd_of_variant(int /*variant*/) {
 #if defined(__wasm_relaxed_simd__)

@@ -15,6 +15,9 @@ namespace platform {
 /// The cores that this process may use.
 int cores();
 
+/// A number that differs from process to process. It is not fit for secrets.
+std::uint64_t entropy();
+
 /// The kernels are compiled once for each of `CONVKIT_ISA_VARIANTS` instruction sets, slowest
 /// first. Returns the instruction set of `variant`, or `Simd::automatic` if the processor lacks it.
 Simd simd_of_variant(int variant);

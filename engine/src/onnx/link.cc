@@ -17,7 +17,10 @@ class Linker {
     for (const Weight& weight : file_.weights) define(weight.name, nullptr, kNone);
     define(file_.seed, &file_.graph, kNone);
     sort_body(file_.graph);
-    for (const Weight& weight : file_.weights) note_type(weight.name, weight.stored);
+    for (const Weight& weight : file_.weights) {
+      note_type(weight.name, weight.stored);
+      if (weight.name != kNone) file_.names[weight.name].packed_bits = weight.packed_bits;
+    }
     for (std::size_t i = 0; i < file_.inputs.size(); ++i)
       note_type(file_.graph.inputs[i], file_.inputs[i].dtype);
     check_body(file_.graph);
@@ -56,6 +59,42 @@ class Linker {
       if (passes_type && node.inputs[place] != kNone) dtype = sources_[node.inputs[place]].half;
     }
     for (const Id name : node.outputs) note_type(name, dtype);
+  }
+
+  /// Follows integers of 4 or 2 bits through a node, so that a zero point tells its range.
+  void follow_packed_bits(const Node& node) {
+    constexpr std::string_view kKeepTheirType[] = {
+        "Identity", "Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "Pad",
+        "Slice",    "Gather",  "Concat",    "Split",   "Expand",  "Tile"};
+    const auto bits_of = [&](std::size_t place) -> std::uint8_t {
+      const bool is_given = place < node.inputs.size() && node.inputs[place] != kNone;
+      return is_given ? file_.names[node.inputs[place]].packed_bits : 0;
+    };
+    const std::string& op = node.origin.op;
+    const Attribute* value = node.attribute("value");
+    std::uint8_t bits = std::ranges::count(kKeepTheirType, op) > 0 ? bits_of(0) : 0;
+    if (op == "QuantizeLinear") {
+      const Attribute* type = node.attribute("output_dtype");
+      Index code = type != nullptr && !type->integers.empty() ? type->integers[0] : 0;
+      bits = std::max(bits_of(2), unpack_type_code(code));
+    } else if (value != nullptr && value->type == Attribute::Type::tensor &&
+               !value->integers.empty()) {
+      bits = file_.weights[static_cast<std::size_t>(value->integers[0])].packed_bits;
+    } else if (op == "CastLike" && bits_of(1) != 0) {
+      refusals_.add(format("a CastLike to integers of {} bits", {bits_of(1)}));
+    }
+    for (const Id name : node.outputs) {
+      if (name != kNone) file_.names[name].packed_bits = bits;
+    }
+  }
+
+  /// Gives each of `to` the narrow type of its counterpart in `from`.
+  void pass_types(std::span<const Id> from, std::span<const Id> to) {
+    for (std::size_t i = 0; i < std::min(from.size(), to.size()); ++i) {
+      if (from[i] == kNone || to[i] == kNone) continue;
+      file_.names[to[i]].packed_bits = file_.names[from[i]].packed_bits;
+      sources_[to[i]].half = sources_[from[i]].half;
+    }
   }
 
   void define(Id name, const Body* body, Id node) {
@@ -142,11 +181,22 @@ class Linker {
         // The operators of older opsets have other inputs: their nodes are refused, not damaged.
         check_node(file_, node, refusals_);
         follow_halves(node);
+        follow_packed_bits(node);
       } else {
         refusals_.add(
             format("opset {} (it reads {} to {})", {node.opset, kFirstOpset, kLastOpset}));
       }
-      for (Body& inner : node.bodies) check_body(inner);
+      for (Body& inner : node.bodies) {
+        // The first input of an old Scan, and the first output of a Loop's body, have no
+        // counterpart.
+        const auto past_first = [](std::span<const Id> names, bool skips) {
+          return names.subspan(skips && !names.empty() ? 1 : 0);
+        };
+        pass_types(past_first(node.inputs, node.origin.op == "Scan" && node.opset < 9),
+                   inner.inputs);
+        check_body(inner);
+        pass_types(past_first(inner.outputs, node.origin.op == "Loop"), node.outputs);
+      }
     }
   }
 

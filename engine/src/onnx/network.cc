@@ -4,6 +4,7 @@
 
 #include "core/copy.h"
 #include "core/heartbeat.h"
+#include "core/platform.h"
 #include "core/tensor_state.h"
 #include "graph/passes/passes.h"
 
@@ -48,6 +49,8 @@ Network::Network(Engine& engine, File file)
                 std::ranges::any_of(file_.inputs, is_open) ||
                 std::ranges::any_of(program_.steps[0].inputs, &Program::Input::is_known);
   reads_seed_ = file_.names[file_.seed].is_needed;
+  // The highest bits stay clear, so that counting runs and iterations never overflows.
+  if (reads_seed_) seeds_ = static_cast<Index>(platform::entropy() >> 2);
   // Most networks take this size, for the axes that the file leaves open.
   const std::vector<Type> types = try_lowering(engine, 1, 256);
   if (file_.is_overridden) describe_outputs(types, try_lowering(engine, 2, 320));
@@ -120,36 +123,48 @@ void Network::weights_changed(bool is_unversioned) {
   cache_.clear();
 }
 
-void Network::lower(graph::Graph& graph, State& state, const Program::Step& segment,
-                    std::span<const InputSpec> inputs) const {
+std::vector<Id> Network::lower(graph::Graph& graph, State& state, const Program::Step& segment,
+                               std::span<const InputSpec> inputs) const {
   Lowering lowering(graph, file_, state.constants, misfit());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Value input = graph.add_input(inputs[i].type.shape, inputs[i].type.dtype);
     lowering.set(segment.inputs[i].name, inputs[i].elements ? inputs[i].elements : input);
   }
   for (const Node* node : segment.nodes) lowering.lower(*node);
+  std::vector<Id> forwarded;
   for (const Id name : segment.outputs) {
     const Value& output = lowering.get(name).tensor;
     if (!output) {
       fail(ErrorCode::unsupported, "output '{}' is a sequence",
            {printable(file_.names[name].text)});
     }
-    graph.add_output(output);
+    const auto same = std::ranges::find_if(segment.inputs, [&](const Program::Input& input) {
+      return segment.segment != 0 && is_same(lowering.get(input.name).tensor, output);
+    });
+    const bool is_input = same != segment.inputs.end();
+    forwarded.push_back(is_input ? static_cast<Id>(same - segment.inputs.begin()) : kNone);
+    if (!is_input) graph.add_output(output);
   }
   graph.remove_dead_nodes();
+  return forwarded;
 }
 
 std::shared_ptr<const graph::Plan> Network::plan_for(Engine& engine, State& state,
-                                                     const Program::Step& segment, Inputs inputs) {
+                                                     const Program::Step& segment, Inputs inputs,
+                                                     std::vector<Id>* forwarded) {
   const std::scoped_lock lock(mutex_);
   std::vector<State::Entry>& entries = state.plans[segment.segment];
+  const auto newest = [&] {
+    if (forwarded != nullptr) *forwarded = entries.back().forwarded;
+    return entries.back().plan;
+  };
   const auto fits = [&](const InputSpec& spec, const Tensor& input) {
     return spec.fits(engine, input);
   };
   for (std::size_t i = entries.size(); i-- > 0;) {
     if (!std::ranges::equal(entries[i].inputs, inputs, fits)) continue;
     for (; i + 1 < entries.size(); ++i) std::swap(entries[i], entries[i + 1]);
-    return entries.back().plan;
+    return newest();
   }
   const Heartbeat silence;
   budget().is_short = false;
@@ -159,12 +174,13 @@ std::shared_ptr<const graph::Plan> Network::plan_for(Engine& engine, State& stat
     specs.emplace_back(engine, inputs[i], segment.inputs[i].is_known);
   }
   graph::Graph graph(engine);
-  lower(graph, state, segment, specs);
+  std::vector<Id> sources = lower(graph, state, segment, specs);
   graph::optimize_for_plan(graph);
-  entries.push_back({std::move(specs), std::make_shared<const graph::Plan>(graph, cache_)});
+  entries.push_back(
+      {std::move(specs), std::make_shared<const graph::Plan>(graph, cache_), std::move(sources)});
   if (entries.size() > kMostPlans) entries.erase(entries.begin());
   earlier_state_.reset();
-  return entries.back().plan;
+  return newest();
 }
 
 std::shared_ptr<const graph::Plan> Network::plan(const graph::Graph& graph) {

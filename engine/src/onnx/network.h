@@ -33,12 +33,14 @@ class Network {
     struct Entry {
       std::vector<InputSpec> inputs;
       std::shared_ptr<const graph::Plan> plan;
+      /// What `lower` returned.
+      std::vector<Id> forwarded;
     };
 
     State(const File& file, Id segments) : constants(file), plans(segments) {}
 
     Constants constants;
-    /// For each segment. The one that was used last is last.
+    /// For each segment, its plans in LRU order, newest last.
     std::vector<std::vector<Entry>> plans;
   };
 
@@ -52,7 +54,7 @@ class Network {
   /// Whether any node draws random numbers.
   [[nodiscard]] bool reads_seed() const { return reads_seed_; }
   [[nodiscard]] WeightBudget& budget() const { return *cache_.budget; }
-  /// A seed that no earlier run had.
+  /// A seed that no earlier run had, in this process or another.
   Index next_seed() { return seeds_++; }
 
   /// `named` in the file's order. An error names what the model expects.
@@ -63,11 +65,15 @@ class Network {
   /// whose versions are as before, unless `is_unversioned`.
   void weights_changed(bool is_unversioned);
 
-  /// Lowers a segment into `graph`, before any rule.
-  void lower(graph::Graph& graph, State& state, const Program::Step& segment,
-             std::span<const InputSpec> inputs) const;
+  /// Lowers a segment into `graph`, before any rule. For each of the segment's outputs, it returns
+  /// the input that it is, or `kNone`. The graph lacks such outputs, so that a loop does not copy
+  /// what it carries unchanged. The first segment has none.
+  std::vector<Id> lower(graph::Graph& graph, State& state, const Program::Step& segment,
+                        std::span<const InputSpec> inputs) const;
+  /// Sets `forwarded`, unless it is null, to what `lower` returns.
   std::shared_ptr<const graph::Plan> plan_for(Engine& engine, State& state,
-                                              const Program::Step& segment, Inputs inputs);
+                                              const Program::Step& segment, Inputs inputs,
+                                              std::vector<Id>* forwarded = nullptr);
   /// Plans another graph of this file, with the same packed weights.
   std::shared_ptr<const graph::Plan> plan(const graph::Graph& graph);
   /// Gives a pipeline those packed weights, as `Pipeline::prepare` does.

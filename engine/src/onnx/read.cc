@@ -71,10 +71,15 @@ class Reader {
     if (scope.opset > 0 && (scope.opset < kFirstOpset || scope.opset > kLastOpset)) {
       refusals_.add(format("opset {} (it reads {} to {})", {scope.opset, kFirstOpset, kLastOpset}));
     }
+    // A file whose operators are all of other domains need not import the standard one.
+    const bool imports_standard = scope.opset > 0;
+    if (!imports_standard) scope.opset = kLastOpset;
     file_.bytes = std::ssize(bytes_);
     file_.seed = new_name("", false);
     read_body(graph, scope, file_.graph);
-    if (scope.opset <= 0) fail(ErrorCode::bad_model, "the file names no opset: it is cut short");
+    if (!imports_standard && has_standard_nodes(graph)) {
+      fail(ErrorCode::bad_model, "the file names no opset for its operators: it is cut short");
+    }
     choose_outputs(graph, scope);
     link(file_, refusals_);
     describe_inputs(graph, scope);
@@ -107,7 +112,16 @@ class Reader {
     kAttribute,
     kNodeDomain = 7,
     kNodeOverload,
+    kNodeMetadata,
   };
+
+  static bool has_standard_nodes(std::string_view graph) {
+    bool found = text_in(graph, kNode).empty();
+    each_message(graph, kNode, [&](std::string_view node) {
+      found = found || is_default_domain(text_in(node, kNodeDomain));
+    });
+    return found;
+  }
 
   Id new_name(std::string_view text, bool is_public) {
     file_.names.push_back({std::string(text), is_public});
@@ -193,6 +207,11 @@ class Reader {
     each_field(message, [&](const Field& field) {
       if (field.tag == kNodeInput) node.inputs.push_back(look_up(scope, field.bytes()));
       if (field.tag == kNodeOutput) node.outputs.push_back(look_up(scope, field.bytes()));
+    });
+    each_message(message, kNodeMetadata, [&](std::string_view entry) {
+      const auto name = std::ranges::find(kAlgorithmNames, text_in(entry, 2));
+      if (text_in(entry, 1) == kAlgorithmKey && name != kAlgorithmNames.end())
+        node.algorithm = static_cast<Algorithm>(name - kAlgorithmNames.begin());
     });
     const Id result = node.outputs.empty() ? kNone : node.outputs[0];
     if (node.origin.name.empty() && result != kNone) node.origin.name = file_.names[result].text;

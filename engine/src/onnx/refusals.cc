@@ -25,7 +25,10 @@ void refuse_other_formats(std::string_view bytes) {
   };
   if (bytes.empty()) refuse("an empty file");
   if (has_at(0, "version https://git-lfs")) refuse("a Git LFS pointer; run git lfs pull");
-  if (has_at(0, "PK\3\4")) refuse("a zip archive, such as a PyTorch checkpoint");
+  // MediaPipe puts zeros in front, to align the files within.
+  if (has_at(bytes.find_first_not_of('\0'), "PK\3\4")) {
+    refuse("a zip archive, such as a PyTorch checkpoint, a Keras model or a MediaPipe .task");
+  }
   if (has_at(0, "\x1f\x8b")) refuse("a gzip archive; unpack it");
   if (has_at(0, "GGUF")) refuse("a GGUF file");
   if (has_at(4, "ORTM"))

@@ -49,7 +49,7 @@ void Run::begin_segment(Engine& engine, const Program::Step& segment) {
     const View& view = view_of(tensor);
     inputs_.push_back(view.is_dense() ? tensor : copy_of(engine, view, view.dtype));
   }
-  plan_ = network_->plan_for(engine, *state_, segment, inputs_);
+  plan_ = network_->plan_for(engine, *state_, segment, inputs_, &forwarded_);
   outputs_ = allocate_outputs(*network_, *plan_);
   pipeline_ = reserve_or_cut(engine, *network_, *state_, segment, *plan_, inputs_, outputs_,
                              workspace_.arena, max_memory_);
@@ -60,7 +60,10 @@ void Run::begin_segment(Engine& engine, const Program::Step& segment) {
 void Run::end_step() {
   Frame& frame = frames_.back();
   const Program::Step& step = frame.program->steps[frame.step++];
-  for (std::size_t i = 0; i < outputs_.size(); ++i) values_.set(step.outputs[i], outputs_[i]);
+  auto computed = outputs_.begin();
+  for (std::size_t i = 0; i < step.outputs.size(); ++i) {
+    values_.set(step.outputs[i], forwarded_[i] == kNone ? *computed++ : inputs_[forwarded_[i]]);
+  }
   for (const Id name : step.last_uses) values_.erase(name);
   frame.call.reset();
   plan_.reset();

@@ -58,6 +58,8 @@ class Run final : public Steps {
   std::unique_ptr<graph::Pipeline> pipeline_;
   std::vector<Tensor> inputs_;
   std::vector<Tensor> outputs_;
+  /// For each of the segment's outputs, the input that it is, or `kNone` for one of `outputs_`.
+  std::vector<Id> forwarded_;
   graph::Workspace workspace_;
   std::size_t layer_ = 0;
 

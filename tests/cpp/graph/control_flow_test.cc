@@ -235,5 +235,25 @@ TEST(ControlFlow, ABodyThatContradictsItsNodeIsDamage) {
   }
 }
 
+TEST(ControlFlow, ALoopDoesNotCopyWhatItCarriesUnchanged) {
+  constexpr std::int64_t kSize = 1 << 18;
+  for (const char* keep :
+       {"kept = Identity all", "kept = Cast all to=1", "kept = Reshape all [-1]"}) {
+    const Model model =
+        Onnx("x[n] -> y",
+             std::string(
+                 "s = Gather x 0; - y = Loop 50 - x s body={i go all sum -> go kept next | ") +
+                 keep + "; e = Gather all i; next = Add sum e}")
+            .load();
+    const NamedTensors inputs = {{"x", line(Values(kSize, 2))}};
+    EXPECT_EQ(values(model.run(inputs).at("y")), Values{102});
+    EXPECT_LT(peak_bytes([&] { model.run(inputs); }), kSize) << keep;
+  }
+  const Tensor x = line({1, 2});
+  const Tensor y = run(x, "y = Loop 3 - x body={i go v -> go w | w = Identity v}");
+  EXPECT_TRUE(same_bits(y, x));
+  EXPECT_NE(y.data<float>(), x.data<float>());
+}
+
 }  // namespace
 }  // namespace convkit::test

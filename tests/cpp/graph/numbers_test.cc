@@ -29,6 +29,30 @@ TEST(Numbers, IntegersStayExact) {
   EXPECT_EQ(values(run(line({-1, 256, 300}, int64), "y = Cast x to=2")), (Values{255, 0, 44}));
 }
 
+TEST(Numbers, ProductsOfIntegersStayExact) {
+  constexpr std::int64_t kLarge = (1LL << 53) + 1;
+  const Tensor x = tensor(Integers{kLarge, 2, -3, 1}, {2, 2});
+  const auto result = [&](const std::string& nodes) {
+    return run(x, "w = Reshape [3,1,1,0] [2,2];" + nodes).to_vector<std::int64_t>();
+  };
+  const Integers product = {3 * kLarge + 2, kLarge, -8, -3};
+  EXPECT_EQ(result("y = MatMul x w"), product);
+  EXPECT_EQ(result("y = Einsum x w equation=ij,jk->ik"), product);
+  EXPECT_EQ(result("y = Einsum x equation=ii"), Integers{kLarge + 1});
+  EXPECT_EQ(result("y = Gemm x w x alpha=3. beta=-1.")[1], 3 * kLarge - 2);
+  EXPECT_EQ(result("b = Reshape x [2,1,2]; y = MatMul b w"), product);
+  EXPECT_EQ(result("y = CumSum x 1")[1], kLarge + 2);
+  // The products pass 2^53, and their sum fits again.
+  const Tensor narrow = line({2147483647, 2147483646}, int32);
+  EXPECT_EQ(values(run(narrow, "w = Cast [2147483645,-2147483646] to=6; y = MatMul x w")),
+            Values{-1});
+}
+
+TEST(Numbers, UnseededRandomOnesDifferFromLoadToLoad) {
+  const auto draw = [] { return values(run(zeros({8}), "y = RandomUniformLike x")); };
+  EXPECT_NE(draw(), draw());
+}
+
 TEST(Numbers, CastLikeRoundsToSixteenBits) {
   for (const char* target : {"t = Identity 1.", "t = Neg 1.", "t = Cast 1 to=10"}) {
     const std::string nodes = std::string(target) + "; h = CastLike x t; y = Cast h to=1";

@@ -156,9 +156,27 @@ TEST(Reading, NamesOtherKindsOfFile) {
   EXPECT_TRUE(fails(load({"\x02\0\0\0\0\0\0\0{}", 10}), {"safetensors"}, kBad));
   // The low byte of this header's length is an opening brace.
   EXPECT_TRUE(fails(load({"{\0\0\0\0\0\0\0{\"", 10}), {"safetensors"}, kBad));
+  EXPECT_TRUE(fails(load("PK\3\4\x14"), {"zip"}, kBad));
+  EXPECT_TRUE(fails(load({"\0\0PK\3\4\x14\0", 8}), {"zip", ".task"}, kBad));
   EXPECT_TRUE(fails(load("Not Found"), {"not an ONNX model"}, kBad));
   // A field that claims nearly 4 GB, which is a small negative number in 32 bits.
   EXPECT_TRUE(fails(load("\x3A\xFA\xFF\xFF\xFF\x0F"), {"damaged"}, kBad));
+}
+
+TEST(Reading, TakesAFileThatImportsOnlyOtherDomains) {
+  const auto importing = [](const std::string& domain, const std::string& nodes) {
+    Bytes bytes = Onnx("x[2] -> y", nodes).bytes();
+    bytes.resize(bytes.size() - field(8, field(2, 21)).size());
+    for (const char byte : field(8, field(1, domain) + field(2, 1))) bytes.push_back(byte);
+    return bytes;
+  };
+  EXPECT_TRUE(
+      fails([&] { load_model(importing("ai.onnx.ml", "y = ai.onnx.ml.LinearRegressor x")); },
+            {"lacks: the operator ai.onnx.ml.LinearRegressor"}, ErrorCode::unsupported));
+  const Model gelu = load_model(importing("com.microsoft", "y = com.microsoft.Gelu x"));
+  EXPECT_EQ(values(gelu.run({{"x", tensor({0, 100}, {2})}}).at("y")), (Values{0, 100}));
+  EXPECT_TRUE(
+      fails([&] { load_model(importing("ai.onnx.ml", "y = Relu x")); }, {"cut short"}, kBad));
 }
 
 TEST(Reading, RefusesGraphsThatContradictThemselves) {

@@ -130,6 +130,18 @@ TEST(PackedIntegers, NarrowTheRangeOfQuantizeLinear) {
   EXPECT_EQ(run("q = QuantizeLinear x 1.0 z; y = DequantizeLinear q 1.0 z"), (Values{-9, 2, 6}));
   EXPECT_EQ(run("q = QuantizeLinear x 1.0 output_dtype=21; y = DequantizeLinear q 1.0"),
             (Values{0, 2, 15}));
+  for (const std::string detour : {"t = Transpose z", "r = Reshape z [1,1]; t = Reshape r [1]",
+                                   "u = Unsqueeze z [0]; t = Squeeze u [0]",
+                                   "c = Less 0 1; t = If c then_branch={-> a | a = Identity z} "
+                                   "else_branch={-> b | b = Identity z}",
+                                   "t = Loop 2 - z body={i go v -> go w | w = Transpose v}",
+                                   "t = QuantizeLinear [0.] 1.0 z"}) {
+    EXPECT_EQ(run((detour + "; q = QuantizeLinear x 1.0 t; y = DequantizeLinear q 1.0 t").c_str()),
+              (Values{-9, 2, 6}))
+        << detour;
+  }
+  EXPECT_EQ(run("t = Cast z to=3; q = QuantizeLinear x 1.0 t; y = DequantizeLinear q 1.0 t"),
+            (Values{-100, 2, 100}));
 }
 
 TEST(Rounding, HasNoGradient) {

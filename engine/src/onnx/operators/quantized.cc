@@ -57,14 +57,8 @@ Value quantize_linear(Call& call) {
     dtype = type_of(code, refusal).value_or(dtype);
     if (!refusal.empty()) fail(ErrorCode::unsupported, "cannot quantise to {}", {refusal});
   }
-  if (call[2]) {
-    // A zero point of 4 bits is held in 8, so only its initializer tells the range.
-    const std::vector<Weight>& weights = call.lowering.file.weights;
-    call.b.spend(std::ssize(weights) / 16);
-    for (const Weight& weight : weights) {
-      if (weight.packed_bits != 0 && is_same(weight.tensor, call[2])) bits = weight.packed_bits;
-    }
-  }
+  if (call[2])
+    bits = std::max<int>(bits, call.lowering.file.names[call.node.inputs[2]].packed_bits);
   return quantize(call.b, with_parameters(call, call[0], dtype, 1, 2, call.integer("axis", 1)),
                   bits);
 }
