@@ -186,9 +186,19 @@ Value new_object(const char* names, std::initializer_list<Value> values) {
 Value new_object(Value keys, Value values) { return bridge(Bridge::zip, keys, values); }
 
 Value call_back(Value function, std::initializer_list<Value> arguments) {
+  // Each level keeps frames on wasm's stack of 1 MB, whose end nothing else guards.
+  constexpr int kDeepestCallbacks = 16;
+  static thread_local int depth = 0;
+  if (depth == kDeepestCallbacks) {
+    fail(ErrorCode::unsupported, "callbacks that call convkit may nest {} deep", {depth});
+  }
   const detail::CallName suspended(nullptr);
   const detail::platform::FloatMode with_denormals(false);
-  const Value result = bridge(Bridge::call_back, function, new_array(arguments));
+  const Value list = new_array(arguments);
+  ++depth;
+  // What the function throws comes back as an absent result, and not as an exception.
+  const Value result = bridge(Bridge::call_back, function, list);
+  --depth;
   if (kind_of(result) == Kind::absent) throw Pending{};
   return item(result, 0);
 }

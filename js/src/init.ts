@@ -2,7 +2,7 @@ import { host } from '#host';
 import { ConvkitError } from './error.js';
 import { bridge } from './runtime/bridge.js';
 import { call, engine, setEngine } from './runtime/engine.js';
-import { loading, shortened } from './runtime/files.js';
+import { copier, loading, shortened } from './runtime/files.js';
 import { hasRelaxedSimd, LEAST_HEAP, load, MOST_HEAP } from './runtime/loader.js';
 import { describe, mismatch, readOptions, tagOf } from './runtime/messages.js';
 import { WorkerSet } from './runtime/worker-set.js';
@@ -199,6 +199,8 @@ async function start(options: InitOptions): Promise<void> {
 export async function init(options: InitOptions = {}): Promise<void> {
   options = readOptions('init', options, INIT_OPTIONS);
   checkInitOptions('init', options);
+  // The caller may reuse the bytes as soon as it has the promise.
+  if (!started) options = { ...options, wasm: copier()(options.wasm) };
   while (starting) await starting.catch(() => undefined);
   if (!started) {
     starting = start(options).finally(() => (starting = undefined));

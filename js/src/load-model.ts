@@ -5,9 +5,10 @@ import type { LoadOptions } from './generated/types.js';
 import type { ModelSource } from './model-source.js';
 import { Model } from './model.js';
 import { call, engine } from './runtime/engine.js';
-import { loading, readBytes } from './runtime/files.js';
+import { copier, isBytes, loading, readBytes } from './runtime/files.js';
 import { Handle, type Resource } from './runtime/handle.js';
 import { describe, mismatch, readOptions, tagOf } from './runtime/messages.js';
+import { mapValues } from './worker/protocol.js';
 
 export type { LoadOptions, ModelSource };
 
@@ -21,10 +22,8 @@ function isLocation(source: unknown): source is string | URL {
   return typeof source === 'string' || tagOf(source) === 'URL';
 }
 
-async function bytesOf(source: ModelSource, name: string): Promise<Uint8Array | ArrayBufferLike> {
+async function read(source: ModelSource, name: string): Promise<Uint8Array | ArrayBuffer> {
   if (isLocation(source)) return readBytes('loadModel', source);
-  if (/^(Uint8Array|(Shared)?ArrayBuffer)$/.test(tagOf(source)))
-    return source as Uint8Array | ArrayBufferLike;
   if (/^(Blob|File)$/.test(tagOf(source)))
     return loading('loadModel: cannot read it', () => (source as Blob).arrayBuffer());
   throw mismatch(
@@ -40,8 +39,7 @@ async function bytesOf(source: ModelSource, name: string): Promise<Uint8Array | 
  * lie under the model's folder. If the model is a link, as in Hugging Face's cache, the folder of
  * the file that it leads to counts too.
  */
-async function beside(model: ModelSource, name: string): Promise<URL | undefined> {
-  if (!isLocation(model)) return undefined;
+async function beside(model: string | URL, name: string): Promise<URL | undefined> {
   const base = host.locate(model);
   if (/^(data|blob):$/.test(base.protocol)) return undefined;
   const path = name.split('/').map(encodeURIComponent).join('/');
@@ -66,17 +64,24 @@ async function beside(model: ModelSource, name: string): Promise<URL | undefined
 export async function loadModel(source: ModelSource, options: LoadOptions = {}): Promise<Model> {
   engine('loadModel');
   options = readOptions('loadModel', options, LOAD_OPTIONS);
-  const given = options.externalData ?? {};
+  let given = options.externalData ?? {};
   if (tagOf(given) !== 'Object') {
     throw mismatch('loadModel', 'externalData', 'an object such as { name: bytes }', given);
   }
-  const bytes = await bytesOf(source, 'source');
+  // With everything in memory, nothing below waits, and so nothing needs a copy.
+  if (![source, ...Object.values(given)].every(isBytes)) given = mapValues(given, copier());
+  const bytes = isBytes(source) ? source : await read(source, 'source');
   const file = new OnnxFile(call('OnnxFile.loadModel', bytes, options));
   try {
     for (let name; (name = call<string | undefined>('OnnxFile.missingData', file));) {
-      const data = Object.hasOwn(given, name) ? given[name] : await beside(source, name);
+      const isGiven = Object.hasOwn(given, name);
+      const data = isGiven
+        ? given[name]
+        : isLocation(source)
+          ? await beside(source, name)
+          : undefined;
       if (data === undefined) break; // The engine words the error.
-      call('OnnxData.loadModel', file, await bytesOf(data, 'externalData'));
+      call('OnnxData.loadModel', file, isBytes(data) ? data : await read(data, 'externalData'));
     }
     return new Model(call<Resource>('loadModel', file));
   } finally {

@@ -56,6 +56,18 @@ test('any subset of the parameters can be trained, and saved', async () => {
   assertFails(() => kernel.data(), 'disposed');
 });
 
+test('save stores weights in the type that is asked for, and takes no other option', async () => {
+  const model = await ck.loadModel(bytes, { trainable: true });
+  const saved = await ck.loadModel(model.save({ weights: 'float16' }), { trainable: true });
+  assert.deepEqual(
+    values(saved.parameters.kernel),
+    values(model.parameters.kernel.cast('float16')),
+  );
+  assert.deepEqual(Object.keys(saved.buffers), ['mean', 'variance']);
+  assertFails(() => model.save({ weight: 'float16' }), 'invalid-argument', /'weight'/);
+  assertFails(() => model.save({ weights: 'int8' }), 'invalid-argument', /'float32' or 'float16'/);
+});
+
 const skip = !existsSync(DIGIT_MODEL) && `there is no model at ${DIGIT_MODEL}`;
 
 test('a published digit reader learns to read inverted digits', { skip }, async (context) => {

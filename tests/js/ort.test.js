@@ -54,3 +54,15 @@ test('with proxy, only a worker loads the engine, and release waits for its runs
   };
   assert.deepEqual(await inFreshNode(program, [...doubler()]), [21, 42, 'not-initialized']);
 });
+
+test('in Node, a timer can stop a loop of runs', async () => {
+  const session = await ort.InferenceSession.create(doubler());
+  let isStopped = false;
+  setTimeout(() => (isStopped = true), 1);
+  for (let runs = 0; runs < 1e5 && !isStopped; runs++) await session.run(feeds(1));
+  assert.ok(isStopped);
+});
+
+test('it names no version from which a library would make the address of a CDN', () => {
+  assert.deepEqual(ort.env.versions, { common: 'convkit', node: 'convkit' });
+});

@@ -25,6 +25,11 @@ export interface Host {
   whyNoThreads(): string | undefined;
   /** Whether a worker starts while its parent is busy, so that `init` need not wait for it. */
   workersStartAlone: boolean;
+  /**
+   * Whether `convkit/ort` lets the event loop turn after a run. onnxruntime-node does, so its users
+   * stop a loop of runs with a timer. onnxruntime-web does not.
+   */
+  yieldsAfterRun: boolean;
   /** The package's own binary. */
   binary(simd: Simd): URL | Promise<WebAssembly.Module>;
   /** Starts the native back end, or says why it cannot. Only Node has one. */

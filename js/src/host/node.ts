@@ -26,6 +26,7 @@ export const host: Host = {
   cores: availableParallelism,
   whyNoThreads: () => undefined,
   workersStartAlone: true,
+  yieldsAfterRun: true,
   binary: (simd) =>
     simd === 'relaxed'
       ? new URL('../relaxed.wasm', import.meta.url)

@@ -89,6 +89,7 @@ export const host: Host = {
     );
   },
   workersStartAlone: false,
+  yieldsAfterRun: false,
   binary,
   locate: (source) => new URL(source, globalThis.document?.baseURI ?? globalThis.location?.href),
   readFile: () => undefined,

@@ -12,12 +12,12 @@ export interface Env {
   readonly webgl: Record<string, unknown>;
   /** Accepted and ignored. */
   readonly webgpu: Record<string, unknown>;
-  /** Each is `'convkit'`, which lets a program see that an alias has taken effect. */
+  /** `common` and `node` are `'convkit'`, which shows that an alias has taken effect. */
   readonly versions: {
     /** Stands for the version of onnxruntime-common. */
     readonly common: string;
-    /** Stands for the version of onnxruntime-web. */
-    readonly web: string;
+    /** Absent, because libraries make a CDN's address of it and fetch ONNX Runtime's binaries. */
+    readonly web?: string;
     /** Stands for the version of onnxruntime-node. */
     readonly node: string;
   };
@@ -34,6 +34,6 @@ export const env: Env = {
   wasm: {},
   webgl: {},
   webgpu: {},
-  versions: { common: 'convkit', web: 'convkit', node: 'convkit' },
+  versions: { common: 'convkit', node: 'convkit' },
   logLevel: 'warning',
 };

@@ -1,9 +1,11 @@
 // Where a session's model runs: on the calling thread, or with `env.wasm.proxy` in a worker.
+import { host } from '#host';
 import { ConvkitError } from '../error.js';
 import { init } from '../init.js';
 import { loadModel } from '../load-model.js';
 import type { ModelSource } from '../model-source.js';
 import type { TensorInfo } from '../model.js';
+import { copier } from '../runtime/files.js';
 import { scope } from '../scope.js';
 import { tensor } from '../tensor.js';
 import { spawnModel } from '../worker/index.js';
@@ -15,7 +17,7 @@ export interface Runner {
   readonly inputs: readonly TensorInfo[];
   readonly outputs: readonly TensorInfo[];
   /** Gives at least the outputs that are `wanted`. */
-  run(inputs: Tensors, wanted: readonly string[]): Tensors | Promise<Tensors>;
+  run(inputs: Tensors, wanted: readonly string[]): Promise<Tensors>;
   /** Frees the model once the runs that have started are done. */
   dispose(): void | Promise<void>;
 }
@@ -26,13 +28,14 @@ interface Settings {
 }
 
 export async function openHere(source: ModelSource, settings: Settings): Promise<Runner> {
-  const { threads, externalData } = settings;
-  await init({ threads }).catch((error: unknown) => {
+  const copy = copier();
+  const [file, externalData] = [copy(source), mapValues(settings.externalData, copy)];
+  await init({ threads: settings.threads }).catch((error: unknown) => {
     // The engine has already started with another thread count, which then stays.
     if (error instanceof ConvkitError && error.code === 'invalid-argument') return init();
     throw error;
   });
-  const model = await loadModel(source, { externalData });
+  const model = await loadModel(file, { externalData });
   const run = (inputs: Tensors, wanted: readonly string[]) => {
     const results = model.run(mapValues(inputs, (x) => tensor(x.data, x.shape, x.dtype)));
     return wanted.map((name) => {
@@ -43,7 +46,13 @@ export async function openHere(source: ModelSource, settings: Settings): Promise
   return {
     inputs: model.inputs,
     outputs: model.outputs,
-    run: (inputs, wanted) => Object.fromEntries(scope(() => run(inputs, wanted))),
+    async run(inputs, wanted) {
+      try {
+        return Object.fromEntries(scope(() => run(inputs, wanted)));
+      } finally {
+        if (host.yieldsAfterRun) await host.nextTurn();
+      }
+    },
     dispose: () => model.dispose(),
   };
 }

@@ -30,12 +30,16 @@ const LOADING = 0;
 export const abortError = (name: string, signal: AbortSignal): ConvkitError =>
   new ConvkitError('aborted', `${name}: aborted`, { cause: signal.reason });
 
+const dropped = new FinalizationRegistry<() => void>((release) => release());
+
 /** While no job waits, it does not keep Node from exiting. */
 export class Channel {
   readonly #worker: Spawned;
   readonly #pending = new Map<number, Pending>();
   readonly #timer: ReturnType<typeof setTimeout>;
   #lastId = LOADING;
+  /** How many objects can still send jobs. It is undefined until the first is made. */
+  #owners?: number;
   /** Why it accepts no more jobs, once it has ended. */
   #ended?: ConvkitError;
   /** The worker's last word on its engine. It sends one before it has loaded, and on each change. */
@@ -79,6 +83,26 @@ export class Channel {
     }
     const abort = () => this.#abandon(id, abortError(job.method, signal!));
     return this.#answer(id, { onProgress, aborted }, signal, abort);
+  }
+
+  /** Keeps the worker until `owner` is garbage collected, and then sends `farewell`. */
+  keepFor(owner: object, farewell?: Job): void {
+    this.#owners = (this.#owners ?? 0) + 1;
+    dropped.register(owner, this.#releaser(farewell));
+  }
+
+  /** It is made here, since a closure in `keepFor` could hold on to the owner. */
+  #releaser(farewell?: Job): () => void {
+    return () => {
+      if (farewell) this.send(farewell).catch(() => undefined);
+      --this.#owners!;
+      this.#endIfDropped();
+    };
+  }
+
+  #endIfDropped(): void {
+    if (this.#owners === 0 && this.#pending.size === 0)
+      this.end(new ConvkitError('disposed', 'run: the model has been dropped'));
   }
 
   /** Ends the worker, and rejects what waits with `error`. A second call does nothing. */
@@ -132,6 +156,7 @@ export class Channel {
     const pending = this.#pending.get(id);
     this.#pending.delete(id);
     if (this.#pending.size === 0) this.#worker.keepAlive(false);
+    this.#endIfDropped();
     return pending;
   }
 

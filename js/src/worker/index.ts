@@ -16,7 +16,7 @@ import type {
 } from '../generated/types.js';
 import { checkInitOptions, type Info, INIT_OPTIONS, type InitOptions } from '../init.js';
 import { LOAD_OPTIONS, type LoadOptions, type ModelSource } from '../load-model.js';
-import { fetchOk, loading } from '../runtime/files.js';
+import { copier, fetchOk, loading } from '../runtime/files.js';
 import { readOptions, tagOf } from '../runtime/messages.js';
 import type { TensorInfo } from '../tensor-info.js';
 import { abortError, Channel, type Watch } from './channel.js';
@@ -67,7 +67,10 @@ const WATCHED_OPTIONS = ['signal', 'onProgress', ...PUSH_OPTIONS];
 const RUN_OPTIONS = [...WATCHED_OPTIONS, 'maxMemory'];
 const PATCH_OPTIONS = [...WATCHED_OPTIONS, 'size', 'overlap', 'blend', 'argmax', 'layout'];
 
-/** A model in a worker of its own. While it is idle, it does not keep Node from exiting. */
+/**
+ * A model in a worker of its own. While it is idle, it does not keep Node from exiting. If it is
+ * dropped without `dispose`, the worker ends once it and its streams are garbage collected.
+ */
 export class WorkerModel implements Disposable {
   readonly #channel: Channel;
   readonly #loaded: Loaded;
@@ -76,6 +79,7 @@ export class WorkerModel implements Disposable {
   constructor(channel: Channel, loaded: Loaded) {
     this.#channel = channel;
     this.#loaded = loaded;
+    channel.keepFor(this);
   }
 
   /** What `run` takes. */
@@ -172,19 +176,15 @@ export async function spawnModel(
   checkSignal('spawnModel', signal);
   return loading('spawnModel: cannot start a worker', async () => {
     const moved: ArrayBuffer[] = [];
-    if (tagOf(loadOptions.externalData) === 'Object') {
-      const files = Object.entries(loadOptions.externalData!).map(
-        async ([name, file]) => [name, await postable(file, moved)] as const,
-      );
-      loadOptions.externalData = Object.fromEntries(await Promise.all(files));
-    }
-    const init = { threads, backend, maxHeap, simd, wasm, wasmUrl: absolute(wasmUrl) };
-    const request: Request = {
-      kind: 'load',
-      init,
-      source: await postable(source, moved),
-      options: loadOptions,
-    };
+    const copy = copier(moved);
+    const init = { threads, backend, maxHeap, simd, wasm: copy(wasm), wasmUrl: absolute(wasmUrl) };
+    const hasFiles = tagOf(loadOptions.externalData) === 'Object';
+    const files = Object.entries(hasFiles ? loadOptions.externalData! : {}).map(
+      async ([name, file]) => [name, await postable(copy(file), moved)] as const,
+    );
+    const [model, ...entries] = await Promise.all([postable(copy(source), moved), ...files]);
+    if (hasFiles) loadOptions.externalData = Object.fromEntries(entries);
+    const request: Request = { kind: 'load', init, source: model, options: loadOptions };
     if (signal?.aborted) throw abortError('spawnModel', signal);
     const channel = new Channel();
     return new WorkerModel(channel, await channel.load(request, moved, signal));

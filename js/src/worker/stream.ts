@@ -21,6 +21,7 @@ export class WorkerStream implements Disposable {
     this.#channel = channel;
     this.#id = id;
     this.delay = delay;
+    channel.keepFor(this, { method: 'dispose', stream: id });
   }
 
   /** Takes the next piece of each input, and returns all of each output that is now known. */

@@ -6,7 +6,7 @@ import { join, resolve } from 'node:path';
 import { root } from './process.js';
 
 const {
-  CONVKIT_NETWORKS = '../shared/models,../shared/zoo,../shared/cases/onnx,out/networks/packaged',
+  CONVKIT_NETWORKS = '../shared/models,../shared/zoo,../shared/cases/onnx,../shared/cases/defaults,out/networks/packaged',
   CONVKIT_ONLY = '',
 } = process.env;
 
@@ -36,9 +36,9 @@ export async function testNetworks(t, open) {
     for (const [name, file] of modelsIn(folder)) {
       await t.test(`${name}/${file}`, async (each) => {
         const faults = await check(name, file);
-        if (faults.length === 0) return;
-        if (name in knownFailures) each.skip(`${knownFailures[name]} Now: ${faults[0]}`);
-        else assert.fail(faults.join('\n'));
+        if (!Object.hasOwn(knownFailures, name)) return assert.deepEqual(faults, []);
+        assert.ok(faults.length > 0, 'it passes now, so take it out of known-failures.json');
+        each.skip(`${knownFailures[name]} Now: ${faults[0]}`);
       });
     }
   }

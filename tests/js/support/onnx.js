@@ -8,7 +8,13 @@
 //   })
 
 const TYPES = { float32: 1, uint8: 2, int32: 6, int64: 7, bool: 9, float16: 10, float64: 11 };
-const ARRAYS = { float32: Float32Array, float64: Float64Array, int32: Int32Array };
+// The elements of a float16 weight are given as their bits.
+const ARRAYS = {
+  float16: Uint16Array,
+  float32: Float32Array,
+  float64: Float64Array,
+  int32: Int32Array,
+};
 
 function varint(number) {
   const bytes = [];

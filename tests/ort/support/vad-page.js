@@ -6,7 +6,7 @@ const ASSETS = '/tests/ort/node_modules/@ricky0123/vad-web/dist/';
 
 let engine;
 function ortConfig({ env }) {
-  engine = env.versions.web;
+  engine = env.versions.web ?? env.versions.common;
   env.logLevel = 'error';
   env.wasm.wasmPaths = '/tests/ort/node_modules/onnxruntime-web/dist/';
 }
