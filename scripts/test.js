@@ -70,6 +70,11 @@ const SUITES = {
       runFolder('tests/docs');
     },
   },
+  desktop: {
+    extra: true,
+    packages: [...NATIVE_PACKAGES, 'make'],
+    run: () => runFolder('tests/docs/desktop'),
+  },
   'package-slow': {
     extra: true,
     usesDist: true,
@@ -106,6 +111,7 @@ const SUITES = {
     run: () => runFolder('tests/training'),
   },
   asan: { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('asan') },
+  'asan-xnnpack': { extra: true, packages: NATIVE_PACKAGES, run: () => testPreset('asan-xnnpack') },
   'tsan-pool': {
     extra: true,
     packages: NATIVE_PACKAGES,

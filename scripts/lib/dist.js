@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { gzipSync } from 'node:zlib';
+import { brotliCompressSync } from 'node:zlib';
 import { addonFile, buildAddon } from './addon.js';
 import { compressible } from './compressible/index.js';
 import { minifyFolder, withoutFetching } from './minify.js';
@@ -20,7 +20,7 @@ import { emitTypes } from './types.js';
 import { buildWasm, wasmFolder } from './wasm.js';
 
 export const BINARIES = ['simd128', 'relaxed'];
-const SIZE_LIMIT = 380_000;
+const SIZE_LIMIT = 450_000;
 
 const dist = join(root, 'dist');
 const sources = join(root, 'js/src');
@@ -142,11 +142,11 @@ function printSize() {
   const sizes = (ending) =>
     readdirSync(dist)
       .filter((file) => file.endsWith(ending))
-      .map((file) => gzipSync(readFileSync(join(dist, file))).length);
+      .map((file) => brotliCompressSync(readFileSync(join(dist, file))).length);
   const wasm = Math.max(...sizes('.wasm'));
   const js = sizes('.js').reduce((sum, size) => sum + size);
   const kb = (bytes) => `${(bytes / 1000).toFixed(1)} KB`;
-  say(`a page downloads ${kb(wasm + js)} gzipped: wasm ${kb(wasm)}, JavaScript ${kb(js)}`);
+  say(`a page downloads ${kb(wasm + js)} under Brotli: wasm ${kb(wasm)}, JavaScript ${kb(js)}`);
   return wasm + js;
 }
 

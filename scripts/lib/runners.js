@@ -8,7 +8,7 @@ import { installDebianPackages } from './packages.js';
 import { output, root, run, Stop } from './shell.js';
 
 /** These tests install packages or train networks, and so get more time than the others. */
-const SLOW_FOLDERS = ['tests/onnx', 'tests/package/slow', 'tests/training'];
+const SLOW_FOLDERS = ['tests/docs/desktop', 'tests/onnx', 'tests/package/slow', 'tests/training'];
 
 /** The settings that are not named here are environment variables. */
 export function runNodeTests(files, settings = {}) {

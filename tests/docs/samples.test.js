@@ -4,27 +4,15 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { withBuildTools } from '../../scripts/lib/toolchain.js';
-import { onnx, weight } from '../js/support/onnx.js';
 import { root } from '../js/support/process.js';
 import { createProject, pack, succeed } from '../package/support/project.js';
+import { SAMPLE_MODEL } from './model.js';
 import { assertPrinted, withMarks } from './printed.js';
 import { cOf, cppOf, javascriptOf, PAGES, readPage } from './samples.js';
 
 const folder = await createProject(['--offline', await pack()]);
 
-// The model that the samples load.
-writeFileSync(
-  join(folder, 'model.onnx'),
-  onnx({
-    inputs: { image: ['batch', 3, 'height', 'width'] },
-    outputs: { mask: ['batch', 1, 'height', 'width'] },
-    weights: { 'conv.weight': weight(1, 3, 3, 3), 'conv.bias': weight(1) },
-    nodes: [
-      ['Conv', 'image conv.weight conv.bias', 'c', { pads: [1, 1, 1, 1] }],
-      ['Sigmoid', 'c', 'mask'],
-    ],
-  }),
-);
+writeFileSync(join(folder, 'model.onnx'), SAMPLE_MODEL);
 
 const nameOf = (page) => `sample_${page.replace(/\W/g, '_')}`;
 

@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
 constexpr const char* kDefaultFolders =
-    "../shared/models,../shared/zoo,../shared/cases/onnx,out/networks/packaged";
+    "../shared/models,../shared/zoo,../shared/cases/onnx,../shared/cases/defaults,out/networks/"
+    "packaged";
 
 DType dtype_named(const std::string& name) {
   for (int i = 0; i < 16; ++i) {
@@ -122,7 +123,10 @@ class Network : public testing::Test {
   void TestBody() override {
     if (!fs::exists(model_)) GTEST_SKIP() << "there are no networks at " << model_.parent_path();
     const std::string fault = fault_of(model_);
-    if (fault.empty()) return;
+    if (fault.empty()) {
+      EXPECT_EQ(known_failure_, "") << "It passes now, so take it out of known-failures.json.";
+      return;
+    }
     if (!known_failure_.empty()) GTEST_SKIP() << known_failure_ << " Now: " << fault;
     FAIL() << fault;
   }
