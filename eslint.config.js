@@ -3,7 +3,7 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 const emscriptenGlobals =
-  'addToLibrary bridge createEngine decodeUtf8 encodeUtf8 HEAP64 HEAPF64 HEAPU8 json keep measured Module nameLists namesAt textAt values';
+  '__emval_decref addToLibrary bridge createEngine decodeUtf8 Emval encodeUtf8 HEAP64 HEAPF64 HEAPU8 json keep measured Module nameLists namesAt textAt values';
 
 export default ts.config(
   { ignores: ['**/build', '**/dist', '**/generated', '**/node_modules', '**/out', '**/.cache'] },

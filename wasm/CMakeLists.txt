@@ -22,11 +22,14 @@ set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS "-Os;-mllv
 set_source_files_properties("${engine}/core/context.cc" "${engine}/core/fail.cc"
                             PROPERTIES COMPILE_OPTIONS -frtti SKIP_PRECOMPILE_HEADERS ON)
 
-file(GLOB binding_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/bindings/*.cc" module/*.cc)
+file(GLOB binding_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/js/bindings/*.cc" module/*.cc)
 add_library(convkit_bindings OBJECT EXCLUDE_FROM_ALL ${binding_sources})
 convkit_compile_as_engine(convkit_bindings 1)
 target_compile_options(convkit_bindings PRIVATE ${cold_flags})
-target_include_directories(convkit_bindings PRIVATE "${PROJECT_SOURCE_DIR}/bindings")
+target_include_directories(convkit_bindings PRIVATE module "${PROJECT_SOURCE_DIR}/js/bindings")
+# Embind then tells types apart without RTTI.
+target_compile_definitions(convkit_bindings PRIVATE EMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
+set_target_properties(convkit_bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 
 # Kernels are vectorised and unrolled by hand. V8 allocates registers in the order of the code, so
 # that must stay the source's: LLVM's own order spills within a tile, and its strength reduction
@@ -64,8 +67,7 @@ function(convkit_add_module target library)
     -sMEMORY_GROWTH_GEOMETRIC_CAP=33554432
     -sSTACK_SIZE=1MB -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sPTHREAD_POOL_SIZE=Module.workers
     -sPTHREAD_POOL_DELAY_LOAD -sINCOMING_MODULE_JS_API=instantiateWasm,wasmMemory
-    -Wl,--wrap=_ZNSt3__220__throw_system_errorEiPKc
-    -sEXPORTED_RUNTIME_METHODS=stackSave,stackRestore "--js-library=${glue}/library.js"
+    -lembind -sEMBIND_AOT -sEXPORTED_RUNTIME_METHODS=stackSave,stackRestore "--js-library=${glue}/library.js"
     "--js-library=${glue}/unused.js" "--pre-js=${glue}/host.js" "--extern-post-js=${glue}/export.js")
   file(GLOB glue_files "${glue}/*.js")
   set_target_properties(${target} PROPERTIES OUTPUT_NAME engine RUNTIME_OUTPUT_DIRECTORY ${target}

@@ -28,7 +28,7 @@ jobs:
           name: wasm
           path: |
             dist
-            bindings/generated
+            js/bindings/generated
 
   native:
     needs: wasm
@@ -78,7 +78,7 @@ jobs:
         run: |
           mkdir -p dist/native
           for platform in $PLATFORMS; do
-            find build/ci/addon -name convkit.node -exec cp {} "dist/native/$platform.node" \;
+            find build/ci/native/node -name convkit.node -exec cp {} "dist/native/$platform.node" \;
           done
           node --input-type=module -e "
             import assert from 'node:assert/strict';

@@ -71,7 +71,7 @@ export async function loadModel(source: ModelSource, options: LoadOptions = {}):
   // With everything in memory, nothing below waits, and so nothing needs a copy.
   if (![source, ...Object.values(given)].every(isBytes)) given = mapValues(given, copier());
   const bytes = isBytes(source) ? source : await read(source, 'source');
-  const file = new OnnxFile(call('OnnxFile.loadModel', bytes, options));
+  const file = new OnnxFile(call('read.loadModel', bytes, options));
   try {
     for (let name; (name = call<string | undefined>('OnnxFile.missingData', file));) {
       const isGiven = Object.hasOwn(given, name);
@@ -81,7 +81,7 @@ export async function loadModel(source: ModelSource, options: LoadOptions = {}):
           ? await beside(source, name)
           : undefined;
       if (data === undefined) break; // The engine words the error.
-      call('OnnxData.loadModel', file, isBytes(data) ? data : await read(data, 'externalData'));
+      call('attach.loadModel', file, isBytes(data) ? data : await read(data, 'externalData'));
     }
     return new Model(call<Resource>('loadModel', file));
   } finally {

@@ -125,7 +125,7 @@ export class Model extends Handle {
     inputs: Readonly<Record<string, Tensor>>,
     options?: object,
   ): Run {
-    return new Run(call(`Run.${method}`, this, inputs, options));
+    return new Run(call(`start.${method}`, this, inputs, options));
   }
 
   /** The name of the class, as `Object.prototype.toString` shows it. */

@@ -41,7 +41,7 @@ function compile() {
   const isBuilt =
     attempt('cmake', [...configure, ...settings], { env }) &&
     attempt('cmake', ['--build', folder, ...parallel, '--target', 'convkit_addon'], { env });
-  return isBuilt ? join(folder, 'addon/convkit.node') : undefined;
+  return isBuilt ? join(folder, 'native/node/convkit.node') : undefined;
 }
 
 /** Says whether dist/ now has the addon. Without it the package still works, in WebAssembly. */

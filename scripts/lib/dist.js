@@ -6,14 +6,12 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
-  statSync,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
 import { brotliCompressSync } from 'node:zlib';
 import { addonFile, buildAddon } from './addon.js';
-import { compressible } from './compressible/index.js';
-import { minifyFolder, withoutFetching } from './minify.js';
+import { minifyFolder } from './minify.js';
 import { installNpmPackages } from './packages.js';
 import { output, root, say, Stop } from './shell.js';
 import { emitTypes } from './types.js';
@@ -129,14 +127,6 @@ function writeNotices(env) {
   writeFileSync(join(dist, 'NOTICES.txt'), texts.join('\n\n'));
 }
 
-/** The path of `binary` in a form that compresses better. It is made again only when it is stale. */
-function rearranged(binary) {
-  const path = binary.replace(/\.wasm$/, '.compressible.wasm');
-  const timeOf = (file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  if (timeOf(path) < timeOf(binary)) writeFileSync(path, compressible(readFileSync(binary)));
-  return path;
-}
-
 /** Prints the most that a page downloads, one binary and all the JavaScript, and gives it. */
 function printSize() {
   const sizes = (ending) =>
@@ -169,9 +159,9 @@ export async function buildPackage({ binaries = BINARIES, quick = false, addon =
     rmSync(join(dist, file), { recursive: true });
   }
   built('engine.wasm').forEach((file, i) => {
-    copyFileSync(quick ? file : rearranged(file), join(dist, `${binaries[i]}.wasm`));
+    copyFileSync(file, join(dist, `${binaries[i]}.wasm`));
   });
-  const glue = withoutFetching(built('engine.js')[0]);
+  const glue = built('engine.js')[0];
   for (const host of Object.keys(ENTRIES)) await bundle(host, glue);
   await bundleCommonJs(glue);
   if (!quick) await minifyFolder(dist);

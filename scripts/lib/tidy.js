@@ -17,13 +17,13 @@ function commandsIn(build) {
   return JSON.parse(text.replace(/ -fno-(allow-store-data-races|single-precision-constant)/g, ''));
 }
 
-/** The commands for wasm/ and bindings/, as plain Clang must be told them. */
+/** The commands for wasm/ and js/bindings, as plain Clang must be told them. */
 function wasmCommands() {
   const sysroot = wasmSysroot(buildWasm([]));
   const clang = `clang++ --target=wasm32-unknown-emscripten --sysroot="${sysroot}"`;
   const driver = `${clang} -isystem "${sysroot}/include/compat" -Wno-unused-command-line-argument`;
   return commandsIn(wasmFolder)
-    .filter(({ file }) => ['wasm', 'bindings'].some((name) => file.startsWith(join(root, name))))
+    .filter(({ file }) => ['wasm', 'js/bindings'].some((name) => file.startsWith(join(root, name))))
     .map((entry) => ({ ...entry, command: entry.command.replace(/^.*?em\+\+"?/, driver) }));
 }
 

@@ -57,7 +57,7 @@ function useInstalled(build) {
   run(example, [], { env: { ...process.env, ...libraries } });
 
   const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-  const port = JSON.parse(readFileSync(join(root, 'ports/convkit/vcpkg.json'), 'utf8'));
+  const port = JSON.parse(readFileSync(join(root, 'native/vcpkg/vcpkg.json'), 'utf8'));
   assert.equal(output('pkg-config', ['--modversion', 'convkit'], { env }), version);
   assert.equal(port.version, version);
   assert.deepEqual(

@@ -1,10 +1,22 @@
-// The JavaScript side of bindings/backend.h, which describes each function. `Module.bridge` is
-// js/src/runtime/bridge.ts. A `Value` is an index into `Module.values`, which the caller cuts back.
+// The JavaScript side of js/bindings/backend.h and wasm/module/binder.h, which describe each
+// function. `Module.bridge` is js/src/runtime/bridge.ts. A `Value` is an index into `Module.values`,
+// which the caller cuts back. Each function here crosses from WebAssembly once, where the same work
+// through Embind's `val` crosses three to six times.
 addToLibrary({
   $values: 'Module.values',
   $bridge: 'Module.bridge',
   $keep__deps: ['$values'],
   $keep: (value) => (value === undefined ? 0 : values.push(value) - 1),
+
+  convkit_adopt__deps: ['$keep', '$Emval', '_emval_decref'],
+  convkit_adopt: (handle) => {
+    var value = Emval.toValue(handle);
+    __emval_decref(handle);
+    return keep(value);
+  },
+
+  convkit_handle_of__deps: ['$values', '$Emval'],
+  convkit_handle_of: (value) => Emval.toHandle(values[value]),
 
   // Constant text has a low address, which needs no conversion to an unsigned number.
   $nameLists: 'new Map()',

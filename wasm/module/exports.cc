@@ -1,10 +1,13 @@
-// What the WebAssembly module exports, and the part of bindings/backend.h that is not JavaScript.
-// A module serves one JavaScript thread, and an `Address` is a pointer into its memory.
+// The calls that come through Embind, the raw exports that take numbers alone, and the part of
+// js/bindings/backend.h that is not JavaScript. A module serves one JavaScript thread, and an
+// `Address` is a pointer into its memory.
 #include <emscripten/em_macros.h>
 
+#include <algorithm>
 #include <array>
 
-#include "entries.h"
+#include "binder.h"
+#include "value.h"
 
 namespace convkit::bindings {
 namespace {
@@ -12,6 +15,22 @@ namespace {
 std::array<Address, kMostSteadyOperands> steady_operands;
 
 }  // namespace
+
+emscripten::val call_with(const Definition& definition, const void* self,
+                          std::initializer_list<emscripten::EM_VAL> arguments) {
+  std::array<Value, kMostParameters> values = {};
+  std::ranges::transform(arguments, values.begin(), convkit_adopt);
+  const Value result = call(definition, self, [&](int place) { return values[place]; });
+  return emscripten::val::take_ownership(convkit_handle_of(result));
+}
+
+void* borrow_self(const ClassDefinition& owner, emscripten::EM_VAL name, emscripten::EM_VAL value) {
+  const Value method = convkit_adopt(name);
+  const Value self = convkit_adopt(value);
+  void* object = nullptr;
+  guard("call", [&] { object = read_self(read_text(method, {"name"}).c_str(), owner, self); });
+  return object;
+}
 
 Context& context() { return default_context(); }
 
@@ -22,12 +41,6 @@ void* object_at(Address address, const HandleType& /*type*/) {
 }
 
 extern "C" {
-
-EMSCRIPTEN_KEEPALIVE Value names() { return function_names(); }
-
-EMSCRIPTEN_KEEPALIVE Value call_function(std::uint32_t index, Value arguments) {
-  return call(index, arguments);
-}
 
 EMSCRIPTEN_KEEPALIVE Value call_prepared(Address prepared, Address x, Address out) {
   return run_prepared(prepared, x, out);

@@ -3,15 +3,8 @@
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
-#include <stdexcept>
 
 extern "C" {
-
-/// `std::__throw_system_error`, which a thread calls if it cannot start, would bring the messages
-/// of errno. The linker's `--wrap` sends that call here.
-[[noreturn]] void __wrap__ZNSt3__220__throw_system_errorEiPKc(int /*code*/, const char* what) {
-  throw std::runtime_error(what);
-}
 
 /// The default handlers would look up the name of an uncaught exception.
 void (*__cxa_terminate_handler)() = std::abort;

@@ -6,8 +6,9 @@ import type { Bridge } from '../runtime/bridge.js';
 import { checked, type Engine, MOST_OPERANDS } from '../runtime/engine.js';
 import { messageOf } from '../runtime/messages.js';
 
-/** The functions of addon/module.cc. */
-interface Addon extends Pick<Engine, 'call' | 'runPrepared' | 'heapBytes'> {
+/** The functions of native/node/module.cc. */
+interface Addon extends Pick<Engine, 'runPrepared' | 'heapBytes'> {
+  call(index: number, args: unknown[]): unknown;
   start(bridge: object, maxHeap: number): string[];
   runSteady(model: number, stream: number, operands: Uint32Array): unknown;
   read(tensor: number, into: ArrayBufferView): boolean;
@@ -24,9 +25,12 @@ function engineOf(addon: Addon, bridge: Bridge, maxHeap: number): Engine {
     newBytes: (size: number) => new Uint8Array(size),
   };
   const operands = new Uint32Array(MOST_OPERANDS);
+  const names = checked(addon.start(extended, maxHeap));
   return {
-    names: checked(addon.start(extended, maxHeap)),
-    call: addon.call,
+    find(name) {
+      const index = names.indexOf(name);
+      return index < 0 ? undefined : (args) => addon.call(index, args);
+    },
     runPrepared: addon.runPrepared,
     operands: () => operands,
     runSteady: (model, stream) => addon.runSteady(model, stream, operands),
@@ -38,7 +42,7 @@ function engineOf(addon: Addon, bridge: Bridge, maxHeap: number): Engine {
       converted.set(source as never);
       return addon.write(tensor.address, converted);
     },
-    release: (_type, address) => addon.release(address),
+    release: ({ address }) => addon.release(address),
     heapBytes: addon.heapBytes,
   };
 }

@@ -1,4 +1,4 @@
-// What the bindings call in JavaScript, through wasm/glue/library.js or addon/.
+// What the bindings call in JavaScript, through wasm/glue/library.js or native/node.
 import type { DType } from '../dtype.js';
 import { Tensor } from '../tensor.js';
 import { classOf, DATA_CLASSES } from './arrays.js';
@@ -7,7 +7,7 @@ import { Handle } from './handle.js';
 import { describe, quote, tagOf, unknownOption } from './messages.js';
 import { Resource } from './resource.js';
 
-/** bindings/backend.h has the same order. */
+/** js/bindings/backend.h has the same order. */
 enum Kind {
   Absent,
   Boolean,

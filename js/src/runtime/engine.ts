@@ -4,13 +4,16 @@ import { ConvkitError, type ErrorCode } from '../error.js';
 import type { DataClass } from './arrays.js';
 import type { Resource } from './resource.js';
 
-/** bindings/entries.h has the same number. */
+/** js/bindings/entries.h has the same number. */
 export const MOST_OPERANDS = 256;
 
-/** A back end, WebAssembly or the addon. bindings/entries.h describes most of these. */
+/** A method takes its object as the first argument. */
+export type Binding = (args: unknown[]) => unknown;
+
+/** A back end, WebAssembly or the addon. js/bindings/entries.h describes most of these. */
 export interface Engine {
-  readonly names: readonly string[];
-  call(index: number, args: unknown[]): unknown;
+  /** The function "name" or the method "Class.name" that js/bindings defines, if it does. */
+  find(name: string): Binding | undefined;
   runPrepared(operator: number, x: number, out: number): unknown;
   /** Where the caller writes the addresses of the operands of `runSteady`. */
   operands(): Uint32Array;
@@ -23,17 +26,17 @@ export interface Engine {
     into: TensorData | Uint8ClampedArray,
   ): boolean;
   write(tensor: Resource, Data: DataClass, size: number, source: ArrayLike<unknown>): boolean;
-  release(type: number, address: number): void;
+  release(resource: Resource): void;
   heapBytes(): number;
 }
 
-let indices: Map<string, number>;
+const bindings = new Map<string, Binding | undefined>();
 let running: Engine | undefined;
 let pending: (() => unknown) | undefined;
 
 export function setEngine(engine: Engine | undefined): void {
   running = engine;
-  indices = new Map(engine?.names.map((name, index) => [name, index]));
+  bindings.clear();
 }
 
 /** The running engine. `name` names the call that needs it, for the error message. */
@@ -66,12 +69,12 @@ export function checked<Result>(result: Result): Result {
   throw make();
 }
 
-/** Calls the C++ function that bindings/ defines as `name`, which checks the arguments. */
+/** Calls the C++ function that js/bindings defines as `name`, which checks the arguments. */
 export function call<Result = void>(name: string, ...args: unknown[]): Result {
-  const backend = engine(name);
-  const index = indices.get(name);
-  if (index === undefined) {
+  let binding = bindings.get(name);
+  if (!binding) bindings.set(name, (binding = engine(name).find(name)));
+  if (!binding) {
     throw new ConvkitError('internal', `${name}: the engine's binary is of another version`);
   }
-  return checked(backend.call(index, args) as Result);
+  return checked(binding(args) as Result);
 }

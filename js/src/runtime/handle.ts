@@ -10,10 +10,9 @@ import { Resource } from './resource.js';
 export type { Resource };
 
 function release(resource: Resource): void {
-  const { type, address } = resource;
+  engine('dispose').release(resource);
   resource.address = 0;
-  resource.elements = undefined;
-  engine('dispose').release(type, address);
+  resource.elements = resource.wrapper = undefined;
 }
 
 // Some hosts, such as workerd with an early compatibility date, have no finalizers.

@@ -9,6 +9,8 @@ export class Resource {
   tag?: string;
   /** For a tensor in WebAssembly's heap, a cached view of its elements. */
   elements?: TensorData;
+  /** In WebAssembly, Embind's handle of the object, once a method has needed it. */
+  wrapper?: object;
 
   constructor(type: number, address: number) {
     this.type = type;

@@ -1,13 +1,12 @@
 // The WebAssembly back end: calls into a running module, and copies to and from its memory.
 import { ConvkitError } from '../error.js';
 import type { DataClass } from './arrays.js';
-import { checked, type Engine, MOST_OPERANDS } from './engine.js';
+import { type Binding, checked, type Engine, MOST_OPERANDS } from './engine.js';
+import { Handle } from './handle.js';
 import type { Resource } from './resource.js';
 
-/** The functions of wasm/module/exports.cc, and Emscripten's own. */
+/** The raw exports of wasm/module/exports.cc, and Emscripten's own. */
 export interface Exports {
-  _names(): number;
-  _call_function(index: number, args: number): number;
   _call_prepared(operator: number, x: number, out: number): number;
   _call_steady(model: number, stream: number): number;
   _operands(): number;
@@ -17,6 +16,34 @@ export interface Exports {
   pthreadPoolReady: Promise<unknown>;
   stackSave(): number;
   stackRestore(top: number): void;
+}
+
+type EmbindFunction = (...args: unknown[]) => unknown;
+interface EmbindClass {
+  new (): object;
+  prototype: Record<string, EmbindFunction | undefined>;
+  /** Embind's handle of what `self` owns. Null leaves an error in the name of `method`. */
+  borrow(method: string, self: unknown): object | null;
+}
+
+/** Finds what js/bindings has defined through Embind. */
+function bindingOf(module: object, name: string): Binding | undefined {
+  const defined = module as Record<string, unknown>;
+  const free = defined[name] as EmbindFunction | undefined;
+  if (free) return (args) => free(...args);
+  const [className, methodName] = name.split('.');
+  const Class = defined[className] as EmbindClass | undefined;
+  const method = Class?.prototype[methodName];
+  if (!Class || !method) return undefined;
+  return (args) => {
+    const resource = Handle.resourceOf(args[0]);
+    let wrapper: object | null | undefined = resource?.wrapper;
+    if (!(wrapper instanceof Class)) {
+      if (!(wrapper = Class.borrow(methodName, args[0]))) return undefined;
+      resource!.wrapper = wrapper;
+    }
+    return method.apply(wrapper, args.slice(1));
+  };
 }
 
 /** C++ refers to JavaScript's values by their index in `values`, which starts with undefined. */
@@ -42,19 +69,23 @@ export function wasmEngine(module: Exports, memory: WebAssembly.Memory, values: 
   }
 
   return {
-    names: take(1, module._names()) as string[],
-    call(index, args) {
-      const top = module.stackSave();
-      const count = values.push(args) - 1;
-      try {
-        return take(count, module._call_function(index, count));
-      } catch (cause) {
-        // Either the module trapped, or a getter among the arguments threw.
-        module.stackRestore(top);
-        take(count, 0);
-        if (!(cause instanceof WebAssembly.RuntimeError)) throw cause;
-        throw new ConvkitError('internal', `${this.names[index]}: ${cause.message}`, { cause });
-      }
+    find(name) {
+      const binding = bindingOf(module, name);
+      if (!binding) return undefined;
+      return (args) => {
+        const top = module.stackSave();
+        const count = values.length;
+        try {
+          return binding(args);
+        } catch (cause) {
+          // Either the module trapped, or a getter among the arguments threw.
+          module.stackRestore(top);
+          if (!(cause instanceof WebAssembly.RuntimeError)) throw cause;
+          throw new ConvkitError('internal', `${name}: ${cause.message}`, { cause });
+        } finally {
+          take(count, 0);
+        }
+      };
     },
     runPrepared: (operator, x, out) => take(values.length, module._call_prepared(operator, x, out)),
     operands: () =>
@@ -72,7 +103,7 @@ export function wasmEngine(module: Exports, memory: WebAssembly.Memory, values: 
       if (size > 0) elements?.set(source as never); // A detached array is empty, and would throw.
       return elements !== undefined;
     },
-    release: (type, address) => module._release(type, address),
+    release: ({ type, address }) => module._release(type, address),
     heapBytes: () => memory.buffer.byteLength,
   };
 }

@@ -2,7 +2,7 @@
 import { basename } from 'node:path';
 import { choiceName, isShared } from './names.js';
 
-/** bindings/ converts these by hand. */
+/** js/bindings converts these by hand. */
 const HANDWRITTEN = ['ErrorCode', 'Progress', 'TensorInfo'];
 
 function convertEnum({ name, values }) {

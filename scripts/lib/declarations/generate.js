@@ -10,7 +10,7 @@ import { parseHeaders } from './parse.js';
 import { typescriptSource } from './typescript.js';
 
 const TYPESCRIPT = join(root, 'js/src/generated/types.ts');
-const BINDINGS = join(root, 'bindings/generated/types.h');
+const BINDINGS = join(root, 'js/bindings/generated/types.h');
 const PARSED = join(root, 'build/declarations.json');
 const NOTICE =
   '// Generated from engine/include/convkit by scripts/lib/declarations. Do not edit.\n';

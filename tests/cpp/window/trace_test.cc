@@ -43,9 +43,9 @@ TEST(Trace, FollowsEveryWindowOperatorAtOtherSizes) {
         call.tensors[kInput] = inputs.at("x");
         return NamedTensors{{"y", call.forward(default_context())}};
       };
-      // The third axis is a spatial one in either layout, unless there is only one.
+      // The last spatial axis is dynamic.
       Shape shape = scene.call().tensors[kInput].shape();
-      const std::size_t axis = shape.size() == 3 && style.layout == Layout::channels_last ? 1 : 2;
+      const std::size_t axis = shape.size() - (style.layout == Layout::channels_last ? 2 : 1);
       std::vector<AxisSize> sizes(shape.begin(), shape.end());
       sizes[axis] = "n";
       Model model;
