@@ -13,7 +13,7 @@ struct OnnxFile {
 };
 struct Run {
   /// The steps are gone while one of them runs, after one has thrown, and at the end.
-  std::shared_ptr<std::unique_ptr<detail::onnx::Steps>> steps;
+  std::shared_ptr<std::unique_ptr<detail::model::Steps>> steps;
 };
 
 CONVKIT_HANDLE(Run, "a run");
@@ -49,7 +49,7 @@ struct Convert<decltype(LoadOptions::external_data)> {
 
 namespace {
 
-using OwnedSteps = std::unique_ptr<detail::onnx::Steps>;
+using OwnedSteps = std::unique_ptr<detail::model::Steps>;
 
 OnnxFile read_onnx(const std::vector<std::uint8_t>& bytes, const LoadOptions& options,
                    Context& context) {
@@ -123,7 +123,7 @@ Value run_steady(Address model, Address stream, const Address* operands) {
       return;
     }
     const detail::ModelState& state = detail::state_of(object_at<Model>(model));
-    if (!detail::run_steady(state, state.context, operand, {}, nullptr)) result = to_js(false);
+    if (!detail::run_into_operands(state, state.context, operand)) result = to_js(false);
   });
   return result;
 }

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using detail::fail;
-using detail::onnx::printable;
+using detail::model::printable;
 
 fs::path path_of(const std::string& utf8) { return std::u8string(utf8.begin(), utf8.end()); }
 

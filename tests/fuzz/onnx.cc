@@ -23,12 +23,12 @@ class SmallWork final : public Builder {
  public:
   explicit SmallWork(Engine& engine) : Builder(engine) {}
 
-  Values apply_all(const Primitive& primitive, Inputs inputs) override {
+  Values make(const Primitive& primitive, Inputs inputs, const Types& types) override {
     for (const Value& input : inputs) spend_on(input ? input.shape() : Shape());
-    for (const Type& type : primitive.infer(ViewsOf(inputs))) spend_on(type.shape);
+    for (const Type& type : types) spend_on(type.shape);
     if (const auto* pool = primitive.as<Pool>()) spend_on(pool->window.kernel);
     if (const auto* indices = primitive.as<PoolIndices>()) spend_on(indices->pool.window.kernel);
-    return Eager(engine()).apply_all(primitive, inputs);
+    return Eager(engine()).make(primitive, inputs, types);
   }
   [[nodiscard]] bool is_constant(const Value& /*x*/) const override { return true; }
   [[nodiscard]] const View& elements(const Value& x) const override {
@@ -49,18 +49,14 @@ class SmallWork final : public Builder {
   Index budget_ = 4 * kSmall;
 };
 
-void run_without_plans(const onnx::File& file, const NamedTensors& inputs, Context& context) {
+void run_without_plans(const model::Network& file, const NamedTensors& inputs, Context& context) {
   entry("fuzz", context, [&](Engine& engine) {
     SmallWork b(engine);
-    onnx::Constants constants(file);
-    onnx::Lowering lowering(b, file, constants, ErrorCode::invalid_argument);
-    for (std::size_t i = 0; i < file.inputs.size(); ++i) {
-      const Tensor& input = inputs.at(file.inputs[i].name);
-      lowering.set(file.graph.inputs[i], b.cast(input, onnx::held_type(input.dtype())));
-    }
-    lowering.set(file.seed, b.filled(0, DType::int64, {}));
+    model::Constants constants(file);
+    model::Lowering lowering(b, file, constants, ErrorCode::invalid_argument);
+    lowering.bind(file.checked_inputs(inputs), b.filled(0, DType::int64, {}));
     lowering.lower(file.graph);
-    for (const onnx::Id name : file.graph.outputs) {
+    for (const model::Id name : file.graph.outputs) {
       if (const Value& output = lowering.get(name).tensor) static_cast<void>(b.elements(output));
     }
   });
@@ -80,7 +76,7 @@ void load_and_run(std::span<const std::uint8_t> bytes) {
       elements[i] = static_cast<double>((i + 1) % 3);
     inputs[info.name] = tensor(elements, shape, info.dtype, context);
   }
-  run_without_plans(state_of(model).network->file(), inputs, context);
+  run_without_plans(state_of(model).planner->network(), inputs, context);
   model.run(inputs);
 }
 

@@ -40,8 +40,9 @@ const LAYERS = [
   ['math'],
   ['primitives'],
   ['graph'],
-  ['autodiff', 'onnx'],
-  ['train'],
+  ['autodiff'],
+  ['model'],
+  ['onnx', 'train'],
   ['api'],
 ];
 

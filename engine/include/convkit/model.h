@@ -68,8 +68,8 @@ struct LoadOptions {
   /// Shapes that replace those that the file declares, by input name. An axis is a size, or a name
   /// for a dynamic one.
   std::map<std::string, std::vector<AxisSize>> input_shapes = {};
-  /// With `direct`, no convolution uses Winograd or the FFT, so packed weights stay small. A model
-  /// takes that or `automatic`.
+  /// With `direct`, no convolution uses Winograd or the FFT, so packed weights stay small. With
+  /// `xnnpack`, in a build that has it, each layer that it serves runs on it.
   Algorithm algorithm = Algorithm::automatic;
 };
 
@@ -142,6 +142,10 @@ struct LayerProfile {
   std::string op = {};
   /// The shape of its result.
   Shape shape = {};
+  /// The type that it computes its result in.
+  DType dtype = DType::float32;
+  /// What ran its convolution or pool. It is `direct` for other layers.
+  Algorithm algorithm = Algorithm::direct;
   /// Its time in milliseconds.
   double ms = 0;
   /// The multiplications and additions of its convolutions and matrix products, by their

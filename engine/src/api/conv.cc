@@ -28,10 +28,10 @@ SeparableConvGradients backward(const char* name, const ConvSpec& spec, const Te
                                 const Tensor& x, const Tensor& weight, const Tensor& pointwise,
                                 const Tensor& bias, const WrtSet& wrt, Context& context) {
   return entry(name, context, [&](Engine& engine) {
-    const Conv plain(spec);
-    const SeparableConv separable(spec, {});
-    const Types forward = pointwise ? separable.infer(ViewsOf({x, weight, pointwise, bias}))
-                                    : plain.infer(ViewsOf({x, weight, bias}));
+    Conv plain(spec);
+    SeparableConv separable(spec, {});
+    const Types forward = pointwise ? separable.resolve(ViewsOf({x, weight, pointwise, bias}))
+                                    : plain.resolve(ViewsOf({x, weight, bias}));
     check_gradient(view_of(dy, "gradOutput"), forward[0].shape, view_of(x));
     if (spec.algorithm == Algorithm::xnnpack) {
       fail(ErrorCode::unsupported, "algorithm 'xnnpack' has no gradients");

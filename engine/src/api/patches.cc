@@ -71,7 +71,7 @@ void fill_gaussian(Engine& engine, const View& weights) {
   map(engine, weights, weights, steps);
 }
 
-class PatchRun final : public onnx::Steps {
+class PatchRun final : public model::Steps {
  public:
   PatchRun(Engine& engine, Model model, const NamedTensors& inputs, const PatchOptions& options,
            const Context& context)
@@ -129,7 +129,7 @@ class PatchRun final : public onnx::Steps {
       const auto found = inputs_.find(each.name);
       if (found == inputs_.end() || !found->second) {
         static_cast<void>(
-            state_of(model_).network->checked_inputs(inputs_));  // It words the error.
+            state_of(model_).planner->network().checked_inputs(inputs_));  // It words the error.
       } else if (found->second.shape().size() > whole.rank()) {
         info = &each;
         whole = view_of(found->second);
@@ -253,7 +253,7 @@ class PatchRun final : public onnx::Steps {
       fail(
           "output '{}' is {} {}, but only floats with the input's {} axes can be blended; choose "
           "others with loadModel's outputs",
-          {onnx::printable(name), y.dtype(), y.shape(), order_.size()});
+          {model::printable(name), y.dtype(), y.shape(), order_.size()});
     }
     const Shape patch = permuted(y.shape(), order_);
     Shape whole = patch;
@@ -277,7 +277,7 @@ class PatchRun final : public onnx::Steps {
                 allocate(ring, dtype), allocate(joined({1, 1}, part(patch, kSlabAxis)), dtype)};
     } catch (const Error& error) {
       fail(error.code(), "output '{}' is {} in all: {}; {}",
-           {onnx::printable(name), shape, error.what(),
+           {model::printable(name), shape, error.what(),
             argmax_ ? "smaller patches need less" : "argmax keeps only the labels"});
     }
     fill(engine, view_of(output.sums), 0);
@@ -358,7 +358,7 @@ class PatchRun final : public onnx::Steps {
   Dims order_;
   std::array<PatchAxis, Dims::kCapacity> axes_ = {};
   std::vector<Blended> outputs_;
-  std::unique_ptr<onnx::Steps> run_;
+  std::unique_ptr<model::Steps> run_;
   /// The running patch counts too.
   std::size_t patches_left_ = 1;
   std::size_t earlier_layers_ = 0;
@@ -366,9 +366,9 @@ class PatchRun final : public onnx::Steps {
 
 }  // namespace
 
-std::unique_ptr<onnx::Steps> start_patches(const Model& model, const NamedTensors& inputs,
-                                           const PatchOptions& options, const Context& context) {
-  std::unique_ptr<onnx::Steps> run;
+std::unique_ptr<model::Steps> start_patches(const Model& model, const NamedTensors& inputs,
+                                            const PatchOptions& options, const Context& context) {
+  std::unique_ptr<model::Steps> run;
   entry(kName, context, [&](Engine& engine) {
     run = std::make_unique<PatchRun>(engine, model, inputs, options, context);
   });

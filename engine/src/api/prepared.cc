@@ -54,7 +54,6 @@ Operator prepare(const char* name, const char* run_name, const Conv& conv, Input
       const SeparableConv both(spec, conv.clamp);
       const auto [first, second] =
           both.filters_of(ViewsOf({{}, state->weight, state->pointwise, state->bias}));
-      state->conv.spec = both.spec;
       state->first.emplace(first, spec.algorithm);
       state->second.emplace(second, both.pointwise_spec().algorithm);
     } else {

@@ -10,24 +10,25 @@ namespace detail {
 
 Index push_named(StreamState& state, const NamedTensors& inputs, const NamedTensors& out,
                  NamedTensors* results) {
-  const onnx::File& file = state.stream.file();
+  const model::Network& network = state.stream.network();
   run_named("push", [&] {
     for (const auto& [name, tensor] : inputs) {
-      if (std::ranges::find(file.inputs, name, &TensorInfo::name) == file.inputs.end() &&
-          std::ranges::count(file.unused_inputs, name) == 0) {
+      if (std::ranges::find(network.inputs, name, &TensorInfo::name) == network.inputs.end() &&
+          std::ranges::count(network.unused_inputs, name) == 0) {
         state.stream.check_names(inputs);
       }
     }
     for (const auto& [name, tensor] : out) {
-      if (std::ranges::find(file.outputs, name, &TensorInfo::name) != file.outputs.end()) continue;
-      fail("out names '{}', which is no output of the model", {onnx::printable(name)});
+      if (std::ranges::find(network.outputs, name, &TensorInfo::name) != network.outputs.end())
+        continue;
+      fail("out names '{}', which is no output of the model", {model::printable(name)});
     }
   });
   const auto operand = [&](std::size_t i) {
-    const bool is_input = i < file.inputs.size();
+    const bool is_input = i < network.inputs.size();
     const NamedTensors& named = is_input ? inputs : out;
-    const auto found =
-        named.find(is_input ? file.inputs[i].name : file.outputs[i - file.inputs.size()].name);
+    const auto found = named.find(is_input ? network.inputs[i].name
+                                           : network.outputs[i - network.inputs.size()].name);
     return found == named.end() ? Tensor() : found->second;
   };
   return state.push(operand, results);
@@ -38,21 +39,21 @@ StreamState& state_of(const Stream& stream) {
   return *Access::state(stream);
 }
 
-Index StreamState::push(onnx::Operands operand, NamedTensors* results) {
+Index StreamState::push(model::Operands operand, NamedTensors* results) {
   return entry("push", model.context, [&](Engine& engine) {
     refuse_while_recording("a stream");
     if (model.trainable && !stream.has_begun()) model.trainable->refresh(engine);
-    const onnx::File& file = stream.file();
+    const model::Network& network = stream.network();
     // The list keeps its memory from call to call, but not the caller's tensors.
     std::vector<Tensor> operands = std::move(operands_);
-    for (std::size_t i = 0; i < file.inputs.size() + file.outputs.size(); ++i) {
+    for (std::size_t i = 0; i < network.inputs.size() + network.outputs.size(); ++i) {
       operands.push_back(operand(i));
     }
     const Index length = stream.push(engine, operands, results != nullptr);
-    for (std::size_t i = 0; results != nullptr && i < file.outputs.size(); ++i) {
-      const std::size_t place = file.inputs.size() + i;
+    for (std::size_t i = 0; results != nullptr && i < network.outputs.size(); ++i) {
+      const std::size_t place = network.inputs.size() + i;
       if (!is_same(operands[place], operand(place)))
-        (*results)[file.outputs[i].name] = operands[place];
+        (*results)[network.outputs[i].name] = operands[place];
     }
     operands.clear();
     operands_ = std::move(operands);
@@ -84,7 +85,7 @@ Stream Model::stream(const StreamOptions& options, Context& context) const {
 std::int64_t Model::memory_for(const std::map<std::string, Shape>& shapes) const {
   const detail::ModelState& state = state_of(*this);
   return entry("memoryFor", state.context, [&](Engine& engine) {
-    return detail::onnx::memory_for(engine, *state.network, shapes);
+    return detail::model::memory_for(engine, *state.planner, shapes);
   });
 }
 
@@ -105,7 +106,7 @@ NamedTensors Stream::flush() {
     const std::vector<Tensor> outputs = state.stream.flush(engine);
     NamedTensors results;
     const Tensor* output = outputs.data();
-    for (const TensorInfo& info : state.stream.file().outputs) results[info.name] = *output++;
+    for (const TensorInfo& info : state.stream.network().outputs) results[info.name] = *output++;
     return results;
   });
 }

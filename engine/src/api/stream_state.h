@@ -2,23 +2,23 @@
 #pragma once
 
 #include "api/model_state.h"
-#include "onnx/stream.h"
+#include "model/stream.h"
 
 namespace convkit::detail {
 
 class StreamState {
  public:
   StreamState(Engine& engine, ModelState model, const StreamOptions& options)
-      : model(std::move(model)), stream(engine, this->model.network, options) {}
+      : model(std::move(model)), stream(engine, this->model.planner, options) {}
 
   /// `operand(i)` gives each of the file's inputs and then each output's `out`, if it has one. It
   /// returns the length of the first output. Unless `results` is null, it adds to that the outputs
   /// that are not the whole of their `out`.
-  Index push(onnx::Operands operand, NamedTensors* results);
+  Index push(model::Operands operand, NamedTensors* results);
 
   /// Its `context` is the stream's own.
   ModelState model;
-  onnx::Stream stream;
+  model::Stream stream;
 
  private:
   std::vector<Tensor> operands_;

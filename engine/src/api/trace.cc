@@ -4,7 +4,7 @@
 
 #include "api/model_state.h"
 #include "autodiff/tracer.h"
-#include "onnx/export/write_graph.h"
+#include "onnx/export/build_network.h"
 
 namespace convkit {
 namespace detail {
@@ -117,16 +117,15 @@ class Drafter {
   Tracer::Copies copies_;
 };
 
-/// The function as an ONNX file.
-std::string file_of(const Function& function, const NamedTensors& example_inputs,
-                    const TraceOptions& options, Context& context) {
+onnx::File network_of(const Function& function, const NamedTensors& example_inputs,
+                      const TraceOptions& options, Context& context) {
   Drafter drafter(function, example_inputs, options, context);
   const onnx::FittedDrafts fitted = onnx::probe_sizes(
       drafter.draft(nullptr), drafter.example(),
       [&](const onnx::Probe& probe) { return drafter.draft(&probe); },
       [&](FunctionRef<void(Engine&)> body) { run_entry(kName, context, body); });
   return entry(kName, context, [&](Engine& engine) {
-    return onnx::write_drafts(engine, fitted, drafter.inputs());
+    return onnx::build_network(engine, fitted, drafter.inputs());
   });
 }
 
@@ -138,9 +137,8 @@ Model trace(const detail::Function& function, const NamedTensors& example_inputs
   Model model;
   detail::run_named(detail::kName, [&] {
     if (!function) detail::fail("the function is empty");
-    const std::string file = detail::file_of(function, example_inputs, options, context);
-    model = load_model({reinterpret_cast<const std::uint8_t*>(file.data()), file.size()},
-                       {.trainable = true}, context);
+    model = detail::finish_loading(detail::network_of(function, example_inputs, options, context),
+                                   context);
   });
   return model;
 }

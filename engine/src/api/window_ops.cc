@@ -50,8 +50,9 @@ Tensor fold(const Tensor& columns, const FoldOptions& options, Context& context)
 Tensor upsample_backward(const Tensor& grad_output, const Tensor& x,
                          const UpsampleBackwardOptions& options, Context& context) {
   return eager("upsampleBackward", context, [&](Eager& b) {
-    const Upsample forward(options.layout, options.scale);
+    Upsample forward(options.layout, options.scale);
     check_backward(forward, {x}, grad_output);
+    forward.resolve(ViewsOf({x}));
     return forward.gradient(b, grad_output);
   });
 }

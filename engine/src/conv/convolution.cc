@@ -130,6 +130,14 @@ FilterKind Convolution::kind(const Engine& engine) const {
 Method Convolution::choose_automatically(const Engine& engine, const Window& window,
                                          Index batch) const {
   Method method = direct_method(engine, filter_);
+  const auto backend_serves = [&] {
+    return backend_lacks(engine, filter_.weight.dtype) == nullptr &&
+           engine.backend()->declines(filter_, window) == nullptr;
+  };
+  if (prefers_xnnpack && backend_serves()) {
+    method.algorithm = Algorithm::xnnpack;
+    return method;
+  }
   const double products =
       static_cast<double>(batch * window.out_pixels()) * static_cast<double>(filter_.weight.size());
   if (products > 1e5 && window.taps() > 1 && !(budget_ && budget_->is_short)) {
@@ -160,8 +168,8 @@ Method Convolution::choose_automatically(const Engine& engine, const Window& win
       }
     }
   }
-  if (method.algorithm == Algorithm::direct && prefers_backend(engine, filter_.weight.dtype) &&
-      engine.backend()->declines(filter_, window) == nullptr) {
+  if (method.algorithm == Algorithm::direct && backend_is_faster(engine, filter_, window) &&
+      backend_serves()) {
     method.algorithm = Algorithm::xnnpack;
   }
   return method;
@@ -271,6 +279,7 @@ void Convolution::run(Engine& engine, const Window& window, const View& x, const
     budget_->evict_all();
     return run(engine, window, x, y, epilogue);
   }
+  engine.last_algorithm = method.algorithm;
   const Convolver& packed = *form->convolver;
   if (method.algorithm == Algorithm::xnnpack) {
     run_on_backend(engine, x, y, epilogue, [&](const View& in, const View& out) {

@@ -64,6 +64,8 @@ class Convolution {
 
   /// Whether it will run only once, so that nothing is worth preparing for later calls.
   bool runs_once = false;
+  /// With `automatic`: whether XNNPACK gets each call that it serves.
+  bool prefers_xnnpack = false;
 
  protected:
   /// The filter to pack, of the shape of `filter()`. An override may compute it into `memory`.

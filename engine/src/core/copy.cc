@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 
 #include "core/engine.h"
 #include "core/tensor_state.h"
@@ -176,6 +177,16 @@ Tensor copy_of(Engine& engine, const View& from, DType dtype) {
   Tensor result = allocate(from.shape, dtype);
   copy(engine, view_of(result), from);
   return result;
+}
+
+Tensor from_bytes(Engine& engine, const char* bytes, const Shape& shape, DType dtype) {
+  Tensor tensor = allocate(shape, dtype);
+  View view = view_of(tensor);
+  const auto length = static_cast<std::size_t>(view.size() * element_size(dtype));
+  if (length > 0) std::memcpy(view.data, bytes, length);
+  if (dtype != DType::boolean) return tensor;
+  view.dtype = DType::uint8;
+  return copy_of(engine, view, DType::boolean);
 }
 
 }  // namespace convkit::detail

@@ -35,5 +35,7 @@ bool all_finite(const Engine& engine, const View& view) noexcept;
 
 /// A new row-major tensor of `dtype` with the elements of `from`.
 Tensor copy_of(Engine& engine, const View& from, DType dtype);
+/// A tensor of a file's row-major elements, which need no alignment. Any byte but 0 is true.
+Tensor from_bytes(Engine& engine, const char* bytes, const Shape& shape, DType dtype);
 
 }  // namespace convkit::detail

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "convkit/context.h"
+#include "convkit/options.h"
 #include "core/access.h"
 #include "core/buffer.h"
 #include "core/fail.h"
@@ -47,6 +48,9 @@ class Engine {
   /// Ends the engine's own threads and frees the memory that it keeps between calls, unless a call
   /// is running. Only native/ defines it, since a wasm module is never unloaded.
   void retire() noexcept;
+
+  /// Each convolution and pool notes here what has run it, for a profile.
+  Algorithm last_algorithm = Algorithm::direct;
 
  private:
   friend class Temporary;

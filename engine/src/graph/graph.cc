@@ -47,8 +47,7 @@ Values Graph::append(const Primitive& primitive, Inputs inputs, const Types& typ
   return outputs;
 }
 
-Values Graph::apply_all(const Primitive& primitive, Inputs inputs) {
-  const Types types = primitive.infer(ViewsOf(inputs));
+Values Graph::make(const Primitive& primitive, Inputs inputs, const Types& types) {
   if (are_constants(inputs)) {
     Index offset = 0;
     const bool is_view =
@@ -62,7 +61,7 @@ Values Graph::apply_all(const Primitive& primitive, Inputs inputs) {
       add_tests(*size_tests, origin_, *this, primitive, inputs);
     // A view must also have sizes that a placeholder could have.
     if (is_view) make_placeholder(types[0].shape, types[0].dtype, 0);
-    return Eager(engine()).apply_all(primitive, inputs);
+    return Eager(engine()).make(primitive, inputs, types);
   }
   // Two transposes or two reshapes in a row become one.
   if (const auto* second = primitive.as<Permute>()) {
@@ -117,10 +116,10 @@ void Graph::release(std::vector<Value> values) {
 }
 
 void Graph::update(Node& node, const Primitive& primitive, Inputs inputs) {
-  static_cast<void>(primitive.infer(ViewsOf(inputs)));
+  primitive.resolved(ViewsOf(inputs),
+                     [&](const Primitive& own, const Types&) { node.primitive = own.clone(); });
   count_uses(inputs);
   std::vector<Value> others(inputs.begin(), inputs.end());
-  node.primitive = primitive.clone();
   node.inputs.swap(others);
   release(std::move(others));
 }

@@ -38,7 +38,7 @@ class Graph final : public Builder {
   /// Each output is a copy of its own, since the caller owns it. A plan spares most of the copies.
   void add_output(const Value& value);
 
-  Values apply_all(const Primitive& primitive, Inputs inputs) override;
+  Values make(const Primitive& primitive, Inputs inputs, const Types& types) override;
   [[nodiscard]] bool is_constant(const Value& x) const override;
   [[nodiscard]] const View& elements(const Value& x) const override;
   void spend(Index elements) override;

@@ -163,9 +163,9 @@ void Pipeline::add_node(const Node& node, const Graph& graph, const Dims& stride
   }
   const Value& result = node.outputs[0];
   refuse_if_empty(result, "has an empty result");
-  std::optional<Reach> found =
-      reach_of(*node.primitive, ViewsOf(node.inputs), result.shape(), axes);
-  refuse_if(!found, "needs the whole of its input along that axis");
+  const ViewsOf views(node.inputs);
+  ReachFinder rows(views, result.shape(), axes);
+  refuse_if(!node.primitive->reach(rows), "needs the whole of its input along that axis");
   for (std::size_t i = 1; i < node.outputs.size(); ++i) {
     refuse_if(graph.uses(node.outputs[i]) > 0, "is read through an output other than its first");
   }
@@ -177,7 +177,7 @@ void Pipeline::add_node(const Node& node, const Graph& graph, const Dims& stride
     }
   }
 
-  Stage& stage = add_stage(result, strides, std::move(*found));
+  Stage& stage = add_stage(result, strides, std::move(rows.reach));
   const Reach& reach = stage.reach;
   const Stage& source = stages[operands[reach.main].stage];
   stage.primitive = node.primitive;
@@ -475,9 +475,11 @@ void Pipeline::compute(Engine& engine, Stage& stage, Index count) {
   }
   const std::size_t outputs_count = stage.operands.size() - stage.inputs;
   if (outputs_count > 1) bind_spare_outputs(stage);
-  eval_band(engine, const_cast<Primitive&>(*stage.primitive), reach,
-            {first, stage.done, source.total, stage.total}, {stage.views.data(), stage.inputs},
-            {stage.views.data() + stage.inputs, outputs_count});
+  // Each stage has its own copy of its primitive.
+  const_cast<Primitive&>(*stage.primitive)
+      .eval_band(engine, {reach, first, stage.done, source.total, stage.total},
+                 {stage.views.data(), stage.inputs},
+                 {stage.views.data() + stage.inputs, outputs_count});
 }
 
 }  // namespace convkit::detail::graph

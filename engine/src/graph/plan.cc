@@ -56,8 +56,9 @@ Plan::Plan(const Graph& graph, PreparedCache& cache) : input_count_(graph.inputs
   }
 }
 
-const Shape& Plan::shape_of(const Layer& layer) const {
-  return operands_[layer.first + layer.inputs].view.shape;
+Type Plan::type_of(const Layer& layer) const {
+  const View& view = operands_[layer.first + layer.inputs].view;
+  return {view.dtype, view.shape};
 }
 
 std::size_t Plan::layers_for(std::size_t count) const {

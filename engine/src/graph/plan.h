@@ -42,8 +42,8 @@ class Plan {
   Plan(const Graph& graph, PreparedCache& cache);
 
   [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
-  /// The shape of a layer's first output.
-  [[nodiscard]] const Shape& shape_of(const Layer& layer) const;
+  /// The type of a layer's first output.
+  [[nodiscard]] Type type_of(const Layer& layer) const;
   [[nodiscard]] Index arena_bytes() const { return arena_bytes_; }
   [[nodiscard]] const std::vector<Type>& output_types() const { return output_types_; }
   /// How many layers it takes to compute the first `count` outputs.

@@ -8,21 +8,16 @@
 #include <string_view>
 #include <vector>
 
-#include "convkit/model.h"
-#include "graph/order.h"
-#include "primitives/builder.h"
+#include "model/network.h"
 
 namespace convkit::detail::onnx {
 
-using graph::Id;
-using graph::kNone;
-
-struct OperatorDefinition;
+using namespace model;
 
 inline constexpr Index kFirstOpset = 7;
 inline constexpr Index kLastOpset = 28;
-/// How deep branches, loops and calls of local functions may nest.
-inline constexpr int kDeepestNesting = 32;
+/// The opset that the export rules write.
+inline constexpr Index kExportedOpset = 20;
 
 /// The key in a node's metadata that names its algorithm, and the names in the order of
 /// `Algorithm`.
@@ -30,63 +25,15 @@ inline constexpr std::string_view kAlgorithmKey = "convkit.algorithm";
 inline constexpr std::array<std::string_view, 5> kAlgorithmNames = {"auto", "direct", "winograd",
                                                                     "xnnpack", "fft"};
 
-struct Attribute {
-  /// ONNX's own numbers.
-  enum class Type : std::uint8_t { real = 1, integer, text, tensor, graph, reals, integers, texts };
-
-  std::string name;
-  Type type = {};
-  /// Also the place of a named choice in its list, a `DType`, a tensor's place in the file's
-  /// `weights`, or a graph's place in the node's `bodies`.
-  std::vector<Index> integers;
-  std::vector<double> reals;
-  /// One for `Type::text`.
-  std::vector<std::string> texts;
-};
-
-struct Node;
-
-/// The main graph, a branch, or the body of a loop. All of a file's names are distinct, whichever
-/// body defines them.
-struct Body {
-  std::vector<Node> nodes;
-  std::vector<Id> inputs;
-  std::vector<Id> outputs;
-  /// Of a branch or a loop's body: what the file declares of each output, with 0 for an open size.
-  std::vector<Type> declared_outputs;
-};
-
-struct Node {
-  /// Its name is its own, or else that of its first output.
-  Origin origin;
-  /// Null for an operator that convkit lacks.
-  const OperatorDefinition* definition = nullptr;
-  /// The version of the standard operators where it stands.
-  Index opset = 0;
-  /// A number that no other node of the file has.
-  Id serial = 0;
-  /// `kNone` for one that is left out.
-  std::vector<Id> inputs;
-  std::vector<Id> outputs;
-  std::vector<Attribute> attributes;
-  std::vector<Body> bodies;
-  /// The names from outside that its bodies read, and the run's seed if it reads that.
-  std::vector<Id> captures;
-  /// The algorithm that a traced convolution was given.
-  Algorithm algorithm = Algorithm::automatic;
-
-  [[nodiscard]] const Attribute* attribute(std::string_view wanted) const;
-};
-
-/// An initializer, or the tensor in an attribute.
-struct Weight {
-  /// 16-bit floats are widened to float32. Absent until external data has been attached.
+/// An initializer, or the tensor in an attribute, as the file has it.
+struct StoredWeight {
+  /// As in `Weight`. It is absent until external data has been attached.
   Tensor tensor;
   Shape shape;
   DType stored = DType::float32;
-  /// 4 or 2 for the integers that a file packs into bytes. They are held as int8 or uint8.
+  /// 4 or 2 for the integers that a file packs into bytes.
   std::uint8_t packed_bits = 0;
-  /// The named tensor that holds it: the initializer's name, or the output of a `Constant` node.
+  /// The initializer's name, or the output of a `Constant` node.
   Id name = kNone;
   /// Where its TensorProto lies in the file.
   std::size_t begin = 0;
@@ -100,40 +47,17 @@ struct Weight {
   bool is_damaged = false;
 };
 
-struct Name {
-  std::string text;
-  /// Whether the main graph defines it, and not a branch, a loop or a function.
-  bool is_public = false;
-  /// Whether an output depends on it.
-  bool is_needed = false;
-  /// 4 or 2 where the file's type for it is so narrow. It is held as int8 or uint8.
-  std::uint8_t packed_bits = 0;
-};
-
-struct File {
-  /// The bytes of the file and of its external data.
-  Index bytes = 0;
+/// A network, and what it takes to save that as ONNX.
+struct File : Network {
+  /// `finish` makes the network's weights of these, in the same order.
+  std::vector<StoredWeight> stored_weights;
   /// The file itself, kept only for a trainable model, which saves a changed copy.
   std::string source;
-  std::vector<Name> names;
-  std::vector<Weight> weights;
-  /// Its inputs are without the initializers that the file lists as inputs.
-  Body graph;
-  /// The name of an int64 scalar that each run defines, for random numbers.
-  Id seed = kNone;
-  std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;
-  /// For each output, whether the file gives its type.
-  std::vector<bool> typed_outputs;
-  /// The names of all that the main graph's nodes compute, needed or not.
-  std::vector<std::string> values;
-  /// The inputs that the chosen outputs do not need. A run accepts them, and ignores them.
-  std::vector<std::string> unused_inputs;
-  /// Whether `inputs` and `outputs` differ from the file's own lists.
-  bool is_overridden = false;
-  /// What its convolutions are lowered with.
-  Algorithm algorithm = Algorithm::automatic;
+  /// A traced model has no file. It keeps its nodes as they were before `link`.
+  std::vector<Node> traced_nodes;
 
+  /// Completes the network, once all the data is there.
+  void finish(Engine& engine);
   /// The name of an external file that has yet to be attached, or null. It is a relative path with
   /// `/` between its parts, none of which is `..`.
   [[nodiscard]] const std::string* missing_data() const;
@@ -146,15 +70,6 @@ struct File {
 /// It attaches no external data.
 File read_file(Engine& engine, std::string_view bytes, const LoadOptions& options);
 
-/// Text from a file, made fit for a message: short, and without control characters.
-std::string printable(std::string_view text);
-
-/// A tensor of a file's row-major elements, which need no alignment. Any byte but 0 is true.
-Tensor from_bytes(Engine& engine, const char* bytes, const Shape& shape, DType dtype);
-
-/// Between its inputs and outputs, a model holds 16-bit floats as float32.
-constexpr DType held_type(DType dtype) { return is_float(dtype) ? compute_type(dtype) : dtype; }
-
 /// ONNX's number for a type.
 Index type_code(DType dtype);
 
@@ -166,7 +81,7 @@ class Refusals {
   /// An empty text is ignored.
   void add(std::string what);
   /// Adds the refusal of a weight that is needed. A damaged one fails at once.
-  void add(const Weight& weight);
+  void add(const StoredWeight& weight);
   void fail_if_any() const;
 
  private:
@@ -182,8 +97,8 @@ std::optional<DType> type_of(Index code, std::string& refusal);
 std::uint8_t unpack_type_code(Index& code);
 
 /// Reads a TensorProto that lies in `file`, and sets `name` to its name.
-Weight read_weight(Engine& engine, std::string_view file, std::string_view message,
-                   std::string_view& name);
+StoredWeight read_weight(Engine& engine, std::string_view file, std::string_view message,
+                         std::string_view& name);
 
 /// A ValueInfoProto.
 struct ValueInfo {

@@ -14,10 +14,10 @@ class Linker {
 
   void link() {
     if (file_.graph.outputs.empty()) fail(ErrorCode::bad_model, "the graph has no outputs");
-    for (const Weight& weight : file_.weights) define(weight.name, nullptr, kNone);
+    for (const StoredWeight& weight : file_.stored_weights) define(weight.name, nullptr, kNone);
     define(file_.seed, &file_.graph, kNone);
     sort_body(file_.graph);
-    for (const Weight& weight : file_.weights) {
+    for (const StoredWeight& weight : file_.stored_weights) {
       note_type(weight.name, weight.stored);
       if (weight.name != kNone) file_.names[weight.name].packed_bits = weight.packed_bits;
     }
@@ -55,7 +55,7 @@ class Linker {
     for (std::size_t place = 0; place < node.inputs.size() && !dtype; ++place) {
       const Role role = node.definition->role(place);
       const bool passes_type =
-          role == Role::typed || role == Role::floating || node.origin.op == "Identity";
+          role == Role::typed || role == Role::floating || role == Role::passed;
       if (passes_type && node.inputs[place] != kNone) dtype = sources_[node.inputs[place]].half;
     }
     for (const Id name : node.outputs) note_type(name, dtype);
@@ -79,7 +79,7 @@ class Linker {
       bits = std::max(bits_of(2), unpack_type_code(code));
     } else if (value != nullptr && value->type == Attribute::Type::tensor &&
                !value->integers.empty()) {
-      bits = file_.weights[static_cast<std::size_t>(value->integers[0])].packed_bits;
+      bits = file_.stored_weights[static_cast<std::size_t>(value->integers[0])].packed_bits;
     } else if (op == "CastLike" && bits_of(1) != 0) {
       refusals_.add(format("a CastLike to integers of {} bits", {bits_of(1)}));
     }
@@ -177,14 +177,14 @@ class Linker {
       for_each_read(node, need);
       if (node.definition == nullptr) {
         refusals_.add(format("the operator {}", {printable(node.origin.op)}));
-      } else if (node.opset >= kFirstOpset) {
+      } else if (node.version >= kFirstOpset) {
         // The operators of older opsets have other inputs: their nodes are refused, not damaged.
         check_node(file_, node, refusals_);
         follow_halves(node);
         follow_packed_bits(node);
       } else {
         refusals_.add(
-            format("opset {} (it reads {} to {})", {node.opset, kFirstOpset, kLastOpset}));
+            format("opset {} (it reads {} to {})", {node.version, kFirstOpset, kLastOpset}));
       }
       for (Body& inner : node.bodies) {
         // The first input of an old Scan, and the first output of a Loop's body, have no
@@ -192,7 +192,7 @@ class Linker {
         const auto past_first = [](std::span<const Id> names, bool skips) {
           return names.subspan(skips && !names.empty() ? 1 : 0);
         };
-        pass_types(past_first(node.inputs, node.origin.op == "Scan" && node.opset < 9),
+        pass_types(past_first(node.inputs, node.origin.op == "Scan" && node.version < 9),
                    inner.inputs);
         check_body(inner);
         pass_types(past_first(inner.outputs, node.origin.op == "Loop"), node.outputs);

@@ -5,6 +5,7 @@
 #include <bit>
 #include <map>
 
+#include "core/engine.h"
 #include "onnx/file.h"
 #include "onnx/operators/definition.h"
 #include "onnx/wire.h"
@@ -83,13 +84,14 @@ class Reader {
     choose_outputs(graph, scope);
     link(file_, refusals_);
     describe_inputs(graph, scope);
-    for (Weight& weight : file_.weights) {
+    for (StoredWeight& weight : file_.stored_weights) {
       if (weight.name != kNone && file_.names[weight.name].is_needed) refusals_.add(weight);
       const bool is_unused =
           weight.name != kNone && !file_.names[weight.name].is_needed && !options_.trainable;
       if (is_unused || !weight.refusal.empty()) weight = {.name = weight.name};
     }
     refusals_.fail_if_any();
+    file_.is_trainable = options_.trainable;
     if (options_.trainable) file_.source = bytes_;
     file_.algorithm = options_.algorithm;
     return std::move(file_);
@@ -158,7 +160,7 @@ class Reader {
     each_field(message, [&](const Field& field) {
       if (field.tag != kInitializer && field.tag != kSparseInitializer) return;
       std::string_view name;
-      Weight weight = {.refusal = "sparse initializers"};
+      StoredWeight weight = {.refusal = "sparse initializers"};
       if (field.tag == kInitializer) {
         weight = read_weight(engine_, bytes_, field.bytes(), name);
       } else {
@@ -166,8 +168,10 @@ class Reader {
       }
       weight.name = define(scope, name);
       // Of two with one name the last counts, as in ONNX Runtime.
-      const auto [entry, added] = initializers.try_emplace(weight.name, file_.weights.size());
-      (added ? file_.weights.emplace_back() : file_.weights[entry->second]) = std::move(weight);
+      const auto [entry, added] =
+          initializers.try_emplace(weight.name, file_.stored_weights.size());
+      (added ? file_.stored_weights.emplace_back() : file_.stored_weights[entry->second]) =
+          std::move(weight);
     });
     each_message(message, kInput, [&](std::string_view info) {
       const Id name = define(scope, text_in(info, kName));
@@ -226,7 +230,7 @@ class Reader {
     const Attribute* value = node.attribute("value");
     if (op == "Constant" && value != nullptr && value->type == Attribute::Type::tensor &&
         node.attributes.size() == 1 && value->integers.size() == 1 && node.outputs.size() == 1) {
-      file_.weights[static_cast<std::size_t>(value->integers[0])].name = result;
+      file_.stored_weights[static_cast<std::size_t>(value->integers[0])].name = result;
     } else {
       body.nodes.push_back(std::move(node));
     }
@@ -306,8 +310,8 @@ class Reader {
       }
       if (field.tag == kTensor) {
         std::string_view own_name;
-        attribute.integers.push_back(std::ssize(file_.weights));
-        file_.weights.push_back(read_weight(engine_, bytes_, field.bytes(), own_name));
+        attribute.integers.push_back(std::ssize(file_.stored_weights));
+        file_.stored_weights.push_back(read_weight(engine_, bytes_, field.bytes(), own_name));
       }
       if (field.tag == kGraph) {
         attribute.integers.push_back(std::ssize(node.bodies));
@@ -405,16 +409,13 @@ class Reader {
 
 }  // namespace
 
-const Attribute* Node::attribute(std::string_view wanted) const {
-  for (const Attribute& attribute : attributes) {
-    if (attribute.name == wanted) return &attribute;
-  }
-  return nullptr;
-}
-
 File read_file(Engine& engine, std::string_view bytes, const LoadOptions& options) {
-  if (options.algorithm != Algorithm::automatic && options.algorithm != Algorithm::direct) {
-    fail("a model's algorithm must be 'auto' or 'direct', since no other serves every layer");
+  if (options.algorithm == Algorithm::winograd || options.algorithm == Algorithm::fft) {
+    fail("a model's algorithm must be 'auto', 'direct' or 'xnnpack'");
+  }
+  if (options.algorithm == Algorithm::xnnpack && engine.backend() == nullptr) {
+    fail(ErrorCode::unsupported,
+         "algorithm 'xnnpack' cannot serve this model: this build has no XNNPACK");
   }
   refuse_other_formats(bytes);
   return Reader(engine, bytes, options).read();

@@ -6,16 +6,6 @@
 
 namespace convkit::detail::onnx {
 
-std::string printable(std::string_view text) {
-  constexpr std::size_t kLongest = 200;
-  std::string result(text.substr(0, kLongest));
-  for (char& character : result) {
-    if (static_cast<unsigned char>(character) < ' ' || character == '\x7F') character = '?';
-  }
-  if (text.size() > kLongest) result += "...";
-  return result;
-}
-
 void refuse_other_formats(std::string_view bytes) {
   const auto refuse = [](const char* what) {
     fail(ErrorCode::bad_model, "this is not an ONNX model but {}", {what});
@@ -51,7 +41,7 @@ void Refusals::add(std::string what) {
   if (!more_) list_.push_back(std::move(what));
 }
 
-void Refusals::add(const Weight& weight) {
+void Refusals::add(const StoredWeight& weight) {
   if (weight.is_damaged) fail(ErrorCode::bad_model, "{}", {weight.refusal});
   add(weight.refusal);
 }

@@ -37,7 +37,7 @@ constexpr std::array kTypeNames = {"undefined",  "float32", "uint8",  "int8",   
 constexpr Index kTooManyBytes = Index{1} << 56;
 
 /// -1 where the sizes are negative or overflow.
-Index stored_bytes(const Weight& weight) {
+Index stored_bytes(const StoredWeight& weight) {
   Index bytes = element_size(weight.stored);
   for (const Index size : weight.shape) {
     if (size < 0 || size > kTooManyBytes / bytes) return -1;
@@ -49,7 +49,7 @@ Index stored_bytes(const Weight& weight) {
 }
 
 /// Each byte holds its first element in its lowest bits.
-Tensor unpacked(const Weight& weight, std::string_view bytes) {
+Tensor unpacked(const StoredWeight& weight, std::string_view bytes) {
   Tensor tensor = allocate(weight.shape, weight.stored);
   const unsigned bits = weight.packed_bits;
   const unsigned sign = weight.stored == DType::int8 ? 1U << (bits - 1) : 0;
@@ -64,7 +64,7 @@ Tensor unpacked(const Weight& weight, std::string_view bytes) {
   return tensor;
 }
 
-void set_elements(Engine& engine, Weight& weight, std::string_view bytes) {
+void set_elements(Engine& engine, StoredWeight& weight, std::string_view bytes) {
   if (weight.packed_bits != 0) {
     weight.tensor = unpacked(weight, bytes);
     return;
@@ -141,21 +141,11 @@ void refuse_placeholder_files(const std::string& location, std::string_view cont
   }
 }
 
-Weight damaged(const char* pattern, const Args& args) {
+StoredWeight damaged(const char* pattern, const Args& args) {
   return {.refusal = format(pattern, args), .is_damaged = true};
 }
 
 }  // namespace
-
-Tensor from_bytes(Engine& engine, const char* bytes, const Shape& shape, DType dtype) {
-  Tensor tensor = allocate(shape, dtype);
-  View view = view_of(tensor);
-  const auto length = static_cast<std::size_t>(view.size() * element_size(dtype));
-  if (length > 0) std::memcpy(view.data, bytes, length);
-  if (dtype != DType::boolean) return tensor;
-  view.dtype = DType::uint8;
-  return copy_of(engine, view, DType::boolean);
-}
 
 std::optional<DType> type_of(Index code, std::string& refusal) {
   if (code <= 0) fail(ErrorCode::bad_model, "a tensor has no element type");
@@ -181,9 +171,9 @@ Index type_code(DType dtype) {
   return std::ranges::find(kTypeNames, std::string_view(to_string(dtype))) - kTypeNames.begin();
 }
 
-Weight read_weight(Engine& engine, std::string_view file, std::string_view message,
-                   std::string_view& name) {
-  Weight weight;
+StoredWeight read_weight(Engine& engine, std::string_view file, std::string_view message,
+                         std::string_view& name) {
+  StoredWeight weight;
   weight.begin = static_cast<std::size_t>(message.data() - file.data());
   weight.end = weight.begin + message.size();
   std::string_view raw;
@@ -242,7 +232,7 @@ Weight read_weight(Engine& engine, std::string_view file, std::string_view messa
 }
 
 const std::string* File::missing_data() const {
-  for (const Weight& weight : weights) {
+  for (const StoredWeight& weight : stored_weights) {
     if (!weight.tensor && !weight.location.empty()) return &weight.location;
   }
   return nullptr;
@@ -253,7 +243,7 @@ void File::attach_data(Engine& engine, const std::string& location, std::string_
   refuse_placeholder_files(location, contents);
   // Tensors may share bytes, but not so often that a small file fills the memory.
   Index allowance = 8 * size + (1 << 20);
-  for (Weight& weight : weights) {
+  for (StoredWeight& weight : stored_weights) {
     if (weight.tensor || weight.location != location) continue;
     const Index length = stored_bytes(weight);
     allowance -= length;

@@ -6,6 +6,41 @@
 #include "onnx/wire.h"
 
 namespace convkit::detail::onnx {
+namespace {
+
+std::string attribute_message(const Attribute& attribute) {
+  enum : std::uint8_t { kName = 1, kType = 20 };
+  // The field of each type follows that type's number.
+  const auto tag = static_cast<std::uint32_t>(attribute.type) + 1;
+  std::string message;
+  for (const Index value : attribute.integers) add_integer(message, tag, value);
+  for (const double value : attribute.reals) add_float(message, tag, static_cast<float>(value));
+  for (const std::string& value : attribute.texts) add_bytes(message, tag, value);
+  add_bytes(message, kName, attribute.name);
+  add_integer(message, kType, static_cast<Index>(attribute.type));
+  return message;
+}
+
+std::string node_message(const File& file, const Node& node) {
+  enum : std::uint8_t { kInput = 1, kOutput, kName, kOperator, kAttribute, kMetadata = 9 };
+  enum : std::uint8_t { kKey = 1, kValue = 2 };
+  std::string message;
+  for (const Id name : node.inputs)
+    add_bytes(message, kInput, name != kNone ? file.names[name].text : "");
+  for (const Id name : node.outputs) add_bytes(message, kOutput, file.names[name].text);
+  add_bytes(message, kName, node.origin.name);
+  add_bytes(message, kOperator, node.origin.op);
+  for (const Attribute& each : node.attributes)
+    add_bytes(message, kAttribute, attribute_message(each));
+  if (node.algorithm == Algorithm::automatic) return message;
+  std::string entry;
+  add_bytes(entry, kKey, kAlgorithmKey);
+  add_bytes(entry, kValue, kAlgorithmNames[static_cast<std::size_t>(node.algorithm)]);
+  add_bytes(message, kMetadata, entry);
+  return message;
+}
+
+}  // namespace
 
 std::string tensor_message(Engine& engine, const View& view, DType stored, std::string_view name) {
   enum : std::uint8_t { kDims = 1, kDataType = 2, kName = 8, kRawData = 9 };
@@ -39,6 +74,38 @@ std::string value_info_message(const TensorInfo& info) {
   std::string message;
   add_bytes(message, kName, info.name);
   add_bytes(message, kType, type);
+  return message;
+}
+
+std::string traced_model_message(Engine& engine, const File& file, const NewTypes& new_types) {
+  enum : std::uint8_t { kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12 };
+  enum : std::uint8_t { kIrVersion = 1, kProducer = 2, kGraph = 7, kOpset = 8, kVersion = 2 };
+  std::string graph;
+  bool has_metadata = false;
+  for (const Node& node : file.traced_nodes) {
+    add_bytes(graph, kNode, node_message(file, node));
+    has_metadata = has_metadata || node.algorithm != Algorithm::automatic;
+  }
+  add_bytes(graph, kName, "traced");
+  for (const StoredWeight& weight : file.stored_weights) {
+    const DType type = new_types.contains(&weight) ? new_types.at(&weight) : weight.stored;
+    const std::string tensor =
+        tensor_message(engine, view_of(weight.tensor), type, file.names[weight.name].text);
+    check_file_length(std::ssize(graph) + std::ssize(tensor));
+    add_bytes(graph, kInitializer, tensor);
+  }
+  for (const TensorInfo& input : file.inputs) add_bytes(graph, kInput, value_info_message(input));
+  for (const TensorInfo& output : file.outputs)
+    add_bytes(graph, kOutput, value_info_message(output));
+
+  std::string opset;
+  add_integer(opset, kVersion, kExportedOpset);
+  std::string message;
+  // It is the oldest version of the format that has all that the nodes use.
+  add_integer(message, kIrVersion, has_metadata ? 10 : 9);
+  add_bytes(message, kProducer, "convkit");
+  add_bytes(message, kGraph, graph);
+  add_bytes(message, kOpset, opset);
   return message;
 }
 

@@ -14,6 +14,14 @@ namespace convkit::detail {
 
 bool is_same(const Value& a, const Value& b) { return Access::state(a) == Access::state(b); }
 
+Values Builder::apply_all(const Primitive& primitive, Inputs inputs) {
+  Values outputs;
+  primitive.resolved(ViewsOf(inputs), [&](const Primitive& own, const Types& types) {
+    outputs = make(own, inputs, types);
+  });
+  return outputs;
+}
+
 Value Builder::apply(const Primitive& primitive, Inputs inputs) {
   return std::move(apply_all(primitive, inputs)[0]);
 }

@@ -42,7 +42,7 @@ class Builder {
   [[nodiscard]] Engine& engine() const { return *engine_; }
 
   /// Checks the inputs, and gives all the outputs.
-  virtual Values apply_all(const Primitive& primitive, Inputs inputs) = 0;
+  Values apply_all(const Primitive& primitive, Inputs inputs);
   /// The same for the first output.
   Value apply(const Primitive& primitive, Inputs inputs);
   Value apply(const Primitive& primitive, const Value& input);
@@ -114,8 +114,13 @@ class Builder {
   bool keeps_crops = false;
   /// The same for every slice, reshape and broadcast of a value that is not a constant.
   bool keeps_views = false;
+  /// Whether a network's layers go to XNNPACK where it serves them.
+  bool prefers_xnnpack = false;
 
  protected:
+  /// Applies a primitive that has been resolved, and whose outputs have these types.
+  virtual Values make(const Primitive& primitive, Inputs inputs, const Types& types) = 0;
+
   Builder(const Builder&) = default;
   Builder& operator=(const Builder&) = default;
 

@@ -4,6 +4,7 @@
 #include "core/tensor_state.h"
 #include "primitives/backward.h"
 #include "primitives/prepared.h"
+#include "primitives/reach.h"
 
 namespace convkit::detail {
 namespace {
@@ -14,7 +15,9 @@ class PackedFilter final : public Prepared, public Convolution {
   /// Packing waits for the first run.
   PackedFilter(const Conv& conv, Views inputs, std::shared_ptr<WeightBudget> budget = nullptr)
       : Convolution(conv.filter_of(inputs), conv.spec.algorithm, std::move(budget)),
-        factors_(inputs.or_none(Conv::kFactors)) {}
+        factors_(inputs.or_none(Conv::kFactors)) {
+    prefers_xnnpack = conv.spec.prefers_xnnpack;
+  }
 
  private:
   /// Multiplies any factors into a copy of the weight, which has the same order in memory.
@@ -100,18 +103,14 @@ Filter Conv::filter_of(Views inputs) const {
   return filter;
 }
 
-Types Conv::infer(Views inputs) const {
+Types Conv::resolve(Views inputs) {
   const View& x = inputs.floating(kInput);
-  if (adjoint_of) {
-    const View& weight = inputs[kWeight];
-    const Geometry forward = spec.resolve(*adjoint_of, weight.shape, spec.check_weight(weight));
-    geometry = {forward.images, forward.window.adjoint(), *adjoint_of};
-  } else {
-    const Filter filter = filter_of(inputs);
-    const View& weight = inputs[kWeight];
-    inputs.matching(kInput, "input", weight, spec.weight_name);
-    geometry = spec.resolve(x.shape, weight.shape, filter);
-  }
+  const Filter filter = adjoint_of ? spec.check_weight(inputs[kWeight]) : filter_of(inputs);
+  const View& weight = inputs[kWeight];
+  if (!adjoint_of) inputs.matching(kInput, "input", weight, spec.weight_name);
+  spec.window = spec.window_for(weight.shape, filter);
+  geometry = spec.resolve(adjoint_of ? *adjoint_of : x.shape, weight.shape, filter);
+  if (adjoint_of) geometry = {geometry.images, geometry.window.adjoint(), *adjoint_of};
   return {{x.dtype, geometry.output}};
 }
 
@@ -173,6 +172,18 @@ void Conv::vjp(Backward& back) const {
   if (back.wants(kInput)) {
     back.give(kInput, conv_input_gradient(b, same, dy, x.shape(), weight, back.input(kFactors)));
   }
+}
+
+bool Conv::reach(ReachFinder& rows) const {
+  rows.note(clamp.low, post_ops);
+  rows.reach.numbers.push_back(clamp.high);
+  return rows.first_alone(kPostOps) && rows.slides(geometry) && rows.align(kPostOps);
+}
+
+void Conv::eval_band(Engine& engine, const Band& band, Views inputs, Views outputs) {
+  method.reset();
+  narrow_window(geometry, band, inputs, outputs);
+  eval(engine, inputs, outputs);
 }
 
 }  // namespace convkit::detail

@@ -15,7 +15,9 @@ struct Conv final : PrimitiveOf<Conv> {
   enum : std::uint8_t { kInput, kWeight, kBias, kFactors, kPostOps };
 
   explicit Conv(const ConvSpec& spec, const Clamp& clamp = {}) : spec(spec), clamp(clamp) {}
-  CONVKIT_PRIMITIVE_RULES;
+  CONVKIT_RESOLVING_RULES(Conv);
+  void eval_band(Engine& engine, const Band& band, Views inputs, Views outputs) override;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet wanted) const override;
   [[nodiscard]] LayoutRule layout(Views inputs) const override;
   [[nodiscard]] double flops(Views inputs, const Shape& result) const override;
@@ -30,8 +32,8 @@ struct Conv final : PrimitiveOf<Conv> {
   PostOps post_ops;
   /// With this, it is the adjoint of `spec` on an input of that shape: the input's gradient.
   std::optional<Shape> adjoint_of;
-  /// `infer` sets it.
-  mutable Geometry geometry;
+  /// `resolve` sets it.
+  Geometry geometry;
   std::shared_ptr<const Convolution> packed;
   /// What `prepare` has chosen, if anything. It holds for the geometry of that time.
   std::optional<Method> method;
@@ -63,21 +65,19 @@ struct ConvChain final : PrimitiveOf<ConvChain> {
 struct SeparableConv final : PrimitiveOf<SeparableConv> {
   static constexpr char kName[] = "SeparableConv";
   SeparableConv(const ConvSpec& spec, const Clamp& clamp) : spec(spec), clamp(clamp) {}
-  CONVKIT_PRIMITIVE_RULES;
+  CONVKIT_RESOLVING_RULES(SeparableConv);
   [[nodiscard]] Saved saved(OperandSet wanted) const override;
   [[nodiscard]] LayoutRule layout(Views) const override { return geometry.images.rule(); }
 
   /// Checks the weights and the bias, and gives the two filters.
   [[nodiscard]] std::array<Filter, 2> filters_of(Views inputs) const;
-  /// The geometry of the first step, with the output of the second.
-  [[nodiscard]] Geometry resolve(Views inputs, const std::array<Filter, 2>& filters) const;
   [[nodiscard]] ConvSpec pointwise_spec() const;
 
   /// That of the depthwise step.
   ConvSpec spec;
   Clamp clamp;
-  /// `infer` sets it.
-  mutable Geometry geometry;
+  /// `resolve` sets it.
+  Geometry geometry;
 };
 
 /// The gradients of a convolution without a clamp, each for the `dy` of a forward call that has

@@ -10,18 +10,7 @@ namespace {
 struct WeightGradient final : PrimitiveOf<WeightGradient> {
   static constexpr char kName[] = "ConvWeightGradient";
   WeightGradient(const ConvSpec& spec, const Shape& weight) : spec(spec), weight(weight) {}
-
-  [[nodiscard]] Types infer(Views inputs) const override {
-    const View& x = inputs[1];
-    geometry =
-        spec.resolve(x.shape, weight, spec.check_weight(View::dense(nullptr, x.dtype, weight)));
-    return {{x.dtype, weight}};
-  }
-  void eval(Engine& engine, Views inputs, Views outputs) const override {
-    weight_gradient(engine, spec.algorithm, geometry.window, geometry.images.image(inputs[1]),
-                    geometry.images.image(inputs[0]), spec.arranged(outputs[0]));
-  }
-  void vjp(Backward& back) const override { back.refuse(); }
+  CONVKIT_RESOLVING_RULES(WeightGradient);
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   [[nodiscard]] LayoutRule layout(Views) const override {
     return {LayoutRule::Result::row_major, geometry.images.rule().channel_axis};
@@ -29,8 +18,22 @@ struct WeightGradient final : PrimitiveOf<WeightGradient> {
 
   ConvSpec spec;
   Shape weight;
-  mutable Geometry geometry;
+  Geometry geometry;
 };
+
+Types WeightGradient::resolve(Views inputs) {
+  const View& x = inputs[1];
+  geometry =
+      spec.resolve(x.shape, weight, spec.check_weight(View::dense(nullptr, x.dtype, weight)));
+  return {{x.dtype, weight}};
+}
+
+void WeightGradient::eval(Engine& engine, Views inputs, Views outputs) const {
+  weight_gradient(engine, spec.algorithm, geometry.window, geometry.images.image(inputs[1]),
+                  geometry.images.image(inputs[0]), spec.arranged(outputs[0]));
+}
+
+void WeightGradient::vjp(Backward& back) const { back.refuse(); }
 
 struct BiasGradient final : PrimitiveOf<BiasGradient> {
   static constexpr char kName[] = "ConvBiasGradient";
@@ -54,6 +57,7 @@ struct BiasGradient final : PrimitiveOf<BiasGradient> {
 
 ConvSpec for_gradients(ConvSpec spec) {
   if (spec.algorithm != Algorithm::direct) spec.algorithm = Algorithm::automatic;
+  spec.prefers_xnnpack = false;
   return spec;
 }
 

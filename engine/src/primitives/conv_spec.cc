@@ -86,20 +86,26 @@ Dims ConvSpec::weight_axes(std::size_t axes) const {
 Filter ConvSpec::check_weight(const View& weight) const {
   check_float(weight, weight_name);
   const Filter filter = {arranged(weight)};
-  window.kernel = part(filter.weight.shape, kAxes + 2 - weight.rank(), kAxes);
-  window.transposed = kind == Kind::transposed;
-  window.check();
+  window_for(weight.shape, filter).check();
   return filter;
 }
 
+WindowSpec ConvSpec::window_for(const Shape& weight, const Filter& filter) const {
+  WindowSpec result = window;
+  result.kernel = part(filter.weight.shape, kAxes + 2 - weight.size(), kAxes);
+  result.transposed = kind == Kind::transposed;
+  return result;
+}
+
 Geometry ConvSpec::resolve(const Shape& input, const Shape& weight, const Filter& filter) const {
-  const ImageLayout images(input, layout, window.kernel.size());
+  const WindowSpec own = window_for(weight, filter);
+  const ImageLayout images(input, layout, own.kernel.size());
   if (const Index expected = filter.groups() * filter.inputs(); images.channels() != expected) {
     fail("input {} has {} channels but {} {} expects {}{}",
          {input, images.channels(), weight_name, weight, expected,
           gives_hints ? channel_hint(*this, input, images, weight, filter) : ""});
   }
-  const Window resolved = window.resolve(images.size());
+  const Window resolved = own.resolve(images.size());
   return {images, resolved, images.output_shape(resolved, outputs_of(filter))};
 }
 

@@ -1,7 +1,10 @@
 #include "primitives/copy.h"
 
+#include <algorithm>
+
 #include "core/copy.h"
 #include "primitives/backward.h"
+#include "primitives/reach.h"
 
 namespace convkit::detail {
 
@@ -56,6 +59,44 @@ void Concat::vjp(Backward& back) const {
   for (std::size_t i = 0; i < back.inputs(); ++i) {
     const Index length = back.shape(i)[along];
     if (back.wants(i)) back.give(i, back.b.slice(back.grad(), along, start, length));
+    start += length;
+  }
+}
+
+bool Cast::reach(ReachFinder& rows) const { return rows.broadcasts(); }
+
+// Along the axis, one piece may arrive in rows, and the constants around it are its padding.
+bool Concat::reach(ReachFinder& rows) const {
+  if (!rows.has(rows.bit_of(axis))) return rows.align(0);
+  rows.reach.kind = Reach::Kind::concat;
+  for (std::size_t i = 0; i < rows.inputs.size(); ++i) {
+    if (i == rows.reach.main) continue;
+    if (rows.axes[i] != kNoAxis) return false;
+    rows.axes[i] = rows.from;
+    const Index length = rows.inputs[i].shape[rows.from];
+    if (i < rows.reach.main) rows.reach.high = rows.reach.low -= length;
+    if (i + 1 < rows.inputs.size()) rows.reach.numbers.push_back(static_cast<double>(length));
+  }
+  return true;
+}
+
+// The last piece takes whatever length is left, which may differ from the one it was lowered with.
+void Concat::eval_band(Engine& engine, const Band& band, Views inputs, Views outputs) {
+  if (band.reach.kind != Reach::Kind::concat) return eval(engine, inputs, outputs);
+  const View& y = outputs[0];
+  const std::size_t along = band.reach.axis;
+  Index start = -band.first_output;
+  for (std::size_t i = 0; i < inputs.size() && start < y.shape[along]; ++i) {
+    const bool is_main = i == band.reach.main;
+    const Index length = is_main                  ? band.inputs
+                         : i + 1 == inputs.size() ? kEndless
+                                                  : inputs[i].shape[along];
+    const Index first = std::max<Index>(start, 0);
+    const Index count = std::min(start + length, y.shape[along]) - first;
+    if (count > 0) {
+      copy(engine, y.sliced(along, first, count),
+           inputs[i].sliced(along, first - start - (is_main ? band.first_input : 0), count));
+    }
     start += length;
   }
 }

@@ -10,6 +10,7 @@ struct Cast final : PrimitiveOf<Cast> {
   static constexpr char kName[] = "Cast";
   explicit Cast(DType dtype, bool wraps = false) : dtype(dtype), wraps(wraps) {}
   CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   [[nodiscard]] LayoutRule layout(Views) const override {
     return {LayoutRule::Result::as_preferred};
@@ -26,6 +27,9 @@ struct Concat final : PrimitiveOf<Concat> {
   static constexpr char kName[] = "Concat";
   explicit Concat(Index axis) : axis(axis) {}
   CONVKIT_PRIMITIVE_RULES;
+  [[nodiscard]] QuantizedRule quantized() const override { return QuantizedRule::rearranges; }
+  void eval_band(Engine& engine, const Band& band, Views inputs, Views outputs) override;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   [[nodiscard]] LayoutRule layout(Views) const override {
     return {LayoutRule::Result::as_preferred};

@@ -19,7 +19,7 @@ void with_job(Engine& engine, const Dilate& dilate, const View& kernel,
 
 }  // namespace
 
-Types Dilate::infer(Views inputs) const {
+Types Dilate::resolve(Views inputs) {
   const View& x = inputs.floating(0);
   const View& kernel = inputs.matching(1, "kernel", x);
   if (kernel.rank() < 2 || kernel.rank() > kAxes + 1) {
@@ -57,8 +57,8 @@ void Dilate::vjp(Backward& back) const {
   }
 }
 
-Types DilateGradient::infer(Views inputs) const {
-  return {{dilate.infer(inputs)[0].dtype, inputs[of].shape}};
+Types DilateGradient::resolve(Views inputs) {
+  return {{dilate.resolve(inputs)[0].dtype, inputs[of].shape}};
 }
 
 void DilateGradient::eval(Engine& engine, Views inputs, Views outputs) const {

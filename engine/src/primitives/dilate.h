@@ -10,14 +10,14 @@ struct Dilate final : PrimitiveOf<Dilate> {
   static constexpr char kName[] = "Dilate";
   Dilate(Layout image_layout, const WindowSpec& window)
       : image_layout(image_layout), window(window) {}
-  CONVKIT_PRIMITIVE_RULES;
+  CONVKIT_RESOLVING_RULES(Dilate);
   [[nodiscard]] Saved saved(OperandSet) const override { return {.inputs = 0b11}; }
 
   Layout image_layout;
-  /// `infer` sets the window's `kernel`, and the other two.
-  mutable WindowSpec window;
-  mutable ImageLayout kernel_layout;
-  mutable Geometry geometry;
+  /// `resolve` sets the window's `kernel`, and the other two.
+  WindowSpec window;
+  ImageLayout kernel_layout;
+  Geometry geometry;
 };
 
 /// The gradient of input number `of` of `dilate`. Its inputs are those two and the result's
@@ -25,7 +25,7 @@ struct Dilate final : PrimitiveOf<Dilate> {
 struct DilateGradient final : PrimitiveOf<DilateGradient> {
   static constexpr char kName[] = "DilateGradient";
   DilateGradient(const Dilate& dilate, std::size_t of) : dilate(dilate), of(of) {}
-  CONVKIT_PRIMITIVE_RULES;
+  CONVKIT_RESOLVING_RULES(DilateGradient);
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
 
   Dilate dilate;

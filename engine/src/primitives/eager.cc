@@ -68,10 +68,9 @@ bool is_private(const Tensor& tensor) {
          state.storage->buffer.data() == state.view.data && state.view.is_dense();
 }
 
-Values Eager::apply_all(const Primitive& primitive, Inputs inputs) {
+Values Eager::make(const Primitive& primitive, Inputs inputs, const Types& types) {
   const TensorState* donated = std::exchange(donated_, nullptr);
   const ViewsOf views(inputs);
-  const Types types = primitive.infer(views);
   Tensor first;
   if (!inputs.empty() && inputs[0]) first = view_through(primitive, inputs[0], types[0].shape);
   const bool is_view = static_cast<bool>(first);
@@ -97,13 +96,14 @@ Value Eager::apply_into(const Primitive& primitive, Inputs inputs, const Tensor&
                         Overlap overlap) {
   if (!out) return apply(primitive, inputs);
   const ViewsOf views(inputs);
-  const Type type = primitive.infer(views)[0];
-  if (recorder_ != nullptr) fail("out cannot be used while {} records", {recorder_->name()});
-  claim_out(out, type, overlap == Overlap::refused ? inputs : Inputs());
-  const bool direct = overlap == Overlap::refused || can_write(primitive, inputs, view_of(out));
-  const Tensor target = direct ? out : allocate(type.shape, type.dtype);
-  primitive.eval(engine(), views, ViewsOf({target}));
-  if (!direct) copy(engine(), view_of(out), view_of(target));
+  primitive.resolved(views, [&](const Primitive& own, const Types& types) {
+    if (recorder_ != nullptr) fail("out cannot be used while {} records", {recorder_->name()});
+    claim_out(out, types[0], overlap == Overlap::refused ? inputs : Inputs());
+    const bool direct = overlap == Overlap::refused || can_write(own, inputs, view_of(out));
+    const Tensor target = direct ? out : allocate(types[0].shape, types[0].dtype);
+    own.eval(engine(), views, ViewsOf(std::span(&target, 1)));
+    if (!direct) copy(engine(), view_of(out), view_of(target));
+  });
   return out;
 }
 

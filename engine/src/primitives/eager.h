@@ -38,7 +38,7 @@ class Eager final : public Builder {
 
   enum class Overlap : std::uint8_t { refused, allowed };
 
-  Values apply_all(const Primitive& primitive, Inputs inputs) override;
+  Values make(const Primitive& primitive, Inputs inputs, const Types& types) override;
   /// Applies a primitive of one output. If `out` is present, it is checked, written and returned.
   /// `overlap` says whether it may share memory with an input.
   Value apply_into(const Primitive& primitive, Inputs inputs, const Tensor& out,

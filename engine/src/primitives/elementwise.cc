@@ -2,6 +2,7 @@
 #include "primitives/elementwise.h"
 
 #include <algorithm>
+#include "primitives/reach.h"
 
 namespace convkit::detail {
 
@@ -75,6 +76,11 @@ Value Builder::map(Op op, const Value& a, const Value& b, double c) {
 
 Value Builder::map(Op op, const Value& a, double b, double c) {
   return map(op, Operand(a), Operand(b), Operand(c));
+}
+
+bool Elementwise::reach(ReachFinder& rows) const {
+  rows.note(first, steps);
+  return rows.broadcasts();
 }
 
 }  // namespace convkit::detail

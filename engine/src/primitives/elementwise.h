@@ -12,6 +12,7 @@ struct Elementwise final : PrimitiveOf<Elementwise> {
   /// Appends the primitive's inputs to `inputs`.
   Elementwise(const Operand& start, std::span<const MapStep> chain, DType dtype, Values& inputs);
   CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet wanted) const override;
   [[nodiscard]] OperandSet in_place() const override { return kAllOperands; }
   [[nodiscard]] bool takes_linear_time() const override { return true; }

@@ -5,6 +5,7 @@
 #include "core/tensor_state.h"
 #include "primitives/backward.h"
 #include "primitives/prepared.h"
+#include "primitives/reach.h"
 #include "primitives/unfold.h"
 #include "primitives/views.h"
 
@@ -91,6 +92,14 @@ void Fourier::vjp(Backward& back) const {
   }
   const Slice read(axis, 0, std::min(samples, dx.shape()[axis]), 1);
   back.give_slice(read, b.apply(read, {dx}));
+}
+
+bool Fourier::reach(ReachFinder& rows) const {
+  if (!rows.first_alone()) return false;
+  if (!hop || rows.from != 1) return rows.from + 2 < rows.input().size();
+  rows.reach.in = *hop;
+  rows.reach.high = length - 1;
+  return true;
 }
 
 }  // namespace convkit::detail

@@ -14,6 +14,7 @@ struct Fourier final : PrimitiveOf<Fourier> {
   Fourier(Index length, bool inverse, bool one_sided)
       : length(length), inverse(inverse), one_sided(one_sided) {}
   CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {operand_bit(1)}; }
   [[nodiscard]] LayoutRule layout(Views) const override { return {LayoutRule::Result::row_major}; }
   [[nodiscard]] std::shared_ptr<const Primitive> prepare(PreparedCache& cache,

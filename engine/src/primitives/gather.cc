@@ -5,6 +5,7 @@
 #include "math/top_k.h"
 #include "primitives/backward.h"
 #include "primitives/prepared.h"
+#include "primitives/reach.h"
 
 namespace convkit::detail {
 namespace {
@@ -145,5 +146,18 @@ void TopK::vjp(Backward& back) const {
   back.give(0, back.b.apply(Scatter(axis, Indexing::Kind::elements, ScatterReduction::none),
                             {zeros, back.output(1), back.grad()}));
 }
+
+bool Gather::reach(ReachFinder& rows) const {
+  if (kind == Indexing::Kind::elements) {
+    return rows.from != axis && rows.inputs[0].shape[rows.from] == rows.shape[rows.from] &&
+           rows.align(0);
+  }
+  if (rows.reach.main == 1) rows.reach.axis += axis;
+  if (rows.reach.main == 0 && rows.from > axis) rows.reach.axis += rows.inputs[1].rank() - 1;
+  return kind == Indexing::Kind::slices &&
+         (rows.reach.main == 1 || (rows.from != axis && rows.first_alone(2)));
+}
+
+bool TopK::reach(ReachFinder& rows) const { return rows.acts_on(1U << axis); }
 
 }  // namespace convkit::detail

@@ -13,6 +13,8 @@ struct Gather final : PrimitiveOf<Gather> {
   explicit Gather(std::size_t axis, Indexing::Kind kind = Indexing::Kind::slices)
       : axis(axis), kind(kind) {}
   CONVKIT_PRIMITIVE_RULES;
+  [[nodiscard]] QuantizedRule quantized() const override { return QuantizedRule::selects; }
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {operand_bit(1)}; }
   [[nodiscard]] bool takes_linear_time() const override { return true; }
   [[nodiscard]] std::shared_ptr<const Primitive> prepare(PreparedCache& cache,
@@ -48,6 +50,7 @@ struct TopK final : PrimitiveOf<TopK> {
   static constexpr char kName[] = "TopK";
   TopK(std::size_t axis, Index k, bool largest) : axis(axis), k(k), largest(largest) {}
   CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {.outputs = operand_bit(1)}; }
   [[nodiscard]] LayoutRule layout(Views) const override { return {LayoutRule::Result::row_major}; }
   [[nodiscard]] bool takes_linear_time() const override { return true; }

@@ -3,6 +3,7 @@
 #include "math/map.h"
 #include "math/matmul.h"
 #include "primitives/backward.h"
+#include "primitives/reach.h"
 
 namespace convkit::detail {
 namespace {
@@ -84,6 +85,13 @@ Value Builder::matmul(const Value& a, const Value& b) {
       MatMul(), {row ? reshape(a, {1, a.size()}) : a, column ? reshape(b, {b.size(), 1}) : b});
   const unsigned added = (row ? 1U : 0U) | (column ? 2U : 0U);
   return reshape(y, without_axes(y.shape(), added << (y.shape().size() - 2)));
+}
+
+bool MatMul::reach(ReachFinder& rows) const {
+  const std::size_t from_end = rows.input().size() - rows.from;
+  if (from_end > 2) return rows.broadcasts();
+  rows.reach.axis = rows.shape.size() - from_end;
+  return from_end == 2 ? rows.first_alone(2) : rows.reach.main == 1;
 }
 
 }  // namespace convkit::detail

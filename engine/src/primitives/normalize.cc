@@ -8,6 +8,7 @@
 #include "primitives/checks.h"
 #include "primitives/pool.h"
 #include "primitives/post_ops.h"
+#include "primitives/reach.h"
 
 namespace convkit::detail {
 namespace {
@@ -235,6 +236,11 @@ Value local_response_norm(Builder& b, const Value& x, Index size, double alpha, 
   const Value logarithm = b.map(Op::log, b.map(Op::mul_add, means, alpha, bias));
   const Value factor = b.map(Op::exp, b.map(Op::mul, logarithm, -beta));
   return b.permute(b.map(Op::mul, factor, pixels), inverse_axes(order));
+}
+
+bool Normalize::reach(ReachFinder& rows) const {
+  if (kind == Kind::layer) return !rows.has(axis_bits(axes)) && rows.broadcasts();
+  return kind == Kind::group && rows.from == 0 && rows.first_alone();
 }
 
 }  // namespace convkit::detail

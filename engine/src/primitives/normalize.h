@@ -25,6 +25,7 @@ struct Normalize final : PrimitiveOf<Normalize> {
   static Normalize layer(const Dims& axes, double epsilon);
 
   CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet wanted) const override;
   [[nodiscard]] OperandSet in_place() const override { return operand_bit(kInput); }
 

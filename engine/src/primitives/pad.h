@@ -13,6 +13,8 @@ struct Pad final : PrimitiveOf<Pad> {
   Pad(const Dims& before, const Dims& after, PadMode mode = PadMode::constant, double value = 0)
       : before(before), after(after), mode(mode), value(value) {}
   CONVKIT_PRIMITIVE_RULES;
+  void eval_band(Engine& engine, const Band& band, Views inputs, Views outputs) override;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   [[nodiscard]] bool takes_linear_time() const override { return true; }
 

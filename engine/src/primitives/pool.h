@@ -10,22 +10,25 @@ struct Pool final : PrimitiveOf<Pool> {
   static constexpr char kName[] = "Pool";
   Pool(const Pooling& pooling, Layout image_layout, const WindowSpec& window)
       : pooling(pooling), image_layout(image_layout), window(window) {}
-  CONVKIT_PRIMITIVE_RULES;
+  CONVKIT_RESOLVING_RULES(Pool);
+  [[nodiscard]] QuantizedRule quantized() const override;
+  void eval_band(Engine& engine, const Band& band, Views inputs, Views outputs) override;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {.inputs = 1}; }
   [[nodiscard]] LayoutRule layout(Views) const override { return geometry.images.rule(); }
 
   Pooling pooling;
   Layout image_layout;
   WindowSpec window;
-  /// `infer` sets it.
-  mutable Geometry geometry;
+  /// `resolve` sets it.
+  Geometry geometry;
 };
 
 /// The gradient of `pool`. Its inputs are that pool's input and its result's gradient.
 struct PoolGradient final : PrimitiveOf<PoolGradient> {
   static constexpr char kName[] = "PoolGradient";
   explicit PoolGradient(const Pool& pool) : pool(pool) {}
-  CONVKIT_PRIMITIVE_RULES;
+  CONVKIT_RESOLVING_RULES(PoolGradient);
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   [[nodiscard]] LayoutRule layout(Views inputs) const override { return pool.layout(inputs); }
 
@@ -36,7 +39,7 @@ struct PoolGradient final : PrimitiveOf<PoolGradient> {
 struct PoolIndices final : PrimitiveOf<PoolIndices> {
   static constexpr char kName[] = "PoolIndices";
   PoolIndices(const Pool& pool, bool column_major) : pool(pool), column_major(column_major) {}
-  CONVKIT_PRIMITIVE_RULES;
+  CONVKIT_RESOLVING_RULES(PoolIndices);
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
 
   Pool pool;

@@ -44,4 +44,17 @@ std::shared_ptr<const Primitive> Primitive::prepare(PreparedCache& /*cache*/,
   return nullptr;
 }
 
+void Primitive::resolved(Views inputs,
+                         FunctionRef<void(const Primitive&, const Types&)> use) const {
+  use(*this, infer(inputs));
+}
+
+bool Primitive::reach(ReachFinder& /*rows*/) const { return false; }
+
+void Primitive::eval_band(Engine& engine, const Band& /*band*/, Views inputs, Views outputs) {
+  eval(engine, inputs, outputs);
+}
+
+QuantizedRule Primitive::quantized() const { return QuantizedRule::computes; }
+
 }  // namespace convkit::detail

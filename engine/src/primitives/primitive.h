@@ -11,6 +11,7 @@
 
 #include "core/access.h"
 #include "core/fail.h"
+#include "core/function_ref.h"
 #include "core/small_vector.h"
 #include "core/view.h"
 
@@ -19,31 +20,20 @@ namespace convkit::detail {
 class Backward;
 class Engine;
 class PreparedCache;
+class ReachFinder;
+struct Band;
 
 /// An input or output of a primitive: a tensor or, while a graph is built, a placeholder that has a
 /// shape and a type but no elements. `Value{}` is an optional input that was left out.
 using Value = Tensor;
 using Values = SmallVector<Value, 4>;
 
-/// An item of a braced list of values. It shares its handle's count, so that such a list costs no
-/// atomic operation and no clean-up code.
-union BorrowedValue {
-  BorrowedValue() : value() {}
-  BorrowedValue(const Value& other) : value() { Access::state(value) = Access::state(other); }
-  BorrowedValue(const BorrowedValue&) = delete;
-  BorrowedValue& operator=(const BorrowedValue&) = delete;
-  [[gnu::always_inline]] ~BorrowedValue() {}
-
-  Value value;
-};
-
 /// A borrowed list of values.
 class Inputs : public std::span<const Value> {
  public:
   Inputs() = default;
   Inputs(std::span<const Value> list) : span(list) {}
-  Inputs(std::initializer_list<BorrowedValue> list)
-      : span(reinterpret_cast<const Value*>(list.begin()), list.size()) {}
+  Inputs(std::initializer_list<Value> list) : span(list.begin(), list.size()) {}
   Inputs(const std::vector<Value>& list) : span(list) {}
   Inputs(const Values& list) : span(list.data(), list.size()) {}
 };
@@ -129,6 +119,18 @@ struct LayoutRule {
   std::size_t channel_axis = kNoAxis;
 };
 
+/// Whether integers may pass through a primitive in place of the values that they stand for.
+enum class QuantizedRule : std::uint8_t {
+  /// It computes new values.
+  computes,
+  /// Each element of its result is the largest of some elements of its first input.
+  compares,
+  /// Each is an element of its first input.
+  selects,
+  /// Its result holds each element of each of its inputs once.
+  rearranges,
+};
+
 /// Derive from `PrimitiveOf`. The first three rules are required, and the others are optional.
 class Primitive {
  public:
@@ -143,6 +145,9 @@ class Primitive {
   /// `back.refuse()`. It works through a builder, so it serves a tape and a graph alike.
   virtual void vjp(Backward& back) const = 0;
 
+  /// Calls `use` with the outputs' types and with the primitive that is to be run or stored. For
+  /// one with fields that follow from its inputs' shapes, that is a copy in which they are set.
+  virtual void resolved(Views inputs, FunctionRef<void(const Primitive&, const Types&)> use) const;
   /// What `vjp` reads where the inputs in `wanted` want gradients. The default is everything.
   [[nodiscard]] virtual Saved saved(OperandSet wanted) const;
   /// The result, of `shape`, as a view of the first input, where strides can express it. Its `data`
@@ -156,6 +161,13 @@ class Primitive {
   [[nodiscard]] virtual bool takes_linear_time() const;
   /// The multiplications and additions of its definition, if it is a product. The default is 0.
   [[nodiscard]] virtual double flops(Views inputs, const Shape& result) const;
+  /// Tells `rows` which rows of its input a band of its result reads. It returns false, as the
+  /// default does, if a row of the result can depend on all of them.
+  [[nodiscard]] virtual bool reach(ReachFinder& rows) const;
+  /// Computes one band of the result from those rows, and may change its own fields for that. The
+  /// default is `eval`.
+  virtual void eval_band(Engine& engine, const Band& band, Views inputs, Views outputs);
+  [[nodiscard]] virtual QuantizedRule quantized() const;
   /// A copy that has packed those of `inputs` that are constants, or null if there is nothing to
   /// do. A plan calls this once, and runs the copy.
   [[nodiscard]] virtual std::shared_ptr<const Primitive> prepare(PreparedCache& cache,
@@ -191,6 +203,21 @@ class PrimitiveOf : public Primitive {  // NOLINT(bugprone-crtp-constructor-acce
 #define CONVKIT_PRIMITIVE_RULES                                          \
   [[nodiscard]] Types infer(Views inputs) const override;                \
   void eval(Engine& engine, Views inputs, Views outputs) const override; \
+  void vjp(Backward& back) const override
+
+/// The same for a primitive with fields that follow from its inputs' shapes. In place of `infer` it
+/// defines `resolve`, which also sets those fields, and which a builder calls on a copy.
+#define CONVKIT_RESOLVING_RULES(Derived)                                             \
+  Types resolve(Views inputs);                                                       \
+  [[nodiscard]] Types infer(Views inputs) const override {                           \
+    return Derived(*this).resolve(inputs);                                           \
+  }                                                                                  \
+  void resolved(Views inputs, FunctionRef<void(const Primitive&, const Types&)> use) \
+      const override {                                                               \
+    Derived own(*this);                                                              \
+    use(own, own.resolve(inputs));                                                   \
+  }                                                                                  \
+  void eval(Engine& engine, Views inputs, Views outputs) const override;             \
   void vjp(Backward& back) const override
 
 }  // namespace convkit::detail

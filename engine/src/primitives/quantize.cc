@@ -9,6 +9,7 @@
 #include "primitives/conv.h"
 #include "primitives/eager.h"
 #include "primitives/matmul.h"
+#include "primitives/reach.h"
 
 namespace convkit::detail {
 namespace {
@@ -103,5 +104,9 @@ Value IntegerProduct::exactly(Builder& b, const Value& x, const Value& weight) c
   const MapStep unchanged;
   return b.map_chain(b.cast(sums, DType::int64), {&unchanged, 1}, DType::int32);
 }
+
+bool Quantize::reach(ReachFinder& rows) const { return rows.broadcasts(); }
+
+bool Dequantize::reach(ReachFinder& rows) const { return rows.broadcasts(); }
 
 }  // namespace convkit::detail

@@ -21,6 +21,7 @@ struct Quantize final : PrimitiveOf<Quantize> {
   /// To the range of `bits` bits, which are signed if `dtype` is.
   Quantize(DType dtype, int bits);
   CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] bool takes_linear_time() const override { return true; }
 
   double low;
@@ -33,6 +34,7 @@ struct Quantize final : PrimitiveOf<Quantize> {
 struct Dequantize final : PrimitiveOf<Dequantize> {
   static constexpr char kName[] = "Dequantize";
   CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] bool takes_linear_time() const override { return true; }
 };
 

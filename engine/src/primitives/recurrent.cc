@@ -2,6 +2,7 @@
 
 #include "primitives/backward.h"
 #include "primitives/prepared.h"
+#include "primitives/reach.h"
 
 namespace convkit::detail {
 
@@ -76,5 +77,19 @@ std::shared_ptr<const Primitive> Recurrent::prepare(PreparedCache& cache, Inputs
 }
 
 void Recurrent::vjp(Backward& back) const { back.refuse(); }
+
+bool Recurrent::reach(ReachFinder& rows) const {
+  if (!rows.first_alone(rows.inputs.size()) || rows.inputs.has(Recurrent::kLengths) ||
+      rows.from == 2)
+    return false;
+  if (rows.from == 0) {
+    rows.reach.kind = Reach::Kind::recurrent;
+    return options.direction == RecurrentDirection::forward && !options.quantize_state;
+  }
+  for (const std::size_t state : {Recurrent::kInitialH, Recurrent::kInitialC}) {
+    if (rows.inputs.has(state)) rows.axes[state] = 1;
+  }
+  return !options.quantize_state;
+}
 
 }  // namespace convkit::detail

@@ -2,6 +2,7 @@
 
 #include "math/scan.h"
 #include "primitives/backward.h"
+#include "primitives/reach.h"
 #include "primitives/views.h"
 
 namespace convkit::detail {
@@ -121,5 +122,11 @@ Value log_sum_exp(Builder& b, const Value& x, unsigned axes) {
   const Value sum = b.reduce(Reduction::sum, b.map(Op::exp, b.map(Op::sub, wide, shift)), axes);
   return b.cast(b.map(Op::add, b.map(Op::log, sum), shift), x.dtype());
 }
+
+bool Reduce::reach(ReachFinder& rows) const { return rows.acts_on(axes); }
+
+bool ArgMax::reach(ReachFinder& rows) const { return rows.acts_on(rows.bit_of(axis)); }
+
+bool CumSum::reach(ReachFinder& rows) const { return rows.acts_on(rows.bit_of(axis)); }
 
 }  // namespace convkit::detail

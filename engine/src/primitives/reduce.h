@@ -12,6 +12,7 @@ struct Reduce final : PrimitiveOf<Reduce> {
   Reduce(Reduction reduction, unsigned axes, bool keep_dims = true)
       : reduction(reduction), axes(axes), keep_dims(keep_dims) {}
   CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet wanted) const override;
   [[nodiscard]] bool takes_linear_time() const override { return true; }
 
@@ -28,6 +29,7 @@ struct ArgMax final : PrimitiveOf<ArgMax> {
   ArgMax(Index axis, bool keep_dims, bool last = false, bool smallest = false)
       : axis(axis), keep_dims(keep_dims), last(last), smallest(smallest) {}
   CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   [[nodiscard]] bool takes_linear_time() const override { return true; }
 
@@ -44,6 +46,7 @@ struct CumSum final : PrimitiveOf<CumSum> {
   CumSum(Index axis, bool exclusive, bool reverse)
       : axis(axis), exclusive(exclusive), reverse(reverse) {}
   CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   [[nodiscard]] OperandSet in_place() const override { return 1; }
   [[nodiscard]] bool takes_linear_time() const override { return true; }

@@ -13,6 +13,9 @@ struct Resize final : PrimitiveOf<Resize> {
   Resize(const Resampling& how, const Shape& shape, unsigned axes = 0)
       : how(how), shape(shape), axes(axes) {}
   CONVKIT_PRIMITIVE_RULES;
+  [[nodiscard]] QuantizedRule quantized() const override;
+  void eval_band(Engine& engine, const Band& band, Views inputs, Views outputs) override;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
 
   Resampling how;

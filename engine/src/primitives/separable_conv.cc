@@ -33,17 +33,13 @@ std::array<Filter, 2> SeparableConv::filters_of(Views inputs) const {
   return {first, second};
 }
 
-Geometry SeparableConv::resolve(Views inputs, const std::array<Filter, 2>& filters) const {
-  Geometry result = spec.resolve(inputs[0].shape, inputs[1].shape, filters[0]);
-  result.output = result.images.output_shape(result.window, outputs_of(filters[1]));
-  return result;
-}
-
-Types SeparableConv::infer(Views inputs) const {
+Types SeparableConv::resolve(Views inputs) {
   const View& x = inputs.floating(0);
   const std::array<Filter, 2> filters = filters_of(inputs);
   inputs.matching(0, "input", inputs[1], spec.weight_name);
-  geometry = resolve(inputs, filters);
+  spec.window = spec.window_for(inputs[1].shape, filters[0]);
+  geometry = spec.resolve(x.shape, inputs[1].shape, filters[0]);
+  geometry.output = geometry.images.output_shape(geometry.window, outputs_of(filters[1]));
   return {{x.dtype, geometry.output}};
 }
 

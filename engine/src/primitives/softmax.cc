@@ -2,6 +2,7 @@
 
 #include "math/reduce.h"
 #include "primitives/backward.h"
+#include "primitives/reach.h"
 
 namespace convkit::detail {
 
@@ -26,5 +27,7 @@ void Softmax::vjp(Backward& back) const {
       {ElementOp::exp}, {ElementOp::mul, total}, {ElementOp::sub, terms, 0.0, true}};
   back.give(0, b.map_chain(y, std::span(steps).subspan(log ? 0 : 1), y.dtype()));
 }
+
+bool Softmax::reach(ReachFinder& rows) const { return rows.acts_on(rows.bit_of(axis)); }
 
 }  // namespace convkit::detail

@@ -9,6 +9,7 @@ struct Softmax final : PrimitiveOf<Softmax> {
   static constexpr char kName[] = "Softmax";
   Softmax(Index axis, bool log) : axis(axis), log(log) {}
   CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {.outputs = 1}; }
 
   Index axis;

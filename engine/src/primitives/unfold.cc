@@ -5,7 +5,7 @@
 
 namespace convkit::detail {
 
-Types Unfold::infer(Views inputs) const {
+Types Unfold::resolve(Views inputs) {
   const View& x = inputs.floating(0);
   window.check();
   auto& [images, resolved, output] = geometry;
@@ -27,7 +27,7 @@ void Unfold::vjp(Backward& back) const {
   back.give(0, back.b.apply(Fold(image_layout, window, geometry.images.size()), {back.grad()}));
 }
 
-Types Fold::infer(Views inputs) const {
+Types Fold::resolve(Views inputs) {
   const View& columns = inputs.floating(0, "columns");
   const std::size_t axes = size.size();
   if (axes == 0 || axes > kAxes) {

@@ -9,13 +9,13 @@ struct Unfold final : PrimitiveOf<Unfold> {
   static constexpr char kName[] = "Unfold";
   Unfold(Layout image_layout, const WindowSpec& window)
       : image_layout(image_layout), window(window) {}
-  CONVKIT_PRIMITIVE_RULES;
+  CONVKIT_RESOLVING_RULES(Unfold);
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
 
   Layout image_layout;
   WindowSpec window;
-  /// `infer` sets it.
-  mutable Geometry geometry;
+  /// `resolve` sets it.
+  Geometry geometry;
 };
 
 /// Sums columns into images of the spatial `size`.
@@ -23,15 +23,15 @@ struct Fold final : PrimitiveOf<Fold> {
   static constexpr char kName[] = "Fold";
   Fold(Layout image_layout, const WindowSpec& window, const Dims& size)
       : image_layout(image_layout), size(size), window(window) {}
-  CONVKIT_PRIMITIVE_RULES;
+  CONVKIT_RESOLVING_RULES(Fold);
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   [[nodiscard]] LayoutRule layout(Views) const override { return {LayoutRule::Result::row_major}; }
 
   Layout image_layout;
   Dims size;
-  /// `infer` sets the window's `kernel`, and the geometry of the matching `Unfold`.
-  mutable WindowSpec window;
-  mutable Geometry geometry;
+  /// `resolve` sets the window's `kernel`, and the geometry of the matching `Unfold`.
+  WindowSpec window;
+  Geometry geometry;
 };
 
 }  // namespace convkit::detail

@@ -6,7 +6,7 @@
 
 namespace convkit::detail {
 
-Types Upsample::infer(Views inputs) const {
+Types Upsample::resolve(Views inputs) {
   const View& x = inputs.floating(0);
   if (scale.empty() || scale.size() > kAxes) {
     fail("scale {} must have one factor for each of 1, 2 or 3 spatial axes", {scale});

@@ -7,6 +7,7 @@
 #include "math/map.h"
 #include "math/staging_buffer.h"
 #include "primitives/backward.h"
+#include "primitives/reach.h"
 
 namespace convkit::detail {
 namespace {
@@ -171,5 +172,45 @@ void Detach::eval(Engine& engine, Views inputs, Views outputs) const {
 }
 
 void Detach::vjp(Backward& /*back*/) const {}
+
+bool Broadcast::reach(ReachFinder& rows) const { return rows.broadcasts(); }
+
+bool Slice::reach(ReachFinder& rows) const {
+  if (axis != rows.from) {
+    rows.reach.numbers.push_back(static_cast<double>(start));
+    return true;
+  }
+  rows.reach.kind = Reach::Kind::slice;
+  rows.reach.in = step;
+  rows.reach.low = rows.reach.high = start;
+  return step > 0;
+}
+
+// The axes before the rows must stay before them. Then `in` rows always make `out` rows.
+bool Reshape::reach(ReachFinder& rows) const {
+  const Index outer = detail::product(rows.input(), 0, rows.from);
+  rows.reach.axis = kNoAxis;
+  for (std::size_t axis = 0; axis < rows.shape.size(); ++axis) {
+    if (detail::product(rows.shape, 0, axis) == outer) rows.reach.axis = axis;
+  }
+  if (rows.reach.axis == kNoAxis) return false;
+  rows.set_ratio(rows.input()[rows.from], rows.shape[rows.reach.axis]);
+  rows.reach.high = rows.reach.in - 1;
+  rows.reach.unit = rows.reach.out;
+  return true;
+}
+
+bool Permute::reach(ReachFinder& rows) const {
+  rows.reach.axis = static_cast<std::size_t>(inverse_axes(order())[rows.from]);
+  return true;
+}
+
+void Slice::eval_band(Engine& engine, const Band& band, Views inputs, Views outputs) {
+  if (axis == band.reach.axis) {
+    start = 0;
+    count = outputs[0].shape[axis];
+  }
+  eval(engine, inputs, outputs);
+}
 
 }  // namespace convkit::detail

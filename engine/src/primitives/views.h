@@ -12,6 +12,8 @@ struct Permute final : PrimitiveOf<Permute> {
   static constexpr char kName[] = "Permute";
   explicit Permute(const Dims& axes) : axes(axes) {}
   CONVKIT_PRIMITIVE_RULES;
+  [[nodiscard]] QuantizedRule quantized() const override { return QuantizedRule::rearranges; }
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   std::optional<View> view(const View& x, const Shape& shape, Index& offset) const override;
   /// The axes, each from 0 up.
@@ -36,6 +38,9 @@ struct Slice final : PrimitiveOf<Slice> {
   /// For an axis of `size`.
   Slice(std::size_t axis, const SliceBounds& bounds, Index size);
   CONVKIT_PRIMITIVE_RULES;
+  [[nodiscard]] QuantizedRule quantized() const override { return QuantizedRule::selects; }
+  void eval_band(Engine& engine, const Band& band, Views inputs, Views outputs) override;
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   std::optional<View> view(const View& x, const Shape& shape, Index& offset) const override;
 
@@ -64,6 +69,8 @@ struct Broadcast final : PrimitiveOf<Broadcast> {
   static constexpr char kName[] = "Broadcast";
   explicit Broadcast(const Shape& shape) : shape(shape) {}
   CONVKIT_PRIMITIVE_RULES;
+  [[nodiscard]] QuantizedRule quantized() const override { return QuantizedRule::selects; }
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   std::optional<View> view(const View& x, const Shape& target, Index& offset) const override;
 
@@ -76,6 +83,8 @@ struct Reshape final : PrimitiveOf<Reshape> {
   static constexpr char kName[] = "Reshape";
   explicit Reshape(const Shape& shape) : shape(shape) {}
   CONVKIT_PRIMITIVE_RULES;
+  [[nodiscard]] QuantizedRule quantized() const override { return QuantizedRule::rearranges; }
+  bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
   std::optional<View> view(const View& x, const Shape& target, Index& offset) const override;
   [[nodiscard]] bool takes_linear_time() const override { return true; }

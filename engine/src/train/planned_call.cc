@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/tensor_state.h"
-#include "onnx/run.h"
+#include "model/run.h"
 #include "primitives/backward.h"
 #include "primitives/copy.h"
 #include "train/trainable.h"
@@ -14,11 +14,11 @@ namespace {
 /// The memory of one forward pass and its backward pass.
 struct Session {
   explicit Session(std::shared_ptr<Trainable> owner) : trainable(std::move(owner)) {
-    workspace.arena = trainable->network().take_arena();
+    workspace.arena = trainable->planner().take_arena();
   }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session() { trainable->network().keep_arena(std::move(workspace.arena)); }
+  ~Session() { trainable->planner().keep_arena(std::move(workspace.arena)); }
 
   std::shared_ptr<Trainable> trainable;
   graph::Workspace workspace;
@@ -86,11 +86,11 @@ struct ForwardPass final : PrimitiveOf<ForwardPass> {
     const RunOptions* options = std::exchange(session->options, nullptr);
     const std::size_t total = plan->plan->layers_for(plan->forward_outputs);
     for (std::size_t layer = 0; layer < total; ++layer) {
-      if (options != nullptr) onnx::check_cancel(*options, layer, total);
+      if (options != nullptr) model::check_cancel(*options, layer, total);
       plan->plan->run_layer(engine, workspace, layer);
       if (options == nullptr || !options->on_progress) continue;
       const CallName suspended(nullptr);
-      options->on_progress({layer + 1, total, onnx::name_of(plan->plan->layers()[layer])});
+      options->on_progress({layer + 1, total, model::name_of(plan->plan->layers()[layer])});
     }
   }
 
@@ -148,7 +148,7 @@ struct ForwardPass final : PrimitiveOf<ForwardPass> {
 
 std::shared_ptr<const TrainingPlan> likely_plan(Engine& engine, Trainable& trainable,
                                                 TrainingKey key) {
-  const std::vector<bool> none(trainable.network().file().outputs.size());
+  const std::vector<bool> none(trainable.planner().network().outputs.size());
   if (std::ranges::find(key.wanted, true) != key.wanted.end()) key.seeded = trainable.last_seeded();
   if (!key.seeded.empty() && key.seeded != none) {
     try {
@@ -168,18 +168,18 @@ std::shared_ptr<const TrainingPlan> likely_plan(Engine& engine, Trainable& train
 Values run_planned(const std::shared_ptr<Trainable>& trainable, Eager& b, const Recorder* recorder,
                    const std::vector<Tensor>& inputs, const Tensor& seed, const RunOptions& options,
                    std::vector<std::pair<Tensor, Value>>& updates) {
-  const onnx::Network& network = trainable->network();
+  const model::Planner& planner = trainable->planner();
   TrainingKey key = {.training = options.training};
   std::vector<Value> operands;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const auto is_this = [&](const onnx::Program::Input& input) {
-      return input.is_known && input.name == network.file().graph.inputs[i];
+    const auto is_this = [&](const model::Program::Input& input) {
+      return input.is_known && input.place == i;
     };
     key.inputs.emplace_back(b.engine(), inputs[i],
-                            std::ranges::any_of(network.program().steps[0].inputs, is_this));
+                            std::ranges::any_of(planner.program().steps[0].inputs, is_this));
     operands.push_back(row_major(b, inputs[i]));
   }
-  for (const onnx::Weight* weight : trainable->weights().all) operands.push_back(weight->tensor);
+  for (const model::Weight* weight : trainable->weights().all) operands.push_back(weight->tensor);
   for (const Value& operand : operands) {
     key.wanted.push_back(recorder != nullptr && is_float(operand.dtype()) &&
                          recorder->tracks(operand));
@@ -190,7 +190,7 @@ Values run_planned(const std::shared_ptr<Trainable>& trainable, Eager& b, const 
                          std::make_shared<Session>(trainable));
   pass.session->options = &options;
   Values outputs = b.apply_all(pass, operands);
-  const std::size_t first = network.file().outputs.size();
+  const std::size_t first = planner.network().outputs.size();
   for (std::size_t i = first; i < outputs.size(); ++i) {
     updates.emplace_back(pass.plan->updated[i - first], outputs[i]);
   }

@@ -11,14 +11,14 @@
 #include "core/copy.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"
-#include "onnx/file.h"
+#include "model/network.h"
 #include "train/json.h"
 
 namespace convkit {
 namespace detail {
 namespace {
 
-using onnx::printable;
+using model::printable;
 using Token = platform::JsonToken;
 
 /// In the order of `DType`.
@@ -133,23 +133,23 @@ void check_coverage(const std::vector<Entry>& entries, Index available) {
 }
 
 /// Splits the header off `file`, which keeps the data.
-std::string_view take_header(std::string_view& file) {
+std::string_view take_header(std::string_view& network) {
   std::uint64_t length = kLongestHeader + 1;
-  if (file.size() >= kLengthBytes) std::memcpy(&length, file.data(), kLengthBytes);
+  if (network.size() >= kLengthBytes) std::memcpy(&length, network.data(), kLengthBytes);
   if (length > kLongestHeader) {
-    std::string start(file.substr(0, 32));
+    std::string start(network.substr(0, 32));
     for (char& character : start) {
       if (character < ' ' || character > '~') character = '?';
     }
     fail(ErrorCode::bad_model, "this is not a safetensors file: it has {} bytes, and starts '{}'",
-         {file.size(), start});
+         {network.size(), start});
   }
-  if (length > file.size() - kLengthBytes) {
+  if (length > network.size() - kLengthBytes) {
     fail(ErrorCode::bad_model, "the header needs {} bytes of a file of {}: it is cut short",
-         {length, file.size()});
+         {length, network.size()});
   }
-  const std::string_view header = file.substr(kLengthBytes, static_cast<std::size_t>(length));
-  file.remove_prefix(kLengthBytes + header.size());
+  const std::string_view header = network.substr(kLengthBytes, static_cast<std::size_t>(length));
+  network.remove_prefix(kLengthBytes + header.size());
   return header;
 }
 
@@ -194,16 +194,17 @@ std::vector<std::uint8_t> save_tensors(const NamedTensors& tensors, Context& con
     const std::uint64_t length = header.size();
     if (length > kLongestHeader) fail("the names pass the format's limit of 100 MB");
 
-    std::vector<std::uint8_t> file;
+    std::vector<std::uint8_t> network;
     const auto total = static_cast<std::uint64_t>(data_bytes) + kLengthBytes + length;
-    if (total > file.max_size()) fail(ErrorCode::out_of_memory, "{} bytes are too many", {total});
-    file.resize(static_cast<std::size_t>(total));
-    std::memcpy(file.data(), &length, kLengthBytes);
-    std::uint8_t* data = std::ranges::copy(header, file.data() + kLengthBytes).out;
+    if (total > network.max_size())
+      fail(ErrorCode::out_of_memory, "{} bytes are too many", {total});
+    network.resize(static_cast<std::size_t>(total));
+    std::memcpy(network.data(), &length, kLengthBytes);
+    std::uint8_t* data = std::ranges::copy(header, network.data() + kLengthBytes).out;
     lay_out(tensors, [&](const std::string& /*name*/, const View& view, Index begin, Index end) {
       if (end > begin) copy(engine, View::dense(data + begin, view.dtype, view.shape), view);
     });
-    return file;
+    return network;
   });
 }
 
@@ -217,7 +218,7 @@ NamedTensors load_tensors(std::span<const std::uint8_t> bytes, Context& context)
     for (const Entry& each : entries) {
       Tensor& tensor = tensors[each.name];
       if (tensor) each.refuse("is listed twice");
-      tensor = onnx::from_bytes(engine, data.data() + each.offsets[0], *each.shape, *each.dtype);
+      tensor = from_bytes(engine, data.data() + each.offsets[0], *each.shape, *each.dtype);
     }
     return tensors;
   });

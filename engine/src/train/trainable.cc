@@ -6,13 +6,12 @@
 #include "core/copy.h"
 #include "core/tensor_state.h"
 #include "graph/passes/passes.h"
-#include "onnx/run.h"
 
 namespace convkit::detail {
 namespace {
 
 bool same_key(Engine& engine, const TrainingKey& a, const TrainingKey& b) {
-  const auto same_input = [&](const onnx::InputSpec& first, const onnx::InputSpec& second) {
+  const auto same_input = [&](const model::InputSpec& first, const model::InputSpec& second) {
     return first.type.dtype == second.type.dtype && first.type.shape == second.type.shape &&
            same_elements(engine, first.elements, second.elements);
   };
@@ -22,12 +21,12 @@ bool same_key(Engine& engine, const TrainingKey& a, const TrainingKey& b) {
 
 }  // namespace
 
-Trainable::Trainable(std::shared_ptr<onnx::Network> network)
-    : network_(std::move(network)),
-      weights_(find_weights(network_->file())),
+Trainable::Trainable(std::shared_ptr<model::Planner> planner)
+    : planner_(std::move(planner)),
+      weights_(find_weights(planner_->network())),
       versions_(weights_.all.size()),
       snapshots_(weights_.all.size()) {
-  for (const TensorInfo& output : network_->file().outputs) {
+  for (const TensorInfo& output : planner_->network().outputs) {
     last_seeded_.push_back(is_float(output.dtype));
   }
 }
@@ -46,7 +45,7 @@ void Trainable::refresh(Engine& engine) {
     unversioned = unversioned || is_unversioned(i);
   }
   if (!changed && !unversioned) return;
-  network_->weights_changed(unversioned);
+  planner_->weights_changed(unversioned);
   if (unversioned) plans_.clear();
   for (std::size_t i = 0; i < versions_.size(); ++i) {
     const Tensor& tensor = weights_.all[i]->tensor;
@@ -62,7 +61,7 @@ void Trainable::check_training() const {
   fail(ErrorCode::unsupported,
        "the running statistics of node '{}' are shared or computed, so training cannot update "
        "them; run without training, which keeps them fixed",
-       {onnx::printable(weights_.shares_statistics->origin.name)});
+       {model::printable(weights_.shares_statistics->origin.name)});
 }
 
 std::vector<bool> Trainable::last_seeded() {
@@ -81,33 +80,32 @@ bool Trainable::is_frozen(const TrainingKey& key, std::size_t weight) const {
 
 void Trainable::make_plan(Engine& engine, TrainingPlan& result) const {
   const TrainingKey& key = result.key;
-  const onnx::File& file = network_->file();
+  const model::Network& network = planner_->network();
   graph::Graph graph(engine);
-  onnx::Constants constants(file);
-  onnx::Lowering lowering(graph, file, constants, ErrorCode::invalid_argument);
-  onnx::Training training;
+  model::Constants constants(network);
+  model::Lowering lowering(graph, network, constants, ErrorCode::invalid_argument);
+  model::Training training;
   if (key.training) lowering.training = &training;
-  for (std::size_t i = 0; i < key.inputs.size(); ++i) {
-    const auto& [type, elements] = key.inputs[i];
+  std::vector<Value> inputs;
+  for (const auto& [type, elements] : key.inputs) {
     const Value input = graph.add_input(type.shape, type.dtype);
-    lowering.set(file.graph.inputs[i],
-                 graph.cast(elements ? elements : input, onnx::held_type(type.dtype)));
+    inputs.push_back(elements ? elements : input);
   }
   for (std::size_t i = 0; i < weights_.all.size(); ++i) {
-    const onnx::Weight& weight = *weights_.all[i];
-    const Value input = graph.add_input(weight.shape, weight.tensor.dtype());
+    const model::Weight& weight = *weights_.all[i];
+    const Value input = graph.add_input(weight.tensor.shape(), weight.tensor.dtype());
     if (is_frozen(key, i)) continue;
     constants.set(weight.name, {});
     lowering.set(weight.name, input);
   }
-  lowering.set(file.seed, graph.add_input({}, DType::int64));
-  lowering.lower(file.graph);
+  lowering.bind(inputs, graph.add_input({}, DType::int64));
+  lowering.lower(network.graph);
 
-  for (std::size_t i = 0; i < file.outputs.size(); ++i) {
-    const Value output = lowering.get(file.graph.outputs[i]).tensor;
-    graph.add_output(graph.cast(output, onnx::output_type(file, i, output.dtype())));
+  for (std::size_t i = 0; i < network.outputs.size(); ++i) {
+    const Value output = lowering.get(network.graph.outputs[i]).tensor;
+    graph.add_output(graph.cast(output, network.output_type(i, output.dtype())));
   }
-  const onnx::Constants buffers(file);
+  const model::Constants buffers(network);
   for (const auto& [name, value] : training.updates) {
     result.updated.push_back(buffers.get(name));
     graph.add_output(value);
@@ -122,7 +120,7 @@ void Trainable::make_plan(Engine& engine, TrainingPlan& result) const {
   }
   result.gradients = append_gradients(graph, key.seeded, wanted);
   graph::apply_rules(graph, std::span(graph::kRules).last(1));
-  result.plan = network_->plan(graph);
+  result.plan = planner_->plan(graph);
   result.read_by_backward = result.plan->read_from(result.plan->layers_for(result.forward_outputs));
 }
 
@@ -132,7 +130,7 @@ std::shared_ptr<const TrainingPlan> Trainable::plan_for(Engine& engine, const Tr
     if (is_frozen(key, i)) versions.push_back(version_of(weights_.all[i]->tensor));
   }
   const std::scoped_lock lock(mutex_);
-  plans_.reserve(onnx::kMostPlans + 1);
+  plans_.reserve(model::kMostPlans + 1);
   const auto found = std::ranges::find_if(
       plans_, [&](const auto& earlier) { return same_key(engine, earlier->key, key); });
   std::shared_ptr<const TrainingPlan> plan = found != plans_.end() ? *found : nullptr;
@@ -141,7 +139,7 @@ std::shared_ptr<const TrainingPlan> Trainable::plan_for(Engine& engine, const Tr
     make_plan(engine, *made);
     plan = made;
   }
-  if (found != plans_.end() || plans_.size() == onnx::kMostPlans) {
+  if (found != plans_.end() || plans_.size() == model::kMostPlans) {
     plans_.erase(found != plans_.end() ? found : plans_.begin());
   }
   return plans_.emplace_back(std::move(plan));

@@ -6,7 +6,7 @@
 #include <memory>
 #include <mutex>
 
-#include "onnx/network.h"
+#include "model/planner.h"
 #include "primitives/eager.h"
 #include "train/weights.h"
 
@@ -15,7 +15,7 @@ namespace convkit::detail {
 /// What a training plan is made for. Its operands are the model's inputs, its weights in the order
 /// of `ModelWeights::all`, and the seed.
 struct TrainingKey {
-  std::vector<onnx::InputSpec> inputs;
+  std::vector<model::InputSpec> inputs;
   /// For each input and weight, whether its gradient is wanted. The other weights are frozen: they
   /// are constants, which are folded and packed as for inference.
   std::vector<bool> wanted;
@@ -42,10 +42,10 @@ struct TrainingPlan {
 
 class Trainable {
  public:
-  explicit Trainable(std::shared_ptr<onnx::Network> network);
+  explicit Trainable(std::shared_ptr<model::Planner> planner);
 
   [[nodiscard]] const ModelWeights& weights() const { return weights_; }
-  [[nodiscard]] onnx::Network& network() const { return *network_; }
+  [[nodiscard]] model::Planner& planner() const { return *planner_; }
 
   /// Tells the network if a weight has changed since the last call. Call it before each run.
   void refresh(Engine& engine);
@@ -65,7 +65,7 @@ class Trainable {
   [[nodiscard]] bool is_frozen(const TrainingKey& key, std::size_t weight) const;
   void make_plan(Engine& engine, TrainingPlan& result) const;
 
-  std::shared_ptr<onnx::Network> network_;
+  std::shared_ptr<model::Planner> planner_;
   ModelWeights weights_;
   std::atomic<std::uint64_t> training_runs_ = 0;
 
@@ -74,7 +74,7 @@ class Trainable {
   /// Copies of the weights that the caller holds a pointer to, and so may change unnoticed.
   std::vector<Tensor> snapshots_;
   std::vector<bool> last_seeded_;
-  /// The one that was used last is last.
+  /// In LRU order, newest last.
   std::vector<std::shared_ptr<const TrainingPlan>> plans_;
 };
 

@@ -9,11 +9,15 @@ const char* backend_lacks(const Engine& engine, DType dtype) {
   return dtype == DType::float32 ? nullptr : "it serves float32 alone";
 }
 
-bool prefers_backend(const Engine& engine, DType dtype) {
-  // On x86-64 the engine's kernels are twice as fast in the mean; see docs/performance.md. Other
-  // processors have not been measured, so they use the back end.
+// Other processors than x86-64 have not been measured, so they use the back end.
+bool backend_is_faster(const Engine& engine, const Filter& /*filter*/, const Window& /*window*/) {
   const Simd simd = engine.info().simd;
-  return (simd == Simd::neon || simd == Simd::portable) && backend_lacks(engine, dtype) == nullptr;
+  return simd == Simd::neon || simd == Simd::portable;
+}
+
+bool backend_is_faster(const Engine& engine, const Pooling& /*pooling*/, const Window& /*window*/) {
+  const Simd simd = engine.info().simd;
+  return simd == Simd::neon || simd == Simd::portable;
 }
 
 void run_on_backend(Engine& engine, const View& x, const View& y, Epilogue epilogue,

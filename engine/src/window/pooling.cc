@@ -57,18 +57,21 @@ void pool(Engine& engine, const Pooling& pooling, const Window& window, const Vi
           const View& y) {
   refuse_transforms(pooling);
   const bool preferred = pooling.algorithm == Algorithm::automatic &&
-                         prefers_backend(engine, x.dtype) &&
+                         backend_lacks(engine, x.dtype) == nullptr &&
+                         (pooling.prefers_xnnpack || backend_is_faster(engine, pooling, window)) &&
                          engine.backend()->declines(pooling, window) == nullptr;
   if (pooling.algorithm == Algorithm::xnnpack || preferred) {
     const char* reason = backend_lacks(engine, x.dtype);
     if (reason == nullptr) reason = engine.backend()->declines(pooling, window);
     if (reason != nullptr)
       fail(ErrorCode::unsupported, "algorithm 'xnnpack' cannot serve this call: {}", {reason});
+    engine.last_algorithm = Algorithm::xnnpack;
     run_on_backend(engine, x, y, {}, [&](const View& in, const View& out) {
       engine.backend()->pool(engine, pooling, window, in, out);
     });
     return;
   }
+  engine.last_algorithm = Algorithm::direct;
   const Channelwise job = channelwise_for(pooling);
   run_staged(engine, window, x, y, {},
              [&](const Window& part, const View& in, const View& out, Epilogue) {

@@ -15,6 +15,8 @@ struct Pooling {
   bool count_padding = false;
   double p = 2;
   Algorithm algorithm = Algorithm::automatic;
+  /// With `automatic`: whether XNNPACK gets each call that it serves.
+  bool prefers_xnnpack = false;
 };
 
 /// `x` and `y` are images, [N, D, H, W, C], of any strides and float type.

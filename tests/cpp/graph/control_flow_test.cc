@@ -8,8 +8,8 @@
 namespace convkit::test {
 namespace {
 
-using detail::onnx::kDeepestNesting;
-using detail::onnx::kMostIterations;
+using detail::model::kDeepestNesting;
+using detail::model::kMostIterations;
 
 constexpr ErrorCode kUnsupported = ErrorCode::unsupported;
 
@@ -22,7 +22,7 @@ Tensor run(const Tensor& x, const std::string& nodes) {
 }
 
 /// The plans that the model holds for each of its segments.
-auto plans_of(const Model& model) { return detail::state_of(model).network->state()->plans; }
+auto plans_of(const Model& model) { return detail::state_of(model).planner->state()->plans; }
 
 TEST(ControlFlow, ABranchFollowsTheData) {
   const Model model =
@@ -210,8 +210,8 @@ TEST(ControlFlow, ADetectorsBackboneIsFusedAndPlannedOnce) {
                            "Reshape scores [-1];"
                            "found = NonZero flat; best = Gather flat found; y = Neg best")
                           .load();
-  std::shared_ptr<const detail::graph::Plan> backbone;
-  for (std::size_t count = 0; count < 2 * detail::onnx::kMostPlans; ++count) {
+  std::shared_ptr<const detail::model::SegmentPlan> backbone;
+  for (std::size_t count = 0; count < 2 * detail::model::kMostPlans; ++count) {
     Values frame(count, 2);
     frame.resize(32);
     const Profile profile = model.profile({{"x", tensor(frame, {1, 1, 32}, DType::float32)}});
@@ -219,8 +219,8 @@ TEST(ControlFlow, ADetectorsBackboneIsFusedAndPlannedOnce) {
     EXPECT_EQ(profile.layers[0].op, "Conv+Relu");
     const auto plans = plans_of(model)[0];
     ASSERT_EQ(plans.size(), 1U);
-    if (count == 0) backbone = plans[0].plan;
-    EXPECT_EQ(plans[0].plan, backbone);
+    if (count == 0) backbone = plans[0];
+    EXPECT_EQ(plans[0], backbone);
   }
 }
 

@@ -21,13 +21,12 @@ struct Outcome {
 /// Plans with `rules`, and expects the results of the plain run.
 Outcome compare(const Model& model, std::span<const Rule> rules,
                 Context& context = default_context()) {
-  detail::onnx::Network& network = *detail::state_of(model).network;
-  const detail::onnx::File& file = network.file();
+  const detail::model::Network& file = *detail::state_of(model).file;
   return detail::entry("test", context, [&](detail::Engine& engine) {
-    const std::vector<Tensor> inputs = network.checked_inputs(random_inputs(model));
+    const std::vector<Tensor> inputs = file.checked_inputs(random_inputs(model));
     const auto lower = [&](detail::Builder& b, const std::vector<Tensor>& given) {
-      detail::onnx::Constants constants(file);
-      detail::onnx::Lowering lowering(b, file, constants, ErrorCode::invalid_argument);
+      detail::model::Constants constants(file);
+      detail::model::Lowering lowering(b, file, constants, ErrorCode::invalid_argument);
       for (std::size_t i = 0; i < given.size(); ++i) lowering.set(file.graph.inputs[i], given[i]);
       lowering.lower(file.graph);
       std::vector<Tensor> outputs;
@@ -187,7 +186,8 @@ std::vector<Rule> with_chains() {
 TEST(Passes, ChainConvolutions) {
   // Where 'auto' gives these layers to XNNPACK, they join only if 'direct' is asked for.
   const bool prefers_backend =
-      detail::prefers_backend(*detail::Access::engine(default_context()), DType::float32);
+      (*detail::Access::engine(default_context())).backend() != nullptr &&
+      detail::backend_is_faster(*detail::Access::engine(default_context()), detail::Pooling{}, {});
   const Algorithm algorithm = prefers_backend ? Algorithm::direct : Algorithm::automatic;
   const auto layers = [&](const std::string& nodes) {
     const std::string expand =

@@ -10,7 +10,7 @@
 #include "convkit/autodiff.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"
-#include "onnx/steps.h"
+#include "model/steps.h"
 #include "support/allocations.h"
 #include "support/onnx.h"
 #include "window/tiling.h"
@@ -311,7 +311,7 @@ TEST(Progress, ALongLayerReportsAndCanBeCancelled) {
     std::array<std::atomic<int>, 2> inner = {};
     if (seen.size() == 1) sleep_in_tasks(context, inner);
   };
-  detail::onnx::watch_layer({note}, {3, 5, "long"}, [&] { sleep_in_tasks(context, counts); });
+  detail::model::watch_layer({note}, {3, 5, "long"}, [&] { sleep_in_tasks(context, counts); });
   for (const auto& count : counts) EXPECT_EQ(count, 1);
   ASSERT_GE(seen.size(), 2U);
   double last = 0;
@@ -323,7 +323,7 @@ TEST(Progress, ALongLayerReportsAndCanBeCancelled) {
 
   std::atomic<bool> cancel = false;
   const auto cancelled = [&] {
-    detail::onnx::watch_layer({.cancel = &cancel}, {3, 5}, [&] {
+    detail::model::watch_layer({.cancel = &cancel}, {3, 5}, [&] {
       cancel = true;
       sleep_in_tasks(context, counts);
     });

@@ -34,7 +34,8 @@ bool can_link(const Graph& g, const Node& node) {
     if (operand.size() != shape[conv->geometry.images.rule().channel_axis]) return false;
   }
   const Window& window = conv->geometry.window;
-  const Convolution convolution(conv->filter_of(ViewsOf(node.inputs)), conv->spec.algorithm);
+  Convolution convolution(conv->filter_of(ViewsOf(node.inputs)), conv->spec.algorithm);
+  convolution.prefers_xnnpack = conv->spec.prefers_xnnpack;
   const auto is_short = [](const Axis& axis) {
     return axis.span() <= kLongestSpan && axis.stride <= kLongestSpan;
   };

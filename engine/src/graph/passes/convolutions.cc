@@ -47,7 +47,8 @@ Value convolve_dense_layers(Graph& g, const Node& node) {
   }
   // All the axes before the last are spatial ones, but for a batch axis where there are four.
   const Shape weight = joined(repeated(std::min(rank - 1, kAxes), 1), matrix.shape());
-  return g.apply(Conv({}), {node.inputs[0], g.reshape(matrix, weight)});
+  return g.apply(Conv({.prefers_xnnpack = g.prefers_xnnpack}),
+                 {node.inputs[0], g.reshape(matrix, weight)});
 }
 
 Value fold_padding(Graph& g, const Node& node) {

@@ -8,14 +8,10 @@
 #include "graph/passes/passes.h"
 #include "primitives/conv.h"
 #include "primitives/copy.h"
-#include "primitives/gather.h"
 #include "primitives/matmul.h"
 #include "primitives/pad.h"
-#include "primitives/pool.h"
 #include "primitives/prepared.h"
 #include "primitives/quantize.h"
-#include "primitives/resize.h"
-#include "primitives/views.h"
 
 namespace convkit::detail::graph {
 namespace {
@@ -38,35 +34,15 @@ bool have_same_parameters(const Graph& g, const Quantized& a, const Quantized& b
   return same(a.scale, b.scale) && same(a.zero_point, b.zero_point);
 }
 
-/// Whether the result of `node` holds each element of its data once.
 bool rearranges(const Node& node) {
-  const Primitive& primitive = *node.primitive;
-  return primitive.as<Permute>() != nullptr || primitive.as<Reshape>() != nullptr ||
-         primitive.as<Concat>() != nullptr;
+  return node.primitive->quantized() == QuantizedRule::rearranges;
 }
 
 /// Whether each element of the result of `node` is one of its data.
-bool selects(const Node& node) {
-  const Primitive& primitive = *node.primitive;
-  if (const auto* pool = primitive.as<Pool>()) {
-    // A window that holds only padding has no element to give.
-    return pool->pooling.kind == Pooling::Kind::max &&
-           std::ranges::all_of(pool->geometry.window.axes, [](const Axis& axis) {
-             return axis.dilation == 1 && std::max(axis.before, axis.after) < axis.kernel;
-           });
-  }
-  if (const auto* resize = primitive.as<Resize>()) {
-    return resize->how.filter == Resampling::Filter::nearest &&
-           resize->how.transform != Resampling::Transform::tf_crop_and_resize;
-  }
-  return rearranges(node) || primitive.as<Slice>() != nullptr ||
-         primitive.as<Broadcast>() != nullptr || primitive.as<Gather>() != nullptr;
-}
+bool selects(const Node& node) { return node.primitive->quantized() != QuantizedRule::computes; }
 
 /// How many of the first inputs of such a node are its data.
-std::size_t data_count(const Node& node) {
-  return node.primitive->as<Concat>() != nullptr ? node.inputs.size() : 1;
-}
+std::size_t data_count(const Node& node) { return rearranges(node) ? node.inputs.size() : 1; }
 
 /// Rounds float tensors to the values that one `Quantize` can express.
 class Rounding {
@@ -137,7 +113,8 @@ Value sink_quantize(Graph& g, const Node& node, const Value& integers) {
   } else {
     // Only a positive scale keeps the order of the elements.
     const bool keeps_order = is_known && g.reals(q.scale)[0] > 0;
-    if (!selects(node) || (node.primitive->as<Pool>() != nullptr && !keeps_order)) return {};
+    if (!selects(node) || (node.primitive->quantized() == QuantizedRule::compares && !keeps_order))
+      return {};
     for (std::size_t i = 1; i < data_count(node); ++i) {
       inputs[i] = dequantize(g, {inputs[i], q.scale, q.zero_point});
     }
@@ -157,7 +134,8 @@ Value fold_cast(Graph& g, const Node& cast) {
   if (product != nullptr && dtype == DType::float32) {
     return product->in_floats(g, source->inputs[0], source->inputs[1]);
   }
-  if (source->primitive->as<Pool>() == nullptr || g.made_by<Cast>(source->inputs[0]) == nullptr ||
+  if (source->primitive->quantized() != QuantizedRule::compares ||
+      g.made_by<Cast>(source->inputs[0]) == nullptr ||
       source->inputs[0].dtype() != DType::float32) {
     return {};
   }

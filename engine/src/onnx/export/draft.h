@@ -10,17 +10,17 @@
 
 namespace convkit::detail::onnx {
 
-/// The attributes of a node, as fields of its message.
+/// The attributes of a node.
 struct Attributes {
   Attributes& integer(const char* name, Index value);
   Attributes& real(const char* name, double value);
   Attributes& text(const char* name, std::string_view value);
   Attributes& integers(const char* name, const Dims& values);
   Attributes& texts(const char* name, std::span<const char* const> values);
-  /// A note that other runtimes ignore. It needs version 10 of the format.
-  Attributes& metadata(std::string_view key, std::string_view value);
+  bool operator==(const Attributes&) const = default;
 
-  std::string fields;
+  std::vector<Attribute> list;
+  Algorithm algorithm = Algorithm::automatic;
 };
 
 struct Draft {
@@ -54,12 +54,7 @@ struct Draft {
   std::vector<Node> nodes;
   /// Each is computed by a node, and has its name.
   std::vector<Id> outputs;
-  /// The oldest version of the format that has all that the nodes use.
-  Index ir_version = 9;
 };
-
-/// The opset that the export rules write.
-inline constexpr Index kExportedOpset = 20;
 
 /// Applies the export rules to each node. With `is_dynamic`, they write nothing that holds for
 /// these sizes alone where they have the choice.

@@ -67,7 +67,7 @@ class Alignment {
                                                other_.wires[twin.inputs[3]].constant)) {
       return "the axis";
     }
-    if (twin.attributes.fields != node.attributes.fields) return "an option";
+    if (twin.attributes != node.attributes) return "an option";
     return std::ranges::equal(node.outputs, twin.outputs, are_like) ? nullptr : "the rank";
   }
 

@@ -152,13 +152,6 @@ class Images {
   bool is_batched_;
 };
 
-/// Adds the note by which convkit finds a layer's algorithm again.
-void note_algorithm(Writer& w, Attributes& attributes, Algorithm algorithm) {
-  if (algorithm == Algorithm::automatic) return;
-  attributes.metadata(kAlgorithmKey, kAlgorithmNames[static_cast<std::size_t>(algorithm)]);
-  w.draft.ir_version = 10;
-}
-
 /// A transposed convolution to a size that varies: the largest result, cut to that size.
 Value cropped_transposed(Writer& w, const Images& images, Inputs inputs, Attributes attributes,
                          Index channels) {
@@ -191,7 +184,7 @@ Value conv(const Conv& primitive, Export& e) {
   const bool pads_apart = is_transposed ? images.has_varying_padding() : images.needs_pad();
   Attributes attributes = pads_apart ? images.steps() : images.attributes();
   attributes.integers("kernel_shape", spec.window.kernel).integer("group", groups);
-  note_algorithm(w, attributes, spec.algorithm);
+  attributes.algorithm = spec.algorithm;
   const Value x = images.channels_first(e[0]);
   const Values inputs = {pads_apart && !is_transposed ? images.padded(x, 0) : x, weight,
                          bias ? w.reshape(bias, {bias.size()}) : bias};

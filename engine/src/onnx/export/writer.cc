@@ -102,9 +102,8 @@ void Writer::add_output(const Value& value, const std::string& name) {
   draft.outputs.push_back(wire);
 }
 
-Values Writer::apply_all(const Primitive& primitive, Inputs inputs) {
-  if (are_constants(inputs)) return Eager(engine()).apply_all(primitive, inputs);
-  const Types types = primitive.infer(ViewsOf(inputs));
+Values Writer::make(const Primitive& primitive, Inputs inputs, const Types& types) {
+  if (are_constants(inputs)) return Eager(engine()).make(primitive, inputs, types);
   if (const auto* permutation = primitive.as<Permute>()) {
     const Permuted x = values_[id_of(inputs[0])];
     return {new_value(x.wire, permuted(x.order, permutation->order()))};

@@ -16,7 +16,7 @@ class Writer final : public Builder {
     keeps_views = is_dynamic;
   }
 
-  Values apply_all(const Primitive& primitive, Inputs inputs) override;
+  Values make(const Primitive& primitive, Inputs inputs, const Types& types) override;
   [[nodiscard]] bool is_constant(const Value& x) const override;
   [[nodiscard]] const View& elements(const Value& x) const override;
 

@@ -1,7 +1,7 @@
 // ONNX's element-wise operators.
 #include <limits>
 
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 #include "primitives/copy.h"
 #include "primitives/elementwise.h"
 
@@ -130,7 +130,7 @@ Value hard_sigmoid(Call& call) {
 /// A bound that is left out is the largest finite number, so even then an infinity is clipped.
 Value clip(Call& call) {
   double largest = std::numeric_limits<double>::max();
-  if (call.dtype() == DType::float32 || call.opset() < 11)
+  if (call.dtype() == DType::float32 || call.version() < 11)
     largest = std::numeric_limits<float>::max();
   const auto bound = [&](const char* name, std::size_t place, double otherwise) -> Operand {
     if (call.has(name)) return call.reals(name, place)[0];
@@ -155,10 +155,10 @@ constexpr AttributeRule kRoundMode = attr::choice("round_mode", "up|down|nearest
 
 constexpr OperatorDefinition kOperators[] = {
     {"Abs", unary<Op::abs>, {in::typed("X")}},
-    {"Ceil", rounding<Op::ceil>, {in::floating("X")}},
+    {"Ceil", rounding<Op::ceil>, {in::setting(in::floating("X"))}},
     {"Erf", unary<Op::erf>, {in::floating("X")}},
     {"Exp", unary<Op::exp>, {in::floating("X")}},
-    {"Floor", rounding<Op::floor>, {in::floating("X")}},
+    {"Floor", rounding<Op::floor>, {in::setting(in::floating("X"))}},
     {"HardSwish", unary<Op::hard_swish>, {in::floating("X")}},
     {"Log", unary<Op::log>, {in::floating("X")}},
     {"Mish", unary<Op::mish>, {in::floating("X")}},
@@ -188,9 +188,9 @@ constexpr OperatorDefinition kOperators[] = {
     {"Sub", binary<Op::sub>, {in::typed("A"), in::typed("B")}},
     {"Mul", binary<Op::mul>, {in::typed("A"), in::typed("B")}},
     {"Div", binary<Op::div>, {in::typed("A"), in::typed("B")}},
-    {"Equal", binary<Op::equal>, {in::typed("A"), in::typed("B")}},
-    {"Greater", binary<Op::greater>, {in::typed("A"), in::typed("B")}},
-    {"Less", binary<Op::less>, {in::typed("A"), in::typed("B")}},
+    {"Equal", binary<Op::equal>, {in::setting(in::typed("A")), in::setting(in::typed("B"))}},
+    {"Greater", binary<Op::greater>, {in::setting(in::typed("A")), in::setting(in::typed("B"))}},
+    {"Less", binary<Op::less>, {in::setting(in::typed("A")), in::setting(in::typed("B"))}},
     {"GreaterOrEqual", binary<Op::greater_equal>, {in::typed("A"), in::typed("B")}},
     {"LessOrEqual", binary<Op::less_equal>, {in::typed("A"), in::typed("B")}},
     {"And", bitwise<Op::bit_and>, {in::typed("A"), in::typed("B")}},
@@ -212,10 +212,10 @@ constexpr OperatorDefinition kOperators[] = {
     {"Max", binary<Op::max>, {in::repeated(in::typed("data"))}},
     {"Min", binary<Op::min>, {in::repeated(in::typed("data"))}},
     {"Sum", binary<Op::add>, {in::repeated(in::typed("data"))}},
-    {"Pow", binary<Op::pow>, {in::typed("X"), in::any("Y")}},
-    {"PRelu", binary<Op::leaky_relu>, {in::typed("X"), in::typed("slope")}},
-    {"Identity", identity, {in::any("input")}},
-    {"Mod", mod, {in::typed("A"), in::typed("B")}, {attr::flag("fmod")}},
+    {"Pow", binary<Op::pow>, {in::typed("X"), in::setting(in::any("Y"))}},
+    {"PRelu", binary<Op::leaky_relu>, {in::typed("X"), in::weight(in::typed("slope"))}},
+    {"Identity", identity, {in::passed("input")}},
+    {"Mod", mod, {in::setting(in::typed("A")), in::setting(in::typed("B"))}, {attr::flag("fmod")}},
     {"Not", logical_not, {in::any("X")}},
     {"Where", where, {in::any("condition"), in::typed("X"), in::typed("Y")}},
     {"LeakyRelu", leaky_relu, {in::floating("X")}, {attr::real("alpha")}},
@@ -229,7 +229,8 @@ constexpr OperatorDefinition kOperators[] = {
     {"HardSigmoid", hard_sigmoid, {in::floating("X")}, {attr::real("alpha"), attr::real("beta")}},
     {"Clip",
      clip,
-     {in::typed("input"), in::optional(in::typed("min")), in::optional(in::typed("max"))},
+     {in::typed("input"), in::optional(in::setting(in::typed("min"))),
+      in::optional(in::setting(in::typed("max")))},
      {attr::real("min"), attr::real("max")}},
     {"Cast",
      cast,

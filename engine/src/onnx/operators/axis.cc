@@ -1,5 +1,5 @@
 // ONNX's reductions and softmax.
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 #include "primitives/reduce.h"
 #include "primitives/softmax.h"
 
@@ -81,7 +81,7 @@ Value cum_sum(Call& call) {
 /// as one.
 Value along_axis(Call& call, Value (*function)(Builder& b, const Value& x, std::size_t axis)) {
   Builder& b = call.b;
-  if (call.opset() >= 13) return function(b, call[0], call.axis(-1));
+  if (call.version() >= 13) return function(b, call[0], call.axis(-1));
   const std::size_t axis = call.axis(1);
   const Shape& shape = call.shape();
   const Shape flat = joined(part(shape, 0, axis), {element_count(part(shape, axis))});

@@ -2,7 +2,7 @@
 // steps through it between plans.
 #include <algorithm>
 
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 #include "primitives/pad.h"
 
 namespace convkit::detail::onnx {
@@ -85,7 +85,7 @@ class Iterations : public ControlFlow {
     for (std::size_t i = 0; i < carried_.size(); ++i) call.lowering.set(inputs_[i], carried_[i]);
     ++done_;
     // A body that draws random numbers gets another seed on each iteration.
-    const Id seed = call.lowering.file.seed;
+    const Id seed = call.lowering.network.seed;
     if (std::ranges::find(call.node.captures, seed) != call.node.captures.end()) {
       call.lowering.set(seed, call.b.map(ElementOp::add, call.seed(), 0x1p32));
     }
@@ -166,7 +166,7 @@ class Scan final : public Iterations {
                    states, 0, 0),
         inputs_(std::move(inputs)),
         axes_(call.integers("scan_input_axes")),
-        reversed_(call.integers(call.opset() < 9 ? "directions" : "scan_input_directions")) {
+        reversed_(call.integers(call.version() < 9 ? "directions" : "scan_input_directions")) {
     for (std::size_t i = 0; i < states; ++i) carried_.emplace_back(inputs_[i]);
     axes_.resize(inputs_.size() - states);
     reversed_.resize(axes_.size());
@@ -269,7 +269,7 @@ class BatchedScan final : public ControlFlow {
 };
 
 Value scan(Call& call) {
-  const bool is_batched = call.opset() < 9;
+  const bool is_batched = call.version() < 9;
   std::vector<Value> inputs;
   for (std::size_t i = is_batched ? 1 : 0; i < call.inputs(); ++i) {
     if (!call[i]) fail(ErrorCode::bad_model, "input {} is not a tensor", {i});

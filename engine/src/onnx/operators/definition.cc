@@ -78,7 +78,7 @@ void check_attribute(const File& file, const Node& node, Attribute& attribute,
   if (rule.kind == Kind::flag) integers[0] = integers[0] != 0 ? 1 : 0;
   if (rule.kind == Kind::fixed && integers[0] != rule.only) refuse(integers[0]);
   if (rule.kind == Kind::tensor) {
-    refusals.add(file.weights[static_cast<std::size_t>(integers[0])]);
+    refusals.add(file.stored_weights[static_cast<std::size_t>(integers[0])]);
   }
   if (rule.kind == Kind::element_type) {
     std::string refusal;
@@ -109,16 +109,6 @@ void check_attributes(const File& file, Node& node, Refusals& refusals) {
 }
 
 }  // namespace
-
-const InputRule* OperatorDefinition::input(std::size_t place) const {
-  if (place < inputs.size()) return inputs.begin() + place;
-  const bool repeats = inputs.size() > 0 && inputs.end()[-1].count == InputRule::Count::repeated;
-  return repeats ? inputs.end() - 1 : nullptr;
-}
-
-InputRule::Role OperatorDefinition::role(std::size_t place) const {
-  return input(place) != nullptr ? input(place)->role : InputRule::Role::any;
-}
 
 const OperatorDefinition* find_operator(std::string_view name) {
   for (const auto table :

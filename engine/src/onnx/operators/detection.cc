@@ -85,7 +85,7 @@ Value roi_align(Call& call) {
   const RoiSampling sampling = {
       .scale = call.real("spatial_scale", 1),
       .sampling_ratio = call.integer("sampling_ratio"),
-      .aligned = call.integer("coordinate_transformation_mode", call.opset() >= 16 ? 1 : 0) != 0,
+      .aligned = call.integer("coordinate_transformation_mode", call.version() >= 16 ? 1 : 0) != 0,
       .max = call.integer("mode") != 0};
   const Dims size = {call.integer("output_height", 1), call.integer("output_width", 1)};
   return call.b.apply(RoiAlign(sampling, size), {call[0], call[1], call[2]});

@@ -1,7 +1,7 @@
 // ONNX's gathers and scatters, and the operators that place elements by their coordinates.
 #include <algorithm>
 
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 #include "primitives/gather.h"
 #include "primitives/pad.h"
 #include "primitives/reduce.h"

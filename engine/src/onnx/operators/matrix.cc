@@ -1,7 +1,7 @@
 // ONNX's products of matrices.
 #include <cmath>
 
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 #include "primitives/einsum.h"
 
 namespace convkit::detail::onnx {
@@ -44,7 +44,7 @@ constexpr OperatorDefinition kOperators[] = {
     {"MatMul", matmul, {in::typed("A"), in::typed("B")}},
     {"Gemm",
      gemm,
-     {in::typed("A"), in::typed("B"), in::optional(in::typed("C"))},
+     {in::typed("A"), in::weight(in::typed("B")), in::optional(in::weight(in::typed("C")))},
      {attr::real("alpha"), attr::real("beta"), attr::flag("transA"), attr::flag("transB")}},
 };
 

@@ -1,7 +1,7 @@
 // ONNX's normalisations.
 #include <algorithm>
 
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 #include "primitives/normalize.h"
 
 namespace convkit::detail::onnx {

@@ -58,7 +58,7 @@ Value quantize_linear(Call& call) {
     if (!refusal.empty()) fail(ErrorCode::unsupported, "cannot quantise to {}", {refusal});
   }
   if (call[2])
-    bits = std::max<int>(bits, call.lowering.file.names[call.node.inputs[2]].packed_bits);
+    bits = std::max<int>(bits, call.lowering.network.names[call.node.inputs[2]].packed_bits);
   return quantize(call.b, with_parameters(call, call[0], dtype, 1, 2, call.integer("axis", 1)),
                   bits);
 }

@@ -2,7 +2,7 @@
 // quantized_products.cc.
 #pragma once
 
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 #include "primitives/quantize.h"
 
 namespace convkit::detail::onnx {

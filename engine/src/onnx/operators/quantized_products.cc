@@ -11,12 +11,12 @@ constexpr Index kRows = -2;
 
 /// Whether the model may return a quantised tensor. Rounded sums could then change an output by a
 /// step, so the products compute exact ones.
-bool returns_integers(const File& file) {
-  for (std::size_t i = 0; i < file.outputs.size(); ++i) {
-    const DType dtype = file.outputs[i].dtype;
+bool returns_integers(const Network& network) {
+  for (std::size_t i = 0; i < network.outputs.size(); ++i) {
+    const DType dtype = network.outputs[i].dtype;
     const bool is_quantized =
         !is_float(dtype) && dtype != DType::boolean && element_size(dtype) <= 2;
-    if (is_quantized || !file.typed_outputs[i]) return true;
+    if (is_quantized || !network.typed_outputs[i]) return true;
   }
   return false;
 }
@@ -87,7 +87,7 @@ class Product {
     if (bias && bias.dtype() != DType::int32) fail("the bias is {}, not int32", {bias.dtype()});
     if (bias) bias = per_channel(bias);
     Value unit = b_.map(Op::mul, x_.scale, per_channel(weight_.scale));
-    if (!call_[place] || !returns_integers(call_.lowering.file)) {
+    if (!call_[place] || !returns_integers(call_.lowering.network)) {
       Value y = in_floats();
       if (bias) y = biased(b_, y, b_.map(Op::mul, b_.cast(bias, DType::float32), unit));
       if (alpha != 1) y = b_.map(Op::mul, y, alpha);

@@ -1,7 +1,7 @@
 // ONNX's operators that draw random numbers.
 #include <bit>
 
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 #include "primitives/dropout.h"
 #include "primitives/random.h"
 
@@ -46,7 +46,7 @@ Value dropout(Call& call) {
       fail(ErrorCode::unsupported, "training_mode is set; export for inference");
   }
   Builder& b = call.b;
-  const DType mask = call.opset() < 10 ? call.dtype() : DType::boolean;
+  const DType mask = call.version() < 10 ? call.dtype() : DType::boolean;
   if (call.lowering.training == nullptr) {
     if (call.wants(1)) call.give(1, b.filled(1, mask, call.shape()));
     return call[0];

@@ -2,7 +2,7 @@
 // nothing.
 #include <algorithm>
 
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 
 namespace convkit::detail::onnx {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/copy.h"
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 
 namespace convkit::detail::onnx {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/tensor_state.h"
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 #include "primitives/fourier.h"
 
 namespace convkit::detail::onnx {
@@ -36,7 +36,7 @@ Index size_input(Call& call, std::size_t place, Index least, Index most = kMaxDf
 
 Value dft(Call& call) {
   Builder& b = call.b;
-  const Index given = integer_input(call, 2, call.integer("axis", call.opset() < 20 ? 1 : -2));
+  const Index given = integer_input(call, 2, call.integer("axis", call.version() < 20 ? 1 : -2));
   const std::size_t axis = resolve_axis(given, call.rank());
   if (axis + 1 == call.rank()) fail("axis {} holds the parts of a complex number", {given});
   const bool inverse = call.integer("inverse") != 0;

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 #include "primitives/pad.h"
 #include "primitives/resize.h"
 #include "window/window.h"
@@ -57,7 +57,7 @@ Resampling resampling_of(const Call& call) {
 
 /// Also Upsample, which is Resize as opset 10 has it.
 Value resize(Call& call) {
-  const bool old = call.node.origin.op == "Upsample" || call.opset() < 11;
+  const bool old = call.node.origin.op == "Upsample" || call.version() < 11;
   Resampling how = resampling_of(call);
   const Dims axes = resolve_axes(call.integers("axes"), call.rank());
   const std::vector<double> scales = call.reals("scales", old ? 1 : 2);

@@ -74,8 +74,8 @@ bool has_misshapen_zero_bias(const Call& call) {
 
 /// The model's own algorithm comes first. A file that names XNNPACK must still run without it.
 Algorithm algorithm_of(const Call& call, DType dtype) {
-  const Algorithm asked = call.lowering.file.algorithm;
-  if (asked != Algorithm::automatic) return asked;
+  const Algorithm asked = call.lowering.network.algorithm;
+  if (asked != Algorithm::automatic) return call.b.prefers_xnnpack ? Algorithm::automatic : asked;
   const bool is_missing =
       call.node.algorithm == Algorithm::xnnpack && backend_lacks(call.b.engine(), dtype) != nullptr;
   return is_missing ? Algorithm::direct : call.node.algorithm;
@@ -176,7 +176,8 @@ Value convolve(const Call& call, const Value& x, const Value& weight, const Valu
                    .groups = call.integer("group", 1),
                    .algorithm = algorithm_of(call, x.dtype()),
                    .window = window_spec(call, x.shape(), part(weight.shape(), 2)),
-                   .gives_hints = false};
+                   .gives_hints = false,
+                   .prefers_xnnpack = call.b.prefers_xnnpack};
   if (transposed) transpose_window(call, spec.window);
   return call.b.apply(Conv(spec), {x, weight, bias});
 }
@@ -184,7 +185,8 @@ Value convolve(const Call& call, const Value& x, const Value& weight, const Valu
 Pool pool_of(const Call& call, Pooling::Kind kind, const Shape& input) {
   const Pooling pooling = {.kind = kind,
                            .count_padding = call.integer("count_include_pad") != 0,
-                           .p = static_cast<double>(call.integer("p", 2))};
+                           .p = static_cast<double>(call.integer("p", 2)),
+                           .prefers_xnnpack = call.b.prefers_xnnpack};
   return {pooling, Layout::channels_first, window_spec(call, input, call.integers("kernel_shape"))};
 }
 

@@ -1,7 +1,7 @@
 // What the operators with a sliding window share, the quantised and the fused ones too.
 #pragma once
 
-#include "onnx/operators/call.h"
+#include "onnx/operators/definition.h"
 #include "primitives/pool.h"
 
 namespace convkit::detail::onnx {

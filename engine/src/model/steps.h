@@ -4,7 +4,7 @@
 #include "convkit/model.h"
 #include "core/function_ref.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 
 /// It may be dropped at any point, and must be once a layer has thrown.
 class Steps {
@@ -36,4 +36,4 @@ void watch_layer(const RunOptions& options, Progress progress, FunctionRef<void(
 /// Fails with `aborted` if the run has been cancelled.
 void check_cancel(const RunOptions& options, std::size_t done, std::size_t total);
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model

@@ -1,13 +1,13 @@
-// Lowers a file's nodes to primitives, through a builder: into a graph, or at once on tensors.
+// Lowers a network's nodes to primitives, through a builder: into a graph, or at once on tensors.
 #pragma once
 
 #include <map>
 #include <memory>
 #include <mutex>
 
-#include "onnx/file.h"
+#include "model/network.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 
 class Call;
 
@@ -34,11 +34,11 @@ struct Item {
   std::size_t length_ = 0;
 };
 
-/// A file's weights, and what follows from them alone, by name. Lowering adds the latter, so that
-/// the plans of all input sizes share it.
+/// A network's weights, and what follows from them alone, by name. Lowering adds the latter, so
+/// that the plans of all input sizes share it.
 class Constants {
  public:
-  explicit Constants(const File& file);
+  explicit Constants(const Network& network);
 
   [[nodiscard]] Tensor get(Id name) const;
   void set(Id name, const Tensor& tensor);
@@ -75,10 +75,14 @@ struct Training {
 /// The values of the names so far, and the way from nodes to further ones.
 class Lowering {
  public:
-  /// A node that cannot take its inputs is named in an error, whose code is `misfit`.
-  Lowering(Builder& builder, const File& file, Constants& constants, ErrorCode misfit)
-      : b(builder), file(file), constants_(constants), misfit_(misfit) {}
+  /// A node that cannot take its inputs is named in an error, whose code is `mismatch`.
+  Lowering(Builder& builder, const Network& network, Constants& constants, ErrorCode mismatch)
+      : b(builder), network(network), constants_(constants), mismatch_(mismatch) {
+    b.prefers_xnnpack = network.algorithm == Algorithm::xnnpack;
+  }
 
+  /// Sets the network's inputs, in their order and any of their types, and its seed.
+  void bind(Inputs inputs, const Value& seed);
   /// What `name` has been set to, or else its constant. It is empty for `kNone`.
   const Item& get(Id name);
   void set(Id name, Item item) { items_[name] = std::move(item); }
@@ -99,7 +103,7 @@ class Lowering {
   void count_iteration();
 
   Builder& b;
-  const File& file;
+  const Network& network;
   /// Null unless batch normalisation and dropout are to behave as in training.
   Training* training = nullptr;
 
@@ -108,9 +112,9 @@ class Lowering {
   void as_node(const Node& node, FunctionRef<void()> step);
 
   Constants& constants_;
-  ErrorCode misfit_;
+  ErrorCode mismatch_;
   std::map<Id, Item> items_;
   Index iterations_ = 0;
 };
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model

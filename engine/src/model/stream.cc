@@ -1,13 +1,13 @@
-#include "onnx/stream.h"
+#include "model/stream.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/tensor_state.h"
 #include "graph/any_length.h"
-#include "onnx/run.h"
+#include "model/run.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 namespace {
 
 using graph::Obstacle;
@@ -34,13 +34,13 @@ bool reads_sizes(const Body& body) {
 
 }  // namespace
 
-Stream::Stream(Engine& engine, std::shared_ptr<Network> network, const StreamOptions& options)
-    : network_(std::move(network)), length_(options.length), max_memory_(options.max_memory) {
+Stream::Stream(Engine& engine, std::shared_ptr<Planner> planner, const StreamOptions& options)
+    : planner_(std::move(planner)), length_(options.length), max_memory_(options.max_memory) {
   if (!options.axis) fail("axis is required: the inputs' axis along which pieces arrive");
   if (length_.value_or(1) < 1) fail("length must be at least 1, got {}", {*length_});
   check_max_memory(max_memory_);
   choose_inputs(*options.axis);
-  const std::vector<Program::Step>& steps = network_->program().steps;
+  const std::vector<Program::Step>& steps = planner_->program().steps;
   if (steps.size() > 1) {
     const auto step = std::ranges::find_if(steps.begin() + 1, steps.end(),
                                            [](const auto& each) { return !each.nodes.empty(); });
@@ -48,17 +48,17 @@ Stream::Stream(Engine& engine, std::shared_ptr<Network> network, const StreamOpt
          {describe({step == steps.end() ? nullptr : &step->nodes[0]->origin,
                     "has a shape or a branch that depends on data"})});
   }
-  for (const Id name : file().graph.outputs) {
+  for (const Id name : network().graph.outputs) {
     if (outputs_.emplace_back(place_of(steps[0].outputs, name)) < steps[0].outputs.size()) continue;
     fail(ErrorCode::unsupported, "the network cannot stream, since no node computes '{}' from it",
-         {printable(file().names[name].text)});
+         {printable(network().names[name].text)});
   }
 
   // A trial with likely sizes finds now most of what would fail at the first piece.
   Eager b(engine);
   std::vector<Tensor> inputs;
   bool is_guess = false;
-  for (const TensorInfo& info : file().inputs) {
+  for (const TensorInfo& info : network().inputs) {
     if (!info.has_shape) return;
     const bool is_cut = is_cut_[inputs.size()];
     Shape shape;
@@ -89,7 +89,7 @@ void Stream::refuse(const Obstacle& obstacle) const {
 void Stream::choose_inputs(Index axis) {
   const TensorInfo* lead = nullptr;
   Index longest = 0;
-  for (const TensorInfo& info : file().inputs) {
+  for (const TensorInfo& info : network().inputs) {
     const Index rank = info.has_shape ? std::ssize(info.shape) : Index{Dims::kCapacity};
     if (axis >= rank || axis < (info.has_shape ? -rank : 0)) continue;
     const auto place = static_cast<std::size_t>(axis < 0 ? axis + rank : axis);
@@ -107,7 +107,7 @@ void Stream::choose_inputs(Index axis) {
     }
     length_ = longest;
   }
-  for (const TensorInfo& info : file().inputs) {
+  for (const TensorInfo& info : network().inputs) {
     bool is_cut = !info.has_shape;
     if (axis_ < info.shape.size()) {
       const TensorInfo::Axis& own = info.shape[axis_];
@@ -122,7 +122,7 @@ void Stream::choose_inputs(Index axis) {
 
 void Stream::check_names(NamedTensors named) const {
   for (std::size_t i = 0; i < is_cut_.size(); ++i) {
-    const auto piece = named.find(file().inputs[i].name);
+    const auto piece = named.find(network().inputs[i].name);
     if (!is_cut_[i] || piece == named.end() || !piece->second) continue;
     Shape shape = piece->second.shape();
     if (axis_ >= shape.size())
@@ -130,7 +130,7 @@ void Stream::check_names(NamedTensors named) const {
     shape[axis_] = length_.value_or(shape[axis_]);
     piece->second = make_placeholder(shape, piece->second.dtype(), 0);
   }
-  static_cast<void>(network_->checked_inputs(named));
+  static_cast<void>(network().checked_inputs(named));
 }
 
 Index Stream::piece_length(Engine& engine, Inputs inputs) const {
@@ -156,7 +156,7 @@ std::unique_ptr<Pipeline> Stream::lower(Engine& engine, Index length,
   for (InputSpec& spec : specs) {
     if (!spec.elements) spec.type.shape[axis_] = length;
   }
-  return lower_pipeline(engine, *network_, *state_, network_->program().steps[0], specs, axis_,
+  return lower_pipeline(engine, *planner_, *state_, planner_->program().steps[0], specs, axis_,
                         tests);
 }
 
@@ -184,7 +184,7 @@ void Stream::probe(Engine& engine) {
           lower(engine, i == 1 ? 16 * kProbeLength : kProbeLength + i / 2 * (i % 2 == 0 ? 1 : -1),
                 &tests);
     } catch (const Error& error) {
-      if (error.code() != network_->misfit()) throw;
+      if (error.code() != planner_->mismatch()) throw;
       if (i == 0) refusal = error.what();
       if (i < kOtherProbes) continue;
       fail(ErrorCode::unsupported,
@@ -203,12 +203,12 @@ void Stream::probe(Engine& engine) {
     try {
       return lower(engine, length, &made);
     } catch (const Error& error) {
-      if (error.code() != network_->misfit()) throw;
+      if (error.code() != planner_->mismatch()) throw;
       return nullptr;
     }
   };
   longest_ =
-      graph::check_any_length(engine, *pipeline_, tests, reads_sizes(file().graph), lower_at);
+      graph::check_any_length(engine, *pipeline_, tests, reads_sizes(network().graph), lower_at);
   if (std::ranges::none_of(stages, &Stage::may_overrun)) return;
   std::vector<Index> lengths;
   for (const Stage& stage : stages) lengths.push_back(stage.length);
@@ -218,9 +218,8 @@ void Stream::probe(Engine& engine) {
 }
 
 void Stream::plan(Engine& engine, Inputs inputs) {
-  state_ = network_->state();
+  state_ = planner_->state();
   planned_.clear();
-  specs_.clear();
   places_.clear();
   limits_.clear();
   delay_.reset();
@@ -229,31 +228,28 @@ void Stream::plan(Engine& engine, Inputs inputs) {
   std::vector<InputSpec> given;
   for (const Tensor& input : inputs) given.emplace_back(engine, input, !is_cut_[given.size()]);
   Eager b(engine);
-  for (const Program::Input& input : network_->program().steps[0].inputs) {
-    const std::size_t place = places_.emplace_back(place_of(file().graph.inputs, input.name));
-    if (input.name == file().seed) {
-      const Index seed = network_->next_seed();
-      specs_.emplace_back(engine, b.integer_list({&seed, 1}, {}), true);
-      continue;
-    }
-    InputSpec& spec = specs_.emplace_back(given[place]);
-    spec.type.dtype = held_type(spec.type.dtype);
-    if (spec.elements) spec.elements = b.cast(spec.elements, spec.type.dtype);
+  specs_ = planner_->specs_for(given);
+  for (std::size_t i = 0; i < specs_.size(); ++i) {
+    const Id place = planner_->program().steps[0].inputs[i].place;
+    places_.push_back(std::min<std::size_t>(place, inputs.size()));
+    Tensor& elements = specs_[i].elements;
+    if (place == kNone) elements = b.integer_list(std::array{planner_->next_seed()}, {});
+    if (elements) elements = b.cast(elements, specs_[i].type.dtype);
   }
   if (length_) {
     pipeline_ = lower(engine, *length_);
   } else {
     probe(engine);
   }
-  network_->prepare(engine, *pipeline_, length_ ? 0 : pipeline_->period);
+  planner_->prepare(engine, *pipeline_, length_ ? 0 : pipeline_->period);
   bytes_ = pipeline_->fit(max_memory_);
   planned_ = std::move(given);
 }
 
 void Stream::begin(Engine& engine, Inputs inputs) {
-  if (state_ != network_->state() || piece_length(engine, inputs) < 0) {
+  if (state_ != planner_->state() || piece_length(engine, inputs) < 0) {
     NamedTensors named;
-    for (std::size_t i = 0; i < inputs.size(); ++i) named[file().inputs[i].name] = inputs[i];
+    for (std::size_t i = 0; i < inputs.size(); ++i) named[network().inputs[i].name] = inputs[i];
     check_names(named);
     try {
       plan(engine, inputs);
@@ -283,7 +279,7 @@ void Stream::aim(Engine& engine, Index rows) {
       } catch (const Obstacle&) {
         ++next;
       } catch (const Error& error) {
-        if (error.code() != network_->misfit()) throw;
+        if (error.code() != planner_->mismatch()) throw;
         ++next;
       }
     }
@@ -310,8 +306,8 @@ void Stream::run(Engine& engine, std::span<Tensor> outputs, Inputs inputs, bool 
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     Stage& stage = pipeline_->stages[pipeline_->outputs[outputs_[i]]];
-    const std::string& name = file().outputs[i].name;
-    const DType dtype = output_type(file(), i, stage.rows.dtype);
+    const std::string& name = network().outputs[i].name;
+    const DType dtype = network().output_type(i, stage.rows.dtype);
     const Index count = stage.target - stage.done;
     Shape shape = stage.rows.shape;
     shape[stage.axis()] = count;
@@ -346,7 +342,7 @@ Index Stream::push(Engine& engine, std::span<Tensor> operands, bool wants_result
   const Index count = piece_length(engine, inputs);
   if (count < 0) {
     NamedTensors named;
-    for (std::size_t i = 0; i < inputs.size(); ++i) named[file().inputs[i].name] = inputs[i];
+    for (std::size_t i = 0; i < inputs.size(); ++i) named[network().inputs[i].name] = inputs[i];
     check_names(named);
     fail(
         "until reset, pieces must be like the first but for their length along axis {}, which all "
@@ -445,4 +441,4 @@ Index Stream::delay(Engine& engine) {
   return delay_.emplace(most);
 }
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model

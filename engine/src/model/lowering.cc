@@ -1,11 +1,11 @@
-#include "onnx/lowering.h"
+#include "model/lowering.h"
 
 #include <algorithm>
 
 #include "core/heartbeat.h"
-#include "onnx/operators/call.h"
+#include "model/call.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 
 Item::Item(std::vector<Value> list)
     : list_(std::make_shared<std::vector<Value>>(std::move(list))), length_(list_->size()) {}
@@ -19,8 +19,8 @@ Item Item::appended(Value value) const {
   return longer;
 }
 
-Constants::Constants(const File& file) : tensors_(file.names.size()) {
-  for (const Weight& weight : file.weights) {
+Constants::Constants(const Network& network) : tensors_(network.names.size()) {
+  for (const Weight& weight : network.weights) {
     if (weight.name != kNone) tensors_[weight.name] = weight.tensor;
   }
 }
@@ -42,6 +42,13 @@ Tensor Constants::once(const Node& node, FunctionRef<Tensor()> make) {
   return tensor;
 }
 
+void Lowering::bind(Inputs inputs, const Value& seed) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    set(network.graph.inputs[i], b.cast(inputs[i], held_type(inputs[i].dtype())));
+  }
+  set(network.seed, seed);
+}
+
 const Item& Lowering::get(Id name) {
   Item& item = items_[name];
   if (name != kNone && !item.tensor && !item.is_sequence()) item.tensor = constants_.get(name);
@@ -55,8 +62,8 @@ void Lowering::as_node(const Node& node, FunctionRef<void()> step) {
     const Heartbeat silence;  // What a listener throws must not pass for the node's error.
     step();
   } catch (const Error& error) {
-    const bool misfits = error.code() == ErrorCode::invalid_argument;
-    fail(misfits ? misfit_ : error.code(), "node '{}' ({}): {}",
+    const bool mismatches = error.code() == ErrorCode::invalid_argument;
+    fail(mismatches ? mismatch_ : error.code(), "node '{}' ({}): {}",
          {printable(node.origin.name), node.definition->name, error.what()});
   }
 }
@@ -108,4 +115,4 @@ void Lowering::count_iteration() {
   }
 }
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model

@@ -1,27 +1,27 @@
 // A model's pipeline on an input whose end is not known yet.
 //
-// Exporters compute sizes from `Shape`, so nothing in a file says how it behaves at another length.
-// A stream therefore lowers the network at a long probe length, and checks that it computes its
-// rows alike at any other. The end is worked out by lowering it at the true length.
+// Exporters compute sizes from `Shape`, so nothing in a network says how it behaves at another
+// length. A stream therefore lowers the network at a long probe length, and checks that it computes
+// its rows alike at any other. The end is worked out by lowering it at the true length.
 #pragma once
 
 #include "convkit/stream.h"
-#include "onnx/bands.h"
+#include "model/bands.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 
 class Stream {
  public:
   /// Fails if the network cannot stream, as far as that shows before the first piece.
-  Stream(Engine& engine, std::shared_ptr<Network> network, const StreamOptions& options);
+  Stream(Engine& engine, std::shared_ptr<Planner> planner, const StreamOptions& options);
 
-  [[nodiscard]] const File& file() const { return network_->file(); }
+  [[nodiscard]] const Network& network() const { return planner_->network(); }
   [[nodiscard]] bool has_begun() const { return phase_ != Phase::fresh; }
 
-  /// `operands` has the file's inputs and then a tensor or none for each output. Each output
+  /// `operands` has the network's inputs and then a tensor or none for each output. Each output
   /// replaces its entry if `wants_results`. Returns the length of the first.
   Index push(Engine& engine, std::span<Tensor> operands, bool wants_results);
-  /// Gives each of the file's outputs.
+  /// Gives each of the network's outputs.
   std::vector<Tensor> flush(Engine& engine);
   void reset() { phase_ = Phase::fresh; }
   Index delay(Engine& engine);
@@ -49,19 +49,20 @@ class Stream {
   void run(Engine& engine, std::span<Tensor> outputs, Inputs inputs, bool wants_results);
   void check_running() const;
 
-  std::shared_ptr<Network> network_;
-  std::shared_ptr<Network::State> state_;
+  std::shared_ptr<Planner> planner_;
+  std::shared_ptr<Planner::State> state_;
   std::size_t axis_ = 0;
   std::optional<Index> length_;
   /// Without `length_`, the most rows for which the pipeline holds.
   Index longest_ = kEndless;
   std::optional<Index> max_memory_;
-  /// For each of the file's inputs, whether it arrives in pieces.
+  /// For each of the network's inputs, whether it arrives in pieces.
   std::vector<bool> is_cut_;
-  /// For each of the file's outputs, its place among the segment's.
+  /// For each of the network's outputs, its place among the segment's.
   std::vector<std::size_t> outputs_;
 
-  /// What the pipeline was made for: the file's inputs, and the segment's with their places there.
+  /// What the pipeline was made for: the network's inputs, and the segment's with their places
+  /// there.
   std::vector<InputSpec> planned_;
   std::vector<InputSpec> specs_;
   std::vector<std::size_t> places_;
@@ -76,4 +77,4 @@ class Stream {
   Index arrived_ = 0;
 };
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model

@@ -1,10 +1,10 @@
 // What a lowering function reads of its node.
 #pragma once
 
-#include "onnx/lowering.h"
-#include "onnx/operators/definition.h"
+#include "model/lowering.h"
+#include "model/operator.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 
 /// One node while it is lowered.
 class Call {
@@ -24,7 +24,7 @@ class Call {
   [[nodiscard]] std::size_t rank() const { return shape().size(); }
   /// The size of the first input's second axis, which must exist.
   [[nodiscard]] Index channels() const;
-  [[nodiscard]] Index opset() const { return node.opset; }
+  [[nodiscard]] Index version() const { return node.version; }
   /// An int64 scalar that differs from run to run.
   [[nodiscard]] const Value& seed() const;
 
@@ -42,8 +42,8 @@ class Call {
   [[nodiscard]] Value tensor(const char* name) const;
   /// The attribute "axis", resolved for the first input.
   [[nodiscard]] std::size_t axis(Index otherwise) const;
-  /// A list from the attribute `name` or, as newer opsets have it, from the input at `place`. It is
-  /// empty if there is neither.
+  /// A list from the attribute `name` or, as newer versions have it, from the input at `place`. It
+  /// is empty if there is neither.
   [[nodiscard]] std::vector<Index> integers(const char* name, std::size_t place = kNone) const;
   [[nodiscard]] std::vector<double> reals(const char* name, std::size_t place = kNone) const;
   /// The input at `place`, a list of sizes, as a shape.
@@ -64,4 +64,4 @@ class Call {
 /// Fails unless the list `name`, which has `count` entries, has `expected`.
 void expect_count(const char* name, std::size_t count, std::size_t expected);
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model

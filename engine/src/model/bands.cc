@@ -1,4 +1,4 @@
-#include "onnx/bands.h"
+#include "model/bands.h"
 
 #include <algorithm>
 
@@ -7,14 +7,14 @@
 #include "graph/layout.h"
 #include "graph/passes/passes.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 namespace {
 
 using graph::Pipeline;
 
-bool can_allocate(Network& network, FunctionRef<void()> allocate) {
+bool can_allocate(Planner& planner, FunctionRef<void()> allocate) {
   try {
-    network.budget().make_room_for(allocate);
+    planner.budget().make_room_for(allocate);
     return true;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory) throw;
@@ -39,15 +39,15 @@ std::vector<InputSpec> specs_for(const Program::Step& segment, Inputs inputs, co
 
 }  // namespace
 
-std::unique_ptr<Pipeline> lower_pipeline(Engine& engine, const Network& network,
-                                         Network::State& state, const Program::Step& segment,
+std::unique_ptr<Pipeline> lower_pipeline(Engine& engine, const Planner& planner,
+                                         Planner::State& state, const Program::Step& segment,
                                          std::span<const InputSpec> inputs, std::size_t axis,
                                          graph::SizeTests* tests) {
   const Heartbeat silence;
   graph::Graph graph(engine);
   graph.keeps_crops = true;
   graph.size_tests = tests;
-  network.lower(graph, state, segment, inputs);
+  planner.lower(graph, state, segment, inputs);
   graph.size_tests = nullptr;
   graph::apply_rules(graph, graph::kRules);
   return std::make_unique<Pipeline>(graph, axis);
@@ -63,9 +63,10 @@ void check_max_memory(std::optional<Index> max_memory) {
   if (max_memory.value_or(0) < 0) fail("maxMemory must be 0 or more, got {}", {*max_memory});
 }
 
-std::vector<Tensor> allocate_outputs(Network& network, const graph::Plan& plan) {
-  std::vector<Tensor> outputs;
-  if (can_allocate(network, [&] { outputs = plan.allocate_outputs(); })) return outputs;
+Tensor allocate_output(Planner& planner, const graph::Plan& plan, std::size_t index) {
+  Tensor output;
+  const Type& own = plan.output_types()[index];
+  if (can_allocate(planner, [&] { output = allocate(own.shape, own.dtype); })) return output;
   Index bytes = 0;
   for (const Type& type : plan.output_types()) {
     bytes = checked_add(bytes, element_count(type.shape) * element_size(type.dtype));
@@ -77,12 +78,12 @@ std::vector<Tensor> allocate_outputs(Network& network, const graph::Plan& plan) 
       {bytes});
 }
 
-std::unique_ptr<Pipeline> reserve_or_cut(Engine& engine, Network& network, Network::State& state,
+std::unique_ptr<Pipeline> reserve_or_cut(Engine& engine, Planner& planner, Planner::State& state,
                                          const Program::Step& segment, const graph::Plan& plan,
                                          Inputs inputs, Inputs outputs, Buffer& arena,
                                          std::optional<Index> max_memory) {
   const Index whole = plan.arena_bytes();
-  const auto reserves = [&] { return can_allocate(network, [&] { arena.reserve(whole); }); };
+  const auto reserves = [&] { return can_allocate(planner, [&] { arena.reserve(whole); }); };
   const bool is_large = whole > max_memory.value_or(kLargestWholeRun);
   if (!is_large && reserves()) return nullptr;
 
@@ -99,7 +100,7 @@ std::unique_ptr<Pipeline> reserve_or_cut(Engine& engine, Network& network, Netwo
   for (std::size_t axis = 0; axis < largest.size() && least > aim.value_or(whole / 2); ++axis) {
     if (largest[axis] < 2) continue;
     try {
-      auto pipeline = lower_pipeline(engine, network, state, segment,
+      auto pipeline = lower_pipeline(engine, planner, state, segment,
                                      specs_for(segment, inputs, largest, axis), axis);
       const Index bytes = pipeline->fit(aim);
       if (bytes >= least) continue;
@@ -113,8 +114,8 @@ std::unique_ptr<Pipeline> reserve_or_cut(Engine& engine, Network& network, Netwo
   }
   if (best && least <= max_memory.value_or(whole)) {
     arena = Buffer();
-    if (can_allocate(network, [&] { best->allocate(); })) {
-      network.prepare(engine, *best);
+    if (can_allocate(planner, [&] { best->allocate(); })) {
+      planner.prepare(engine, *best);
       for (std::size_t i = 0; i < inputs.size(); ++i) {
         if (best->inputs[i] != kNone) best->stages[best->inputs[i]].outside = view_of(inputs[i]);
       }
@@ -135,29 +136,21 @@ std::unique_ptr<Pipeline> reserve_or_cut(Engine& engine, Network& network, Netwo
        {whole, max_memory && is_large ? "maxMemory" : "can be allocated", why});
 }
 
-Index memory_for(Engine& engine, Network& network, const std::map<std::string, Shape>& shapes) {
-  const File& file = network.file();
+Index memory_for(Engine& engine, Planner& planner, const std::map<std::string, Shape>& shapes) {
+  const Network& network = planner.network();
   NamedTensors named;
   for (const auto& [name, shape] : shapes) {
-    const auto info = std::ranges::find(file.inputs, name, &TensorInfo::name);
-    named[name] = make_placeholder(shape, info != file.inputs.end() ? info->dtype : DType{}, 0);
+    const auto info = std::ranges::find(network.inputs, name, &TensorInfo::name);
+    named[name] = make_placeholder(shape, info != network.inputs.end() ? info->dtype : DType{}, 0);
   }
-  const std::vector<Tensor> inputs = network.checked_inputs(named);
-  const Program::Step& segment = network.program().steps[0];
   std::vector<InputSpec> specs;
-  for (const Program::Input& input : segment.inputs) {
-    Type& type = specs.emplace_back(Type{DType::int64}).type;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (file.graph.inputs[i] == input.name) {
-        type = {held_type(inputs[i].dtype()), inputs[i].shape()};
-      }
-    }
-  }
+  for (const Tensor& input : network.checked_inputs(named))
+    specs.emplace_back(engine, input, false);
   graph::Graph graph(engine);
-  network.lower(graph, *network.state(), segment, specs);
+  planner.lower(graph, *planner.state(), planner.program().steps[0], planner.specs_for(specs));
   graph::optimize_for_plan(graph);
   std::vector<Index> offsets;
   return assign_arena(graph, lay_out(graph), offsets);
 }
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model

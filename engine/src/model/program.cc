@@ -1,11 +1,11 @@
-#include "onnx/program.h"
+#include "model/program.h"
 
 #include <algorithm>
 #include <map>
 
-#include "onnx/operators/definition.h"
+#include "model/operator.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 namespace {
 
 using Role = InputRule::Role;
@@ -36,16 +36,16 @@ class Partition {
  public:
   /// With `cuts_sequences`, every operator on sequences runs between segments, so that no sequence
   /// passes into or out of a plan.
-  Partition(const File& file, bool cuts_sequences)
-      : cuts_sequences_(cuts_sequences), names_(file.names.size()) {
-    for (const Weight& weight : file.weights) {
+  Partition(const Network& network, bool cuts_sequences)
+      : cuts_sequences_(cuts_sequences), names_(network.names.size()) {
+    for (const Weight& weight : network.weights) {
       if (weight.name != kNone) names_[weight.name].is_constant = true;
     }
-    for (std::size_t i = 0; i < file.inputs.size(); ++i) {
-      names_[file.graph.inputs[i]].varies = !is_setting(file.inputs[i]);
+    for (std::size_t i = 0; i < network.inputs.size(); ++i) {
+      names_[network.graph.inputs[i]].varies = !is_setting(network.inputs[i]);
     }
-    names_[file.seed].varies = true;
-    analyse(file.graph);
+    names_[network.seed].varies = true;
+    analyse(network.graph);
   }
 
   Program program_for(const Body& body, bool is_main = false) {
@@ -138,8 +138,8 @@ class Partition {
       for (const Body& inner : node.bodies) {
         for (const Id name : inner.outputs) varies = varies || names_[name].varies;
       }
-      // Branches, loops and Identity may hand a sequence on.
-      const bool hands_on = !node.bodies.empty() || node.origin.op == "Identity";
+      // Branches and loops may also hand a sequence on.
+      const bool hands_on = !node.bodies.empty() || node.definition->role(0) == Role::passed;
       const bool gives_sequence = behaviour == Behaviour::sequences || (hands_on && sees_sequence);
       alone = alone || (cuts_sequences_ && gives_sequence);
       needs_cut = needs_cut || alone;
@@ -217,16 +217,27 @@ class Partition {
 
 }  // namespace
 
-Program make_program(const File& file, Id& segment_count) {
+Program make_program(const Network& network, Id& segment_count) {
   const auto attempt = [&](bool cuts_sequences) {
-    Partition partition(file, cuts_sequences);
-    Program program = partition.program_for(file.graph, true);
+    Partition partition(network, cuts_sequences);
+    Program program = partition.program_for(network.graph, true);
     segment_count = partition.segment_count;
     return program;
   };
   Program program = attempt(false);
-  return program.steps.size() == 1 || !has_sequences(file.graph) ? std::move(program)
-                                                                 : attempt(true);
+  if (program.steps.size() > 1 && has_sequences(network.graph)) program = attempt(true);
+  const auto place_in = [](const std::vector<Id>& names, Id name) {
+    const auto found = std::ranges::find(names, name);
+    return found != names.end() ? static_cast<Id>(found - names.begin()) : kNone;
+  };
+  Program::Step& first = program.steps[0];
+  for (Program::Input& input : first.inputs)
+    input.place = place_in(network.graph.inputs, input.name);
+  if (program.steps.size() == 1 && first.outputs.size() == network.outputs.size()) {
+    for (const Id name : first.outputs)
+      first.places.push_back(place_in(network.graph.outputs, name));
+  }
+  return program;
 }
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model

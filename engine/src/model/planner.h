@@ -1,6 +1,7 @@
-// A loaded file, and the plans for the input sizes that it has seen.
+// A network, and the plans for the input sizes that it has seen.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -8,10 +9,10 @@
 #include "conv/weight_budget.h"
 #include "graph/pipeline.h"
 #include "graph/plan.h"
-#include "onnx/lowering.h"
-#include "onnx/program.h"
+#include "model/lowering.h"
+#include "model/program.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 
 /// What a plan assumes about one of its inputs. With `elements`, it takes those for a constant.
 struct InputSpec {
@@ -26,39 +27,56 @@ struct InputSpec {
 /// How many plans a segment keeps. They share their weights and their arena, so each is small.
 inline constexpr std::size_t kMostPlans = 8;
 
-class Network {
+/// A segment, planned for some inputs.
+struct SegmentPlan {
+  std::vector<InputSpec> inputs;
+  /// What `Planner::lower` returned.
+  std::vector<Id> forwarded;
+  graph::Plan plan;
+
+  /// Whether it serves these inputs, once their 16-bit floats are widened.
+  [[nodiscard]] bool fits(Engine& engine, Inputs given) const;
+};
+
+/// Moves the last item that `matches` to the end of a list in LRU order. Returns whether there is
+/// one.
+template <class Item, class Match>
+bool use_newest(std::vector<Item>& list, const Match& matches) {
+  for (auto item = list.end(); item != list.begin();) {
+    if (!matches(*--item)) continue;
+    std::rotate(item, item + 1, list.end());
+    return true;
+  }
+  return false;
+}
+
+class Planner {
  public:
   /// What follows from the present values of the weights.
   struct State {
-    struct Entry {
-      std::vector<InputSpec> inputs;
-      std::shared_ptr<const graph::Plan> plan;
-      /// What `lower` returned.
-      std::vector<Id> forwarded;
-    };
-
-    State(const File& file, Id segments) : constants(file), plans(segments) {}
+    State(const Network& network, Id segments) : constants(network), plans(segments) {}
 
     Constants constants;
     /// For each segment, its plans in LRU order, newest last.
-    std::vector<std::vector<Entry>> plans;
+    std::vector<std::vector<std::shared_ptr<const SegmentPlan>>> plans;
   };
 
-  /// `file` has all its data. A trial lowering refuses now what would fail on every run.
-  Network(Engine& engine, File file);
+  /// A trial lowering refuses now what would fail on every run.
+  Planner(Engine& engine, std::shared_ptr<Network> network);
 
-  [[nodiscard]] const File& file() const { return file_; }
+  [[nodiscard]] const Network& network() const { return network_; }
   [[nodiscard]] const Program& program() const { return program_; }
   /// The code of an error that a node raises for its inputs.
-  [[nodiscard]] ErrorCode misfit() const;
+  [[nodiscard]] ErrorCode mismatch() const;
   /// Whether any node draws random numbers.
   [[nodiscard]] bool reads_seed() const { return reads_seed_; }
   [[nodiscard]] WeightBudget& budget() const { return *cache_.budget; }
   /// A seed that no earlier run had, in this process or another.
   Index next_seed() { return seeds_++; }
 
-  /// `named` in the file's order. An error names what the model expects.
-  [[nodiscard]] std::vector<Tensor> checked_inputs(const NamedTensors& named) const;
+  /// What the first segment is lowered with, for the network's inputs of these types. Its seed
+  /// stays open.
+  [[nodiscard]] std::vector<InputSpec> specs_for(std::span<const InputSpec> inputs) const;
 
   [[nodiscard]] std::shared_ptr<State> state();
   /// Starts a new state, because weights have been overwritten. Packed weights are kept for those
@@ -70,11 +88,9 @@ class Network {
   /// what it carries unchanged. The first segment has none.
   std::vector<Id> lower(graph::Graph& graph, State& state, const Program::Step& segment,
                         std::span<const InputSpec> inputs) const;
-  /// Sets `forwarded`, unless it is null, to what `lower` returns.
-  std::shared_ptr<const graph::Plan> plan_for(Engine& engine, State& state,
-                                              const Program::Step& segment, Inputs inputs,
-                                              std::vector<Id>* forwarded = nullptr);
-  /// Plans another graph of this file, with the same packed weights.
+  std::shared_ptr<const SegmentPlan> plan_for(Engine& engine, State& state,
+                                              const Program::Step& segment, Inputs inputs);
+  /// Plans another graph of this network, with the same packed weights.
   std::shared_ptr<const graph::Plan> plan(const graph::Graph& graph);
   /// Gives a pipeline those packed weights, as `Pipeline::prepare` does.
   void prepare(Engine& engine, graph::Pipeline& pipeline, Index slack = 0);
@@ -89,10 +105,11 @@ class Network {
   std::vector<Type> try_lowering(Engine& engine, Index batch, Index size);
   void describe_outputs(const std::vector<Type>& first, const std::vector<Type>& second);
 
-  File file_;
+  std::shared_ptr<Network> owner_;
+  Network& network_;
   Id segment_count_ = 0;
   Program program_;
-  /// Whether the file leaves any size open, so that a misfit may be the caller's.
+  /// Whether the network leaves any size open, so that a mismatch may be the caller's.
   bool is_dynamic_ = false;
   bool reads_seed_ = false;
   std::atomic<Index> seeds_ = 0;
@@ -105,4 +122,4 @@ class Network {
   Buffer arena_;
 };
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model

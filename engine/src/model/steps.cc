@@ -1,9 +1,9 @@
-#include "onnx/steps.h"
+#include "model/steps.h"
 
 #include "core/fail.h"
 #include "core/heartbeat.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 namespace {
 
 bool is_watched(const RunOptions& options) {
@@ -47,4 +47,4 @@ void check_cancel(const RunOptions& options, std::size_t done, std::size_t total
   fail(ErrorCode::aborted, "cancelled after {} of {} layers", {done, total});
 }
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model

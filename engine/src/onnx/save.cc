@@ -1,6 +1,6 @@
-// Writes new weights into a copy of an ONNX file. All else stays byte for byte, so that fields
-// which convkit does not read survive. Field numbers are those of onnx.proto.
-#include "onnx/rewrite_file.h"
+// New weights go into a copy of the file that was loaded. All else stays byte for byte, so that
+// fields which convkit does not read survive. Field numbers are those of onnx.proto.
+#include "onnx/save.h"
 
 #include <algorithm>
 #include <map>
@@ -49,10 +49,7 @@ std::string with_overrides(const File& file, std::string_view graph) {
   return result;
 }
 
-/// The weights that are stored in another type than the file's.
-using NewTypes = std::map<const Weight*, DType>;
-
-DType type_to_store(Engine& engine, const File& file, const Weight& weight,
+DType type_to_store(Engine& engine, const File& file, const StoredWeight& weight,
                     std::optional<DType> asked) {
   const DType type = asked.value_or(weight.stored);
   if (type == weight.tensor.dtype()) return type;
@@ -71,20 +68,20 @@ DType type_to_store(Engine& engine, const File& file, const Weight& weight,
   return type;
 }
 
-class Writer {
+class Rewriter {
  public:
-  Writer(Engine& engine, const File& file, const std::vector<const Weight*>& changed,
-         const NewTypes& new_types)
+  Rewriter(Engine& engine, const File& file, const std::vector<const StoredWeight*>& changed,
+           const NewTypes& new_types)
       : engine_(engine), file_(file), new_types_(new_types) {
     Index bytes = 0;
-    const auto add = [&](const Weight& weight) {
+    const auto add = [&](const StoredWeight& weight) {
       const bool added = weight.end == 0
                              ? copies_.emplace(file.names[weight.name].text, &weight).second
                              : places_.emplace(weight.begin, &weight).second;
       if (added) bytes += weight.tensor.size() * element_size(type_of(weight));
     };
-    for (const Weight* weight : changed) add(*weight);
-    for (const Weight& weight : file.weights) {
+    for (const StoredWeight* weight : changed) add(*weight);
+    for (const StoredWeight& weight : file.stored_weights) {
       if (weight.tensor && (weight.end == 0 || !weight.location.empty())) add(weight);
     }
     check_file_length(bytes);
@@ -104,9 +101,10 @@ class Writer {
             places_.find(static_cast<std::size_t>(field.payload.data() - file_.source.data()));
         if (found == places_.end()) return;
         content = tensor(*found->second, text_in(field.payload, kTensorName));
-      } else if (const Weight* copy = *inner == Level::node && level == Level::graph && depth == 1
-                                          ? copy_made_by(field.payload)
-                                          : nullptr) {
+      } else if (const StoredWeight* copy =
+                     *inner == Level::node && level == Level::graph && depth == 1
+                         ? copy_made_by(field.payload)
+                         : nullptr) {
         content = constant(*copy);
       } else {
         content = rewritten(field.payload, *inner, depth + 1);
@@ -139,22 +137,22 @@ class Writer {
     return std::nullopt;
   }
 
-  [[nodiscard]] const Weight* copy_made_by(std::string_view node) const {
+  [[nodiscard]] const StoredWeight* copy_made_by(std::string_view node) const {
     const auto found = copies_.find(text_in(node, kNodeOutput));
     return found == copies_.end() ? nullptr : found->second;
   }
 
-  [[nodiscard]] DType type_of(const Weight& weight) const {
+  [[nodiscard]] DType type_of(const StoredWeight& weight) const {
     const auto found = new_types_.find(&weight);
     return found == new_types_.end() ? weight.stored : found->second;
   }
 
-  std::string tensor(const Weight& weight, std::string_view name) {
+  std::string tensor(const StoredWeight& weight, std::string_view name) {
     return tensor_message(engine_, view_of(weight.tensor), type_of(weight), name);
   }
 
   /// A `Constant` node, in place of the `Identity` that named a copy.
-  std::string constant(const Weight& weight) {
+  std::string constant(const StoredWeight& weight) {
     enum : std::uint8_t { kOperator = 4, kAttribute = 5, kName = 1, kTensor = 5, kType = 20 };
     std::string attribute;
     add_bytes(attribute, kName, "value");
@@ -171,24 +169,30 @@ class Writer {
   const File& file_;
   const NewTypes& new_types_;
   /// The weights to write, by where they begin in the file, or for copies by name.
-  std::map<std::size_t, const Weight*> places_;
-  std::map<std::string_view, const Weight*> copies_;
+  std::map<std::size_t, const StoredWeight*> places_;
+  std::map<std::string_view, const StoredWeight*> copies_;
 };
 
 }  // namespace
 
-std::vector<std::uint8_t> rewrite_file(Engine& engine, const File& file,
-                                       const std::vector<const Weight*>& changed,
-                                       std::optional<DType> type) {
+std::vector<std::uint8_t> save_file(Engine& engine, const File& file,
+                                    const std::vector<const Weight*>& trained,
+                                    std::optional<DType> type) {
   NewTypes new_types;
+  std::vector<const StoredWeight*> changed;
   std::vector<Retyped> retyped;
-  for (const Weight* weight : changed) {
+  for (const Weight* each : trained) {
+    const StoredWeight* weight =
+        changed.emplace_back(file.stored_weights.data() + (each - file.weights.data()));
     const DType stored = type_to_store(engine, file, *weight, type);
     if (stored == weight->stored) continue;
     new_types[weight] = stored;
     retyped.push_back({file.names[weight->name].text, weight->stored, stored});
   }
-  std::string bytes = Writer(engine, file, changed, new_types).rewritten(file.source, Level::model);
+  std::string bytes =
+      file.source.empty()
+          ? traced_model_message(engine, file, new_types)
+          : Rewriter(engine, file, changed, new_types).rewritten(file.source, Level::model);
   if (!retyped.empty()) bytes = insert_casts(bytes, retyped);
   return {bytes.begin(), bytes.end()};
 }

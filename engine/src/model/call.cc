@@ -1,17 +1,15 @@
-#include "onnx/operators/call.h"
+#include "model/call.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 
 Call::Call(Lowering& lowering, const Node& node) : lowering(lowering), b(lowering.b), node(node) {
   using Role = InputRule::Role;
-  const Behaviour behaviour = node.definition->behaviour;
-  const bool passes_sequences =
-      behaviour == Behaviour::loops || node.definition->name == std::string_view("Identity");
   std::optional<DType> common;
   for (std::size_t place = 0; place < inputs(); ++place) {
     if (node.inputs[place] == kNone) continue;
     const Role role = node.definition->role(place);
-    const bool takes_either = passes_sequences && role == Role::any;
+    const bool takes_either = role == Role::passed ||
+                              (role == Role::any && node.definition->behaviour == Behaviour::loops);
     if (!takes_either && item(place).is_sequence() != (role == Role::sequence)) {
       fail("input {} must {}be a sequence", {place, role == Role::sequence ? "" : "not "});
     }
@@ -44,7 +42,7 @@ Index Call::channels() const {
   return shape()[1];
 }
 
-const Value& Call::seed() const { return lowering.get(lowering.file.seed).tensor; }
+const Value& Call::seed() const { return lowering.get(lowering.network.seed).tensor; }
 
 bool Call::wants(std::size_t output) const {
   return output < node.outputs.size() && node.outputs[output] != kNone;
@@ -70,7 +68,7 @@ std::span<const std::string> Call::texts(const char* name) const {
 }
 
 Value Call::tensor(const char* name) const {
-  return has(name) ? lowering.file.weights[static_cast<std::size_t>(integer(name))].tensor
+  return has(name) ? lowering.network.weights[static_cast<std::size_t>(integer(name))].tensor
                    : Value();
 }
 
@@ -106,4 +104,4 @@ void expect_count(const char* name, std::size_t count, std::size_t expected) {
   if (count != expected) fail("{} has {} entries, expected {}", {name, count, expected});
 }
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model

@@ -1,4 +1,4 @@
-#include "onnx/network.h"
+#include "model/planner.h"
 
 #include <algorithm>
 
@@ -8,20 +8,20 @@
 #include "core/tensor_state.h"
 #include "graph/passes/passes.h"
 
-namespace convkit::detail::onnx {
+namespace convkit::detail::model {
 namespace {
 
 /// A larger arena is freed after its run; a smaller one stays, with its pages mapped.
 constexpr Index kLargestKeptArena = Index{256} << 20;
 
 /// Winograd may serve a weight with several input channels and several taps.
-std::shared_ptr<WeightBudget> budget_for(const File& file) {
+std::shared_ptr<WeightBudget> budget_for(const Network& network) {
   std::vector<Index> layers;
-  for (const Weight& weight : file.weights) {
-    const Shape& shape = weight.shape;
-    if (!weight.tensor || shape.size() < 3) continue;
+  for (const Weight& weight : network.weights) {
+    if (!weight.tensor || weight.tensor.shape().size() < 3) continue;
+    const Shape& shape = weight.tensor.shape();
     if (shape[1] < 2 || weight.tensor.size() <= shape[0] * shape[1]) continue;
-    layers.push_back(weight.tensor.size() * (weight.stored == DType::float64 ? 8 : 4));
+    layers.push_back(weight.tensor.size() * (weight.tensor.dtype() == DType::float64 ? 8 : 4));
   }
   return std::make_shared<WeightBudget>(layers);
 }
@@ -42,42 +42,56 @@ bool InputSpec::fits(Engine& engine, const Tensor& input) const {
          (!elements || same_elements(engine, elements, input));
 }
 
-Network::Network(Engine& engine, File file)
-    : file_(std::move(file)), program_(make_program(file_, segment_count_)) {
-  cache_.budget = budget_for(file_);
-  is_dynamic_ = file_.is_overridden || program_.steps.size() > 1 ||
-                std::ranges::any_of(file_.inputs, is_open) ||
-                std::ranges::any_of(program_.steps[0].inputs, &Program::Input::is_known);
-  reads_seed_ = file_.names[file_.seed].is_needed;
-  // The highest bits stay clear, so that counting runs and iterations never overflows.
-  if (reads_seed_) seeds_ = static_cast<Index>(platform::entropy() >> 2);
-  // Most networks take this size, for the axes that the file leaves open.
-  const std::vector<Type> types = try_lowering(engine, 1, 256);
-  if (file_.is_overridden) describe_outputs(types, try_lowering(engine, 2, 320));
+bool SegmentPlan::fits(Engine& engine, Inputs given) const {
+  return std::ranges::equal(inputs, given, [&](const InputSpec& spec, const Tensor& input) {
+    return spec.type.dtype == held_type(input.dtype()) && spec.type.shape == input.shape() &&
+           (!spec.elements || same_elements(engine, spec.elements, input));
+  });
 }
 
-ErrorCode Network::misfit() const {
+Planner::Planner(Engine& engine, std::shared_ptr<Network> network)
+    : owner_(std::move(network)),
+      network_(*owner_),
+      program_(make_program(network_, segment_count_)) {
+  cache_.budget = budget_for(network_);
+  is_dynamic_ = network_.is_overridden || program_.steps.size() > 1 ||
+                std::ranges::any_of(network_.inputs, is_open) ||
+                std::ranges::any_of(program_.steps[0].inputs, &Program::Input::is_known);
+  reads_seed_ = network_.names[network_.seed].is_needed;
+  // The highest bits stay clear, so that counting runs and iterations never overflows.
+  if (reads_seed_) seeds_ = static_cast<Index>(platform::entropy() >> 2);
+  // Most networks take this size, for their open axes.
+  const std::vector<Type> types = try_lowering(engine, 1, 256);
+  if (network_.is_overridden) describe_outputs(types, try_lowering(engine, 2, 320));
+}
+
+ErrorCode Planner::mismatch() const {
   return is_dynamic_ ? ErrorCode::invalid_argument : ErrorCode::bad_model;
 }
 
-std::vector<Type> Network::try_lowering(Engine& engine, Index batch, Index size) {
-  const Program::Step& segment = program_.steps[0];
+std::vector<InputSpec> Planner::specs_for(std::span<const InputSpec> inputs) const {
+  std::vector<InputSpec> specs;
+  for (const Program::Input& input : program_.steps[0].inputs) {
+    Type& type =
+        specs.emplace_back(input.place != kNone ? inputs[input.place] : InputSpec({DType::int64}))
+            .type;
+    type.dtype = held_type(type.dtype);
+  }
+  return specs;
+}
+
+std::vector<Type> Planner::try_lowering(Engine& engine, Index batch, Index size) {
   std::vector<InputSpec> inputs;
-  for (const Program::Input& input : segment.inputs) {
-    Type& type = inputs.emplace_back(Type{DType::int64}).type;
-    if (input.name == file_.seed) continue;
-    const auto place =
-        std::ranges::find(file_.graph.inputs, input.name) - file_.graph.inputs.begin();
-    const TensorInfo& info = file_.inputs[static_cast<std::size_t>(place)];
-    type.dtype = held_type(info.dtype);
+  for (const TensorInfo& info : network_.inputs) {
+    Type& type = inputs.emplace_back(Type{info.dtype}).type;
     for (const TensorInfo::Axis& axis : info.shape) {
       type.shape.push_back(axis.size >= 0 ? axis.size : type.shape.empty() ? batch : size);
     }
   }
   std::vector<Type> types;
   try {
-    graph::Graph graph(engine, file_.bytes + (1 << 16));
-    lower(graph, *state(), segment, inputs);
+    graph::Graph graph(engine, network_.bytes + (1 << 16));
+    lower(graph, *state(), program_.steps[0], specs_for(inputs));
     for (const Value& output : graph.outputs()) types.push_back({output.dtype(), output.shape()});
   } catch (const graph::OverBudget&) {
     return {};  // The rest waits for the first run.
@@ -89,16 +103,16 @@ std::vector<Type> Network::try_lowering(Engine& engine, Index batch, Index size)
 }
 
 // An axis is dynamic unless both trials give it the same size.
-void Network::describe_outputs(const std::vector<Type>& first, const std::vector<Type>& second) {
+void Planner::describe_outputs(const std::vector<Type>& first, const std::vector<Type>& second) {
   const std::vector<Id>& names = program_.steps[0].outputs;
-  for (std::size_t i = 0; i < file_.outputs.size(); ++i) {
-    TensorInfo& info = file_.outputs[i];
-    const auto place =
-        static_cast<std::size_t>(std::ranges::find(names, file_.graph.outputs[i]) - names.begin());
+  for (std::size_t i = 0; i < network_.outputs.size(); ++i) {
+    TensorInfo& info = network_.outputs[i];
+    const auto place = static_cast<std::size_t>(
+        std::ranges::find(names, network_.graph.outputs[i]) - names.begin());
     const std::vector<Type>& known = first.empty() ? second : first;
     if (place >= known.size()) continue;
     const Type& type = known[place];
-    if (!file_.typed_outputs[i]) info.dtype = type.dtype;
+    if (!network_.typed_outputs[i]) info.dtype = type.dtype;
     const Shape& other = first.empty() || second.empty() ? type.shape : second[place].shape;
     if (info.has_shape || other.size() != type.shape.size()) continue;
     info.has_shape = true;
@@ -109,13 +123,13 @@ void Network::describe_outputs(const std::vector<Type>& first, const std::vector
   }
 }
 
-std::shared_ptr<Network::State> Network::state() {
+std::shared_ptr<Planner::State> Planner::state() {
   const std::scoped_lock lock(mutex_);
-  if (!state_) state_ = std::make_shared<State>(file_, segment_count_);
+  if (!state_) state_ = std::make_shared<State>(network_, segment_count_);
   return state_;
 }
 
-void Network::weights_changed(bool is_unversioned) {
+void Planner::weights_changed(bool is_unversioned) {
   const std::scoped_lock lock(mutex_);
   if (state_) earlier_state_ = std::exchange(state_, nullptr);
   if (!is_unversioned) return;
@@ -123,9 +137,9 @@ void Network::weights_changed(bool is_unversioned) {
   cache_.clear();
 }
 
-std::vector<Id> Network::lower(graph::Graph& graph, State& state, const Program::Step& segment,
+std::vector<Id> Planner::lower(graph::Graph& graph, State& state, const Program::Step& segment,
                                std::span<const InputSpec> inputs) const {
-  Lowering lowering(graph, file_, state.constants, misfit());
+  Lowering lowering(graph, network_, state.constants, mismatch());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Value input = graph.add_input(inputs[i].type.shape, inputs[i].type.dtype);
     lowering.set(segment.inputs[i].name, inputs[i].elements ? inputs[i].elements : input);
@@ -136,7 +150,7 @@ std::vector<Id> Network::lower(graph::Graph& graph, State& state, const Program:
     const Value& output = lowering.get(name).tensor;
     if (!output) {
       fail(ErrorCode::unsupported, "output '{}' is a sequence",
-           {printable(file_.names[name].text)});
+           {printable(network_.names[name].text)});
     }
     const auto same = std::ranges::find_if(segment.inputs, [&](const Program::Input& input) {
       return segment.segment != 0 && is_same(lowering.get(input.name).tensor, output);
@@ -149,61 +163,52 @@ std::vector<Id> Network::lower(graph::Graph& graph, State& state, const Program:
   return forwarded;
 }
 
-std::shared_ptr<const graph::Plan> Network::plan_for(Engine& engine, State& state,
-                                                     const Program::Step& segment, Inputs inputs,
-                                                     std::vector<Id>* forwarded) {
+std::shared_ptr<const SegmentPlan> Planner::plan_for(Engine& engine, State& state,
+                                                     const Program::Step& segment, Inputs inputs) {
   const std::scoped_lock lock(mutex_);
-  std::vector<State::Entry>& entries = state.plans[segment.segment];
-  const auto newest = [&] {
-    if (forwarded != nullptr) *forwarded = entries.back().forwarded;
-    return entries.back().plan;
-  };
-  const auto fits = [&](const InputSpec& spec, const Tensor& input) {
-    return spec.fits(engine, input);
-  };
-  for (std::size_t i = entries.size(); i-- > 0;) {
-    if (!std::ranges::equal(entries[i].inputs, inputs, fits)) continue;
-    for (; i + 1 < entries.size(); ++i) std::swap(entries[i], entries[i + 1]);
-    return newest();
-  }
+  auto& plans = state.plans[segment.segment];
+  if (use_newest(plans, [&](const auto& plan) { return plan->fits(engine, inputs); }))
+    return plans.back();
   const Heartbeat silence;
   budget().is_short = false;
   std::vector<InputSpec> specs;
   specs.reserve(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    specs.emplace_back(engine, inputs[i], segment.inputs[i].is_known);
+    InputSpec& spec = specs.emplace_back(Type{held_type(inputs[i].dtype()), inputs[i].shape()});
+    if (segment.inputs[i].is_known)
+      spec.elements = copy_of(engine, view_of(inputs[i]), spec.type.dtype);
   }
   graph::Graph graph(engine);
-  std::vector<Id> sources = lower(graph, state, segment, specs);
+  std::vector<Id> forwarded = lower(graph, state, segment, specs);
   graph::optimize_for_plan(graph);
-  entries.push_back(
-      {std::move(specs), std::make_shared<const graph::Plan>(graph, cache_), std::move(sources)});
-  if (entries.size() > kMostPlans) entries.erase(entries.begin());
+  plans.push_back(std::make_shared<const SegmentPlan>(
+      SegmentPlan{std::move(specs), std::move(forwarded), {graph, cache_}}));
+  if (plans.size() > kMostPlans) plans.erase(plans.begin());
   earlier_state_.reset();
-  return newest();
+  return plans.back();
 }
 
-std::shared_ptr<const graph::Plan> Network::plan(const graph::Graph& graph) {
+std::shared_ptr<const graph::Plan> Planner::plan(const graph::Graph& graph) {
   const std::scoped_lock lock(mutex_);
   auto plan = std::make_shared<const graph::Plan>(graph, cache_);
   earlier_state_.reset();
   return plan;
 }
 
-void Network::prepare(Engine& engine, graph::Pipeline& pipeline, Index slack) {
+void Planner::prepare(Engine& engine, graph::Pipeline& pipeline, Index slack) {
   const Heartbeat silence;
   const std::scoped_lock lock(mutex_);
   pipeline.prepare(engine, cache_, slack);
 }
 
-Buffer Network::take_arena() {
+Buffer Planner::take_arena() {
   const std::scoped_lock lock(mutex_);
   return std::move(arena_);
 }
 
-void Network::keep_arena(Buffer arena) noexcept {
+void Planner::keep_arena(Buffer arena) noexcept {
   const std::scoped_lock lock(mutex_);
   if (arena.size() > arena_.size() && arena.size() <= kLargestKeptArena) arena_ = std::move(arena);
 }
 
-}  // namespace convkit::detail::onnx
+}  // namespace convkit::detail::model
