@@ -4,7 +4,11 @@ set(CONVKIT_SIMD "" CACHE STRING
     "The x86-64 instruction sets to build kernels for, of sse2;avx2;avx512. Empty means all.")
 set(CONVKIT_KERNEL_FLAGS "-O2" CACHE STRING "Flags for the kernels, in every build type")
 option(CONVKIT_INSTALL "Add convkit to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
+option(CONVKIT_FETCH_XNNPACK "Download XNNPACK, and link it statically in place of the system's" OFF)
 
+if(CONVKIT_FETCH_XNNPACK)
+  include(cmake/fetch_xnnpack.cmake)
+endif()
 include(cmake/flags.cmake)
 
 set(flags_sse2 -msse2)
@@ -65,7 +69,9 @@ endif()
 find_package(Threads REQUIRED)
 target_link_libraries(convkit PRIVATE Threads::Threads)
 
-include(cmake/xnnpack.cmake)
+if(NOT CONVKIT_FETCH_XNNPACK)
+  include(cmake/xnnpack.cmake)
+endif()
 set(dependencies "")
 if(xnnpack_libraries)
   set(sources src/xnnpack/backend.cc src/xnnpack/operator.cc src/xnnpack/shared_pool.cc)

@@ -36,7 +36,8 @@ await main(async () => {
   matching(/^js\/.*\.ts$/, () =>
     runTool('tsc', ['--strict', '--noEmit', '--emitDeclarationOnly', 'false']),
   );
-  await matching(/\.cc$/, (found) => {
+  // Only a compiler for Windows can read the files of a `windows` folder.
+  await matching(/^(?!.*\/windows\/).*\.cc$/, (found) => {
     say(`clang-tidy, on ${found.length} files`);
     return tidy(found);
   });

@@ -33,16 +33,19 @@ jobs:
   native:
     needs: wasm
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
         include:
-          # An addon needs the C library that it was built with or a newer one, so Linux is an old one.
-          - runner: ubuntu-22.04
+          # An addon needs the C library that it was built with or a newer one, so Linux is an old container.
+          - runner: ubuntu-24.04
+            container: ubuntu:22.04
             platforms: linux-x64
             cmake: -DCMAKE_C_COMPILER=gcc-12 -DCMAKE_CXX_COMPILER=g++-12
-          - runner: ubuntu-22.04-arm
+          - runner: ubuntu-24.04-arm
+            container: ubuntu:22.04
             platforms: linux-arm64
             cmake: -DCMAKE_C_COMPILER=gcc-12 -DCMAKE_CXX_COMPILER=g++-12
           - runner: macos-15
@@ -52,6 +55,8 @@ jobs:
             platforms: win32-x64
             cmake: -T ClangCL -DCMAKE_MSVC_RUNTIME_LIBRARY=MultiThreaded
     steps:
+      - if: matrix.container
+        run: apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y ca-certificates cmake g++-12 git make python3
       # The tests compare files byte for byte.
       - run: git config --global core.autocrlf false
       - uses: actions/checkout@v4

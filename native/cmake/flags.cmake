@@ -34,6 +34,10 @@ else()
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-fno-allow-store-data-races -fno-single-precision-constant)
+  if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
+    # glibc never unloads a plug-in that has a GNU-unique symbol.
+    add_compile_options(-fno-gnu-unique)
+  endif()
 endif()
 if(CONVKIT_X86_64)
   # Zig's driver has other names for processors, and lets no later flag undo -mno-sse3.

@@ -14,7 +14,9 @@ const BATCH = 6;
 function commandsIn(build) {
   const text = readFileSync(join(build, 'compile_commands.json'), 'utf8');
   // Clang refuses these flags of GCC's.
-  return JSON.parse(text.replace(/ -fno-(allow-store-data-races|single-precision-constant)/g, ''));
+  return JSON.parse(
+    text.replace(/ -fno-(allow-store-data-races|gnu-unique|single-precision-constant)/g, ''),
+  );
 }
 
 /** The commands for wasm/ and js/bindings, as plain Clang must be told them. */
