@@ -89,6 +89,11 @@ if(xnnpack_libraries)
   set_target_properties(convkit PROPERTIES CONVKIT_HAS_XNNPACK ON)
 endif()
 
+if(NOT BUILD_SHARED_LIBS AND CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
+  # The standard library's templates in our headers would give a plug-in GNU-unique symbols too.
+  target_compile_options(convkit INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
+endif()
+
 set(soversion ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 if(BUILD_SHARED_LIBS)
   target_compile_definitions(convkit PUBLIC CONVKIT_SHARED)

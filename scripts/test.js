@@ -6,6 +6,7 @@ import {
   exportPackaged,
   installOrtPackages,
 } from '../tests/onnx/exports.js';
+import { generateTypes } from './lib/declarations/generate.js';
 import { buildPackage, checkSize } from './lib/dist.js';
 import { buildPreset, configurePreset, NATIVE_PACKAGES, testPreset } from './lib/native.js';
 import { PLATFORM_SUITES } from '../tests/platforms/suites.js';
@@ -73,7 +74,10 @@ const SUITES = {
   desktop: {
     extra: true,
     packages: [...NATIVE_PACKAGES, 'make'],
-    run: () => runFolder('tests/docs/desktop'),
+    run() {
+      generateTypes();
+      runFolder('tests/docs/desktop');
+    },
   },
   'package-slow': {
     extra: true,

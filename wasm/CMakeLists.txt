@@ -6,30 +6,42 @@ add_compile_options(${abi_flags} -msimd128 -Oz -flto -fno-rtti)
 # for exceptions, and large frames compress badly. Inlining there costs 7 KB of the download.
 set(lto_flags -Wl,-mllvm,-inline-threshold=-20000 -Wl,-mllvm,-enable-merge-functions)
 
-add_library(convkit_engine OBJECT)
-convkit_add_engine(convkit_engine 1)
-convkit_precompile(convkit_engine)
+# Most of a file's time goes on headers and on the templates that its neighbours use too, so each
+# folder is one translation unit. The native build has each alone, and so finds a missing include.
+function(convkit_add_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  convkit_compile_as_engine(${target} 1)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    string(REGEX REPLACE "^.*/([^/]+)/[^/]+$" "\\1" folder "${source}")
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+endfunction()
+
+# Code is built for speed, unless it lies in one of the folders that only check, read and plan.
+set(engine "${PROJECT_SOURCE_DIR}/engine/src")
+set(cold_folders "/engine/src/(api|autodiff|graph|model|onnx|primitives|train)/")
+file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS "${engine}/*.cc")
+set(cold_sources ${hot_sources})
+list(FILTER cold_sources INCLUDE REGEX "${cold_folders}")
+list(FILTER hot_sources EXCLUDE REGEX "${cold_folders}|/engine/src/kernels/")
+convkit_add_objects(convkit_hot ${hot_sources})
+convkit_add_objects(convkit_cold ${cold_sources})
+target_compile_options(convkit_hot PRIVATE -Os "SHELL:-mllvm -inline-threshold=50")
 # Even at -Oz the compiler inlines calls whose own bytes compress better.
 set(cold_flags "SHELL:-mllvm -inline-threshold=-10")
-target_compile_options(convkit_engine PRIVATE ${cold_flags})
-# The code that runs once for each tile, or on each call however small, is built for speed.
-set(engine "${PROJECT_SOURCE_DIR}/engine/src")
-set(hot_sources conv/direct.cc conv/product.cc conv/winograd.cc conv/winograd_rows.cc core/copy.cc
-    core/engine.cc core/view.cc window/channelwise.cc window/region.cc window/tiling.cc)
-list(TRANSFORM hot_sources PREPEND "${engine}/")
-set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS "-Os;-mllvm;-inline-threshold=50")
+target_compile_options(convkit_cold PRIVATE ${cold_flags})
 # These define the public classes that a program with RTTI may derive from or catch.
 set_source_files_properties("${engine}/core/context.cc" "${engine}/core/fail.cc"
-                            PROPERTIES COMPILE_OPTIONS -frtti SKIP_PRECOMPILE_HEADERS ON)
+                            PROPERTIES COMPILE_OPTIONS -frtti)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/js/bindings/*.cc" module/*.cc)
-add_library(convkit_bindings OBJECT EXCLUDE_FROM_ALL ${binding_sources})
-convkit_compile_as_engine(convkit_bindings 1)
+convkit_add_objects(convkit_bindings ${binding_sources})
 target_compile_options(convkit_bindings PRIVATE ${cold_flags})
 target_include_directories(convkit_bindings PRIVATE module "${PROJECT_SOURCE_DIR}/js/bindings")
 # Embind then tells types apart without RTTI.
 target_compile_definitions(convkit_bindings PRIVATE EMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
-set_target_properties(convkit_bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+set_target_properties(convkit_bindings PROPERTIES EXCLUDE_FROM_ALL ON)
 
 # Kernels are vectorised and unrolled by hand. V8 allocates registers in the order of the code, so
 # that must stay the source's: LLVM's own order spills within a tile, and its strength reduction
@@ -39,7 +51,8 @@ set(kernel_flags -O2 -fno-lto -fno-unroll-loops -fno-vectorize -fno-slp-vectoriz
 
 # A library for one instruction set; further arguments are its compiler flags.
 function(convkit_add_wasm_library target)
-  add_library(${target} STATIC src/json.cc src/platform.cc $<TARGET_OBJECTS:convkit_engine>)
+  add_library(${target} STATIC src/json.cc src/platform.cc $<TARGET_OBJECTS:convkit_hot>
+              $<TARGET_OBJECTS:convkit_cold>)
   convkit_compile_as_engine(${target} 1)
   convkit_add_kernels(${target} 0 "${CMAKE_CURRENT_SOURCE_DIR}/src" ${kernel_flags} ${ARGN})
   target_compile_features(${target} PUBLIC cxx_std_20)

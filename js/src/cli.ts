@@ -141,10 +141,12 @@ async function check(path: string, flags: Flags): Promise<void> {
     layer.ms.toFixed(3),
     `${((100 * layer.ms) / layersMs).toFixed(1)}%`,
     layer.op,
+    layer.algorithm,
+    layer.dtype,
     list(layer.shape),
     layer.name,
   ]);
-  printTable([['ms', 'share', 'operators', 'result', 'name'], ...rows], 2);
+  printTable([['ms', 'share', 'operators', 'algorithm', 'type', 'result', 'name'], ...rows], 2);
   console.log('results:');
   printTable(Object.entries(outputs).map(([name, { dtype, shape }]) => [name, dtype, list(shape)]));
   const info = ck.info();

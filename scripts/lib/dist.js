@@ -172,6 +172,9 @@ export async function buildPackage({ binaries = BINARIES, quick = false, addon =
   return quick ? undefined : printSize();
 }
 
+export const isWholePackageBuilt = () =>
+  BINARIES.every((name) => existsSync(join(dist, `${name}.wasm`)));
+
 export function checkSize(bytes) {
   if (bytes > SIZE_LIMIT)
     throw new Stop(`the download is over its limit of ${SIZE_LIMIT / 1000} KB`);

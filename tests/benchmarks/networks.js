@@ -99,10 +99,11 @@ async function runSuite(suite, networks, threads, options) {
   try {
     for (const layer of networks) {
       const lanes = libraries.map((library) => ({ layer, library, threads }));
-      const [ours, theirs] = await race(hosts, lanes, options.ms);
+      if (suite === 'native') lanes.push({ ...lanes[0], variant: { algorithm: 'xnnpack' } });
+      const [ours, theirs, onXnnpack] = await race(hosts, lanes, options.ms);
       // The peak that Node can measure is WebAssembly's, which says nothing of the addon.
       const peak = suite === 'addon' ? NaN : await measurePeak(suite, hosts, threads);
-      rows.push({ name: layer.name, ours, theirs, peak });
+      rows.push({ name: layer.name, ours, theirs, onXnnpack, peak });
       say(`${suite}: ${layer.name}: ${(theirs.ms / ours.ms).toFixed(2)}`);
     }
   } finally {
@@ -119,10 +120,10 @@ function report(suite, rows) {
     status ? `${status}: ${note}` : Number(ms.toPrecision(3));
   const line = (...cells) => console.log(`| ${cells.join(' | ')} |`);
   console.log(peak ? `\nThe register-only peak is ${peak.toFixed(1)} GFLOP/s.\n` : '');
-  line(suite, 'convkit, ms', 'ONNX Runtime, ms', 'speed-up', 'of peak');
-  line('---', '---:', '---:', '---:', '---:');
+  line(suite, 'convkit, ms', 'ONNX Runtime, ms', 'speed-up', 'of peak', "'xnnpack', ms");
+  line('---', '---:', '---:', '---:', '---:', '---:');
   let logarithms = 0;
-  for (const { name, ours, theirs } of rows) {
+  for (const { name, ours, theirs, onXnnpack } of rows) {
     const ratio = theirs.ms / ours.ms;
     const share = Number(ours.note) / ours.ms / 1e6 / peak;
     line(
@@ -131,10 +132,11 @@ function report(suite, rows) {
       time(theirs),
       ratio.toFixed(2),
       share ? `${(100 * share).toFixed(0)}%` : '',
+      onXnnpack ? time(onXnnpack) : '',
     );
     logarithms += Math.log(ratio);
   }
-  line('geometric mean', '', '', Math.exp(logarithms / rows.length).toFixed(2), '');
+  line('geometric mean', '', '', Math.exp(logarithms / rows.length).toFixed(2), '', '');
   if (Number.isNaN(logarithms)) process.exitCode = 1;
 }
 

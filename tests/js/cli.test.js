@@ -70,7 +70,7 @@ test("each layer's time is its best, whichever run that came from", async () => 
     performance.now = () => runs;
     Model.prototype.profile = () => {
       const times = runs++ % 2 ? [1, 90] : [80, 3];
-      const layers = times.map((ms, i) => ({ name: 'layer' + i, op: 'Conv', shape: [], ms, flops: 0 }));
+      const layers = times.map((ms, i) => ({ name: 'layer' + i, op: 'Conv', algorithm: 'direct', dtype: 'float32', shape: [], ms, flops: 0 }));
       return { layers, outputs: {}, arenaBytes: 0 };
     };`,
   );

@@ -125,3 +125,21 @@ test("a worker's model has the same options, values and profile", async (t) => {
   plain.dispose();
   await assert.rejects(plain.profile({ x }), { code: 'disposed' });
 });
+
+test('a profile names the algorithm and the type of each layer', async () => {
+  const file = onnx({
+    inputs: { x: [1, 32, 32, 32] },
+    outputs: { y: null },
+    weights: { w: weight(32, 32, 3, 3) },
+    nodes: [['Conv', 'x w', 'y']],
+  });
+  for (const [algorithm, used] of [
+    ['auto', 'winograd'],
+    ['direct', 'direct'],
+  ]) {
+    const model = await ck.loadModel(file, { algorithm });
+    const [layer] = model.profile({ x: ck.zeros([1, 32, 32, 32]) }).layers;
+    assert.deepEqual([layer.algorithm, layer.dtype], [used, 'float32']);
+  }
+  await assert.rejects(ck.loadModel(file, { algorithm: 'xnnpack' }), /no XNNPACK/);
+});

@@ -5,7 +5,7 @@ import { output, run } from '../../scripts/lib/shell.js';
 import { buildFolder, testWith } from './cmake.js';
 
 /** Unpacks packages and all that they need, from the system's mirror. Apt's state is in `folder`. */
-function unpack(folder, packages) {
+export function unpack(folder, release, packages, settings = []) {
   const tree = join(folder, 'root');
   if (existsSync(join(folder, 'unpacked'))) return tree;
   for (const part of ['lists/partial', 'archives/partial'])
@@ -13,7 +13,10 @@ function unpack(folder, packages) {
   const keys = '/usr/share/keyrings/debian-archive-keyring.gpg';
   const query = ['indextargets', '--format', '$(REPO_URI)', 'Label: Debian'];
   const [mirror] = output('apt-get', query).split('\n');
-  writeFileSync(join(folder, 'sources.list'), `deb [signed-by=${keys}] ${mirror} trixie main\n`);
+  writeFileSync(
+    join(folder, 'sources.list'),
+    `deb [signed-by=${keys}] ${mirror} ${release} main\n`,
+  );
   writeFileSync(join(folder, 'status'), '');
   const options = [
     `Dir::State=${folder}`,
@@ -21,6 +24,7 @@ function unpack(folder, packages) {
     `Dir::Cache=${folder}`,
     `Dir::Etc::SourceList=${folder}/sources.list`,
     'Dir::Etc::SourceParts=-',
+    ...settings,
   ].flatMap((option) => ['-o', option]);
   run('apt-get', [...options, '-qq', 'update']);
   run('apt-get', [
@@ -39,7 +43,10 @@ function unpack(folder, packages) {
 }
 
 export function testDebian13() {
-  const tree = unpack(buildFolder('debian13-packages'), ['libxnnpack-dev', 'libpthreadpool-dev']);
+  const tree = unpack(buildFolder('debian13-packages'), 'trixie', [
+    'libxnnpack-dev',
+    'libpthreadpool-dev',
+  ]);
   const libraries = join(tree, 'usr/lib/x86_64-linux-gnu');
   // Its libraries need its own C library, and so its own loader.
   const linker = `--allow-shlib-undefined,--disable-new-dtags,-rpath,${libraries},--dynamic-linker=${libraries}/ld-linux-x86-64.so.2`;

@@ -4,7 +4,7 @@ import { NATIVE_PACKAGES } from '../../scripts/lib/native.js';
 import { run } from '../../scripts/lib/shell.js';
 import { buildFolder, testWith } from './cmake.js';
 import { testClangCl, testMacos, testUniversal, testWindowsArm } from './cross.js';
-import { testDebian13 } from './debian13.js';
+import { testDebian13, unpack } from './debian13.js';
 import { testHostFlags, testShared, testStatic } from './embedding.js';
 
 function suite(packages, test) {
@@ -44,7 +44,12 @@ export const PLATFORM_SUITES = {
       /does not link.*own kernels and threads/,
     ),
   ),
-  aarch64: suite(['g++-aarch64-linux-gnu', 'qemu-user'], () =>
+  // With Debian's XNNPACK, which 'auto' takes on Arm.
+  aarch64: suite(['g++-aarch64-linux-gnu', 'qemu-user'], () => {
+    const packages = ['libxnnpack-dev', 'libpthreadpool-dev', 'libstdc++6'];
+    const arm = ['APT::Architecture=arm64', 'APT::Architectures=arm64'];
+    const tree = unpack(buildFolder('aarch64-packages'), 'bookworm', packages, arm);
+    const libraries = `${tree}/usr/lib/aarch64-linux-gnu`;
     testWith(
       'aarch64',
       {
@@ -52,14 +57,27 @@ export const PLATFORM_SUITES = {
         CMAKE_SYSTEM_PROCESSOR: 'aarch64',
         CMAKE_CXX_COMPILER: 'aarch64-linux-gnu-g++',
         CMAKE_CXX_FLAGS_RELEASE: '-O1',
-        CMAKE_EXE_LINKER_FLAGS: '-static',
-        CMAKE_CROSSCOMPILING_EMULATOR: 'qemu-aarch64;-cpu;cortex-a72',
+        CMAKE_EXE_LINKER_FLAGS: `-Wl,-rpath-link,${libraries}`,
+        CMAKE_CROSSCOMPILING_EMULATOR: `qemu-aarch64;-cpu;cortex-a72;-L;${tree}`,
+        CONVKIT_XNNPACK_INCLUDE_DIR: `${tree}/usr/include`,
+        CONVKIT_PTHREADPOOL_INCLUDE_DIR: `${tree}/usr/include`,
+        CONVKIT_XNNPACK_LIBRARY: `${libraries}/libXNNPACK.so`,
+        CONVKIT_PTHREADPOOL_LIBRARY: `${libraries}/libpthreadpool.so`,
       },
-      /kernels for neon/,
+      /kernels for neon[^]*XNNPACK with the API/,
       // Emulated floating point is far slower.
       { CONVKIT_TEST_ROUNDS: '0.1' },
-    ),
-  ),
+    );
+  }),
+  // The variables FETCHCONTENT_SOURCE_DIR_CONVKIT_… may name sources that are already there.
+  'fetch-xnnpack': suite(['clang-19', 'git'], () => {
+    const sources = Object.entries(process.env).filter(([name]) =>
+      name.startsWith('FETCHCONTENT_'),
+    );
+    const compilers = { CMAKE_C_COMPILER: 'clang-19', CMAKE_CXX_COMPILER: 'clang++-19' };
+    const settings = { ...Object.fromEntries(sources), ...compilers, CONVKIT_FETCH_XNNPACK: 'ON' };
+    testWith('fetch-xnnpack', settings, /XNNPACK with the API of 2026, built/);
+  }),
   windows: suite(['g++-mingw-w64-x86-64-posix', 'wine', 'wine64'], () => {
     const wine = { WINEPREFIX: buildFolder('wine'), WINEDEBUG: '-all' };
     // Two tests that both find no prefix would race to make it.

@@ -13,8 +13,6 @@ using namespace detail;
 
 namespace {
 
-using Kind = ConvSpec::Kind;
-
 template <class Options>
 Tensor forward(const char* name, const ConvSpec& spec, const Tensor& x, const Tensor& weight,
                const Options& options, Context& context) {
@@ -65,7 +63,7 @@ SeparableConvGradients backward(const char* name, const ConvSpec& spec, const Te
 }
 
 template <class Options>
-ConvGradients backward(const char* name, Kind kind, const Tensor& dy, const Tensor& x,
+ConvGradients backward(const char* name, ConvSpec::Kind kind, const Tensor& dy, const Tensor& x,
                        const Tensor& weight, const Options& options, Context& context) {
   SeparableConvGradients all = backward(name, conv_spec(kind, options), dy, x, weight, {},
                                         options.bias, options.wrt, context);
@@ -75,18 +73,19 @@ ConvGradients backward(const char* name, Kind kind, const Tensor& dy, const Tens
 }  // namespace
 
 Tensor conv(const Tensor& x, const Tensor& weight, const ConvOptions& options, Context& context) {
-  return forward("conv", conv_spec(Kind::ordinary, options), x, weight, options, context);
+  return forward("conv", conv_spec(ConvSpec::Kind::ordinary, options), x, weight, options, context);
 }
 
 Tensor conv_transpose(const Tensor& x, const Tensor& weight, const ConvTransposeOptions& options,
                       Context& context) {
-  return forward("convTranspose", conv_spec(Kind::transposed, options), x, weight, options,
-                 context);
+  return forward("convTranspose", conv_spec(ConvSpec::Kind::transposed, options), x, weight,
+                 options, context);
 }
 
 Tensor depthwise_conv(const Tensor& x, const Tensor& weight, const DepthwiseConvOptions& options,
                       Context& context) {
-  return forward("depthwiseConv", conv_spec(Kind::depthwise, options), x, weight, options, context);
+  return forward("depthwiseConv", conv_spec(ConvSpec::Kind::depthwise, options), x, weight, options,
+                 context);
 }
 
 Tensor separable_conv(const Tensor& x, const Tensor& depthwise, const Tensor& pointwise,
@@ -100,23 +99,24 @@ Tensor separable_conv(const Tensor& x, const Tensor& depthwise, const Tensor& po
 
 ConvGradients conv_backward(const Tensor& grad_output, const Tensor& x, const Tensor& weight,
                             const ConvBackwardOptions& options, Context& context) {
-  return backward("convBackward", Kind::ordinary, grad_output, x, weight, options, context);
+  return backward("convBackward", ConvSpec::Kind::ordinary, grad_output, x, weight, options,
+                  context);
 }
 
 ConvGradients conv_transpose_backward(const Tensor& grad_output, const Tensor& x,
                                       const Tensor& weight,
                                       const ConvTransposeBackwardOptions& options,
                                       Context& context) {
-  return backward("convTransposeBackward", Kind::transposed, grad_output, x, weight, options,
-                  context);
+  return backward("convTransposeBackward", ConvSpec::Kind::transposed, grad_output, x, weight,
+                  options, context);
 }
 
 ConvGradients depthwise_conv_backward(const Tensor& grad_output, const Tensor& x,
                                       const Tensor& weight,
                                       const DepthwiseConvBackwardOptions& options,
                                       Context& context) {
-  return backward("depthwiseConvBackward", Kind::depthwise, grad_output, x, weight, options,
-                  context);
+  return backward("depthwiseConvBackward", ConvSpec::Kind::depthwise, grad_output, x, weight,
+                  options, context);
 }
 
 SeparableConvGradients separable_conv_backward(const Tensor& grad_output, const Tensor& x,

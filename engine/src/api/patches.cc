@@ -17,7 +17,7 @@ namespace convkit {
 namespace detail {
 namespace {
 
-constexpr const char* kName = "runPatches";
+constexpr const char* kRunPatches = "runPatches";
 constexpr std::size_t kSlabAxis = 2;
 
 /// The patches along one axis. They start `step` apart, but for the last, which ends with the
@@ -96,7 +96,7 @@ class PatchRun final : public model::Steps {
   [[nodiscard]] bool finished() const override { return !run_; }
   [[nodiscard]] Progress upcoming() const override { return overall(run_->upcoming()); }
   Progress advance(bool to_end) override {
-    return entry(kName, context_, [&](Engine& engine) {
+    return entry(kRunPatches, context_, [&](Engine& engine) {
       Progress progress;
       do {
         const Progress own = run_->advance(to_end);
@@ -369,7 +369,7 @@ class PatchRun final : public model::Steps {
 std::unique_ptr<model::Steps> start_patches(const Model& model, const NamedTensors& inputs,
                                             const PatchOptions& options, const Context& context) {
   std::unique_ptr<model::Steps> run;
-  entry(kName, context, [&](Engine& engine) {
+  entry(kRunPatches, context, [&](Engine& engine) {
     run = std::make_unique<PatchRun>(engine, model, inputs, options, context);
   });
   return run;
@@ -384,7 +384,7 @@ NamedTensors Model::run_patches(const NamedTensors& inputs, const PatchOptions& 
 NamedTensors Model::run_patches(const NamedTensors& inputs, const PatchOptions& options,
                                 Context& context) const {
   NamedTensors outputs;
-  detail::run_named(detail::kName, [&] {
+  detail::run_named(detail::kRunPatches, [&] {
     outputs = detail::start_patches(*this, inputs, options, context)
                   ->finish({.on_progress = options.on_progress, .cancel = options.cancel});
   });

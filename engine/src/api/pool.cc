@@ -10,10 +10,8 @@ using namespace detail;
 
 namespace {
 
-using Kind = Pooling::Kind;
-
 template <class Options>
-Pool pool_for(Kind kind, const Options& options) {
+Pool pool_for(Pooling::Kind kind, const Options& options) {
   Pooling pooling = {.kind = kind, .algorithm = options.algorithm};
   if constexpr (requires { options.count_padding; }) pooling.count_padding = options.count_padding;
   if constexpr (requires { options.p; }) pooling.p = options.p;
@@ -26,32 +24,32 @@ Pool pool_for(Kind kind, const Options& options) {
 }  // namespace
 
 Tensor max_pool(const Tensor& x, const MaxPoolOptions& options, Context& context) {
-  return eager("maxPool", context, pool_for(Kind::max, options), {x}, options.out);
+  return eager("maxPool", context, pool_for(Pooling::Kind::max, options), {x}, options.out);
 }
 
 Tensor avg_pool(const Tensor& x, const AvgPoolOptions& options, Context& context) {
-  return eager("avgPool", context, pool_for(Kind::average, options), {x}, options.out);
+  return eager("avgPool", context, pool_for(Pooling::Kind::average, options), {x}, options.out);
 }
 
 Tensor lp_pool(const Tensor& x, const LpPoolOptions& options, Context& context) {
-  return eager("lpPool", context, pool_for(Kind::lp, options), {x}, options.out);
+  return eager("lpPool", context, pool_for(Pooling::Kind::lp, options), {x}, options.out);
 }
 
 Tensor max_pool_backward(const Tensor& grad_output, const Tensor& x,
                          const MaxPoolBackwardOptions& options, Context& context) {
-  return eager("maxPoolBackward", context, PoolGradient(pool_for(Kind::max, options)),
+  return eager("maxPoolBackward", context, PoolGradient(pool_for(Pooling::Kind::max, options)),
                {x, grad_output});
 }
 
 Tensor avg_pool_backward(const Tensor& grad_output, const Tensor& x,
                          const AvgPoolBackwardOptions& options, Context& context) {
-  return eager("avgPoolBackward", context, PoolGradient(pool_for(Kind::average, options)),
+  return eager("avgPoolBackward", context, PoolGradient(pool_for(Pooling::Kind::average, options)),
                {x, grad_output});
 }
 
 Tensor lp_pool_backward(const Tensor& grad_output, const Tensor& x,
                         const LpPoolBackwardOptions& options, Context& context) {
-  return eager("lpPoolBackward", context, PoolGradient(pool_for(Kind::lp, options)),
+  return eager("lpPoolBackward", context, PoolGradient(pool_for(Pooling::Kind::lp, options)),
                {x, grad_output});
 }
 

@@ -37,8 +37,6 @@ struct detail::OperatorState {
 
 namespace {
 
-using Kind = ConvSpec::Kind;
-
 Operator prepare(const char* name, const char* run_name, const Conv& conv, Inputs tensors,
                  const Tensor& out, Context& context) {
   return entry(name, context, [&](Engine& engine) {
@@ -132,20 +130,20 @@ Algorithm Operator::algorithm_for(const Shape& shape) const {
 }
 
 Operator prepare_conv(const Tensor& weight, const ConvOptions& options, Context& context) {
-  return prepare("prepareConv", "conv", conv_spec(Kind::ordinary, options), weight, {}, options,
-                 context);
+  return prepare("prepareConv", "conv", conv_spec(ConvSpec::Kind::ordinary, options), weight, {},
+                 options, context);
 }
 
 Operator prepare_conv_transpose(const Tensor& weight, const ConvTransposeOptions& options,
                                 Context& context) {
-  return prepare("prepareConvTranspose", "convTranspose", conv_spec(Kind::transposed, options),
-                 weight, {}, options, context);
+  return prepare("prepareConvTranspose", "convTranspose",
+                 conv_spec(ConvSpec::Kind::transposed, options), weight, {}, options, context);
 }
 
 Operator prepare_depthwise_conv(const Tensor& weight, const DepthwiseConvOptions& options,
                                 Context& context) {
-  return prepare("prepareDepthwiseConv", "depthwiseConv", conv_spec(Kind::depthwise, options),
-                 weight, {}, options, context);
+  return prepare("prepareDepthwiseConv", "depthwiseConv",
+                 conv_spec(ConvSpec::Kind::depthwise, options), weight, {}, options, context);
 }
 
 Operator prepare_separable_conv(const Tensor& depthwise, const Tensor& pointwise,

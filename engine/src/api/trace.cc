@@ -10,7 +10,7 @@ namespace convkit {
 namespace detail {
 namespace {
 
-constexpr const char* kName = "trace";
+constexpr const char* kTrace = "trace";
 
 using Function = std::function<NamedTensors(const NamedTensors&)>;
 /// The size of each dynamic axis, by its name.
@@ -72,7 +72,7 @@ class Drafter {
     std::optional<Tracer> tracer;
     NamedTensors arguments;
     const bool is_dynamic = traced.graph.keeps_views = !sizes_.empty();
-    entry(kName, context_, [&](Engine&) {
+    entry(kTrace, context_, [&](Engine&) {
       tracer.emplace(traced, options_.parameters, copies_, probe != nullptr);
       tracer->has_dynamic_sizes = is_dynamic;
       for (const TensorInfo& input : inputs_) {
@@ -86,7 +86,7 @@ class Drafter {
       const CallName suspended(nullptr);
       results = function_(arguments);
     }
-    return entry(kName, context_, [&](Engine&) {
+    return entry(kTrace, context_, [&](Engine&) {
       tracer->stop();
       if (results.empty()) fail("the function returned nothing; it must return tensors by name");
       for (const auto& [name, result] : results) {
@@ -123,8 +123,8 @@ onnx::File network_of(const Function& function, const NamedTensors& example_inpu
   const onnx::FittedDrafts fitted = onnx::probe_sizes(
       drafter.draft(nullptr), drafter.example(),
       [&](const onnx::Probe& probe) { return drafter.draft(&probe); },
-      [&](FunctionRef<void(Engine&)> body) { run_entry(kName, context, body); });
-  return entry(kName, context, [&](Engine& engine) {
+      [&](FunctionRef<void(Engine&)> body) { run_entry(kTrace, context, body); });
+  return entry(kTrace, context, [&](Engine& engine) {
     return onnx::build_network(engine, fitted, drafter.inputs());
   });
 }
@@ -135,7 +135,7 @@ onnx::File network_of(const Function& function, const NamedTensors& example_inpu
 Model trace(const detail::Function& function, const NamedTensors& example_inputs,
             const TraceOptions& options, Context& context) {
   Model model;
-  detail::run_named(detail::kName, [&] {
+  detail::run_named(detail::kTrace, [&] {
     if (!function) detail::fail("the function is empty");
     model = detail::finish_loading(detail::network_of(function, example_inputs, options, context),
                                    context);

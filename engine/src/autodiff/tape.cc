@@ -21,7 +21,7 @@ std::pair<const void*, const void*> identity_of(const Value& value) {
 /// One node on the way back.
 class Tape::Step final : public Backward {
  public:
-  Step(Builder& builder, Tape& tape, const Node& node, Values gradients)
+  Step(Builder& builder, Tape& tape, const Application& node, Values gradients)
       : Backward(builder), tape_(tape), node_(node), gradients_(std::move(gradients)) {}
 
   [[nodiscard]] std::size_t inputs() const override { return node_.inputs; }
@@ -52,7 +52,7 @@ class Tape::Step final : public Backward {
   }
 
  private:
-  [[nodiscard]] const Value& saved(const Operand& operand) const {
+  [[nodiscard]] const Value& saved(const SavedOperand& operand) const {
     if (!operand.saved) {
       fail(ErrorCode::internal, "the gradient of {} reads what it has not saved", {node_.name});
     }
@@ -66,7 +66,7 @@ class Tape::Step final : public Backward {
   }
 
   Tape& tape_;
-  const Node& node_;
+  const Application& node_;
   Values gradients_;
   Value absent_;
 };
@@ -125,7 +125,7 @@ Tape::Number Tape::add_opaque_node(const char* name) {
 
 void Tape::record(const char* name, const Primitive& primitive, Inputs inputs, Inputs outputs,
                   const Origin* origin) {
-  Node node = {.name = name, .origin = origin, .inputs = inputs.size()};
+  Application node = {.name = name, .origin = origin, .inputs = inputs.size()};
   node.operands.resize(inputs.size() + outputs.size());
   OperandSet wanted = 0;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -139,7 +139,7 @@ void Tape::record(const char* name, const Primitive& primitive, Inputs inputs, I
     const std::size_t place = is_input ? i : i - inputs.size();
     const Value& value = (is_input ? inputs : outputs)[place];
     if (!value) continue;
-    Operand& operand = node.operands[i];
+    SavedOperand& operand = node.operands[i];
     operand.present = true;
     operand.type = {value.dtype(), value.shape()};
     if (!is_input) operand.number = new_number();
@@ -148,7 +148,7 @@ void Tape::record(const char* name, const Primitive& primitive, Inputs inputs, I
     operand.version = version_of(value);
   }
   node.primitive = primitive.clone();
-  const Node& added = nodes_.emplace_back(std::move(node));
+  const Application& added = nodes_.emplace_back(std::move(node));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     state_of(outputs[i]).made = {serial_, added.operands[inputs.size() + i].number};
   }
@@ -169,7 +169,8 @@ void Tape::accumulate(Builder& b, Number number, Value gradient) {
   total = b.map(ElementOp::add, total, gradient);
 }
 
-void Tape::accumulate_slice(Builder& b, const Operand& whole, const Slice& slice, Value gradient) {
+void Tape::accumulate_slice(Builder& b, const SavedOperand& whole, const Slice& slice,
+                            Value gradient) {
   // All the views that share one number without being one value end in a refusal, but may differ in
   // shape before they do.
   if (const auto found = slices_.find(whole.number);
@@ -195,10 +196,10 @@ void Tape::add_gradient(Builder& b, const Value& x, Value gradient) {
 
 void Tape::go_back(Builder& b) {
   for (; !nodes_.empty(); nodes_.pop_back()) {
-    const Node& node = nodes_.back();
+    const Application& node = nodes_.back();
     Values gradients;
     bool reached = false;
-    for (const Operand& output : std::span(node.operands).subspan(node.inputs)) {
+    for (const SavedOperand& output : std::span(node.operands).subspan(node.inputs)) {
       add_waiting_slices(b, output.number);
       reached = reached || gradients_[output.number];
       gradients.push_back(std::move(gradients_[output.number]));

@@ -40,21 +40,21 @@ class Tape {
   /// Numbers the tracked values. 0 stands for any other.
   using Number = std::uint32_t;
 
-  struct Operand {
+  struct SavedOperand {
     bool present = false;
     Number number = 0;
     Type type = {};
     Value saved = {};
     std::uint32_t version = 0;
   };
-  struct Node {
+  struct Application {
     const char* name = "";
     const Origin* origin = nullptr;
     /// Null for what has no gradient.
     std::shared_ptr<const Primitive> primitive = {};
     std::size_t inputs = 0;
     /// The inputs, and then the outputs.
-    std::vector<Operand> operands = {};
+    std::vector<SavedOperand> operands = {};
   };
 
   /// The gradients of slices of one value. They wait until they are as large as the value, so that
@@ -70,7 +70,7 @@ class Tape {
   Number new_number();
   Number add_opaque_node(const char* name);
   void accumulate(Builder& b, Number number, Value gradient);
-  void accumulate_slice(Builder& b, const Operand& whole, const Slice& slice, Value gradient);
+  void accumulate_slice(Builder& b, const SavedOperand& whole, const Slice& slice, Value gradient);
   void add_waiting_slices(Builder& b, Number number);
 
   std::uint32_t serial_;
@@ -78,7 +78,7 @@ class Tape {
   std::vector<Value> parameters_;
   /// Stands for all the views of parameters that were made before the tape.
   Number earlier_views_ = 0;
-  std::vector<Node> nodes_;
+  std::vector<Application> nodes_;
   /// The sum so far for each number.
   std::vector<Value> gradients_;
   std::map<Number, Slices> slices_;

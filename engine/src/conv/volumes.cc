@@ -10,23 +10,23 @@
 namespace convkit::detail {
 namespace {
 
+Offset offset_of(Index value) { return static_cast<Offset>(value); }
+std::byte* bytes(float* data) { return reinterpret_cast<std::byte*>(data); }
+
 /// With 8 channels, a vector along the channels is full, and Winograd can take all three axes.
 constexpr Index kMostChannels = 7;
 /// A task computes at most this many columns, so that a plane of points fits the L1 cache.
 constexpr Index kMostColumns = 128;
 constexpr Index kMostTaps = 5;
 
-Offset narrow(Index value) { return static_cast<Offset>(value); }
-std::byte* bytes(float* data) { return reinterpret_cast<std::byte*>(data); }
-
 /// The pixels of a Winograd tile along one axis, of which `[begin, end)` are inside the image.
 struct Span {
   Span(Index first, Index step, Index count, Index size, Index stride)
-      : count(narrow(count)),
-        begin(narrow(std::clamp<Index>(ceil_div(-first, step), 0, count))),
-        end(narrow(std::clamp<Index>(ceil_div(size - first, step), begin, count))),
+      : count(offset_of(count)),
+        begin(offset_of(std::clamp<Index>(ceil_div(-first, step), 0, count))),
+        end(offset_of(std::clamp<Index>(ceil_div(size - first, step), begin, count))),
         offset((first + begin * step) * stride),
-        step(end - begin > 1 ? narrow(step * stride) : 0) {}
+        step(end - begin > 1 ? offset_of(step * stride) : 0) {}
 
   Offset count;
   Offset begin;
@@ -36,9 +36,9 @@ struct Span {
   Offset step;
 };
 
-class Planes final : public Transform {
+class PlanarVolumes final : public Transform {
  public:
-  Planes(Engine& engine, const Filter& filter, const Window& window, WinogradPoints points)
+  PlanarVolumes(Engine& engine, const Filter& filter, const Window& window, WinogradPoints points)
       : points_(points), clamp_(filter.clamp) {
     const WinogradPlan plan(window, points);
     const WinogradAxis& d = plan.axes[0];
@@ -84,8 +84,8 @@ class Planes final : public Transform {
     engine.parallel(tasks.count(), engine.threads_for(cycles),
                     (plan.axes[0].points + 2) * plane * Index{sizeof(float)},
                     [&](Index task, std::byte* scratch) {
-                      run_task(engine, plan, width, x, y, tasks[task], narrow(pitch), narrow(plane),
-                               reinterpret_cast<float*>(scratch), guard);
+                      run_task(engine, plan, width, x, y, tasks[task], offset_of(pitch),
+                               offset_of(plane), reinterpret_cast<float*>(scratch), guard);
                     });
   }
 
@@ -99,9 +99,9 @@ class Planes final : public Transform {
     const GemmKernels& product = gemm_kernels(engine, DType::float32);
     const WinogradAxis& depth = plan.axes[0];
     const WinogradAxis& height = plan.axes[1];
-    const Offset inputs = narrow(x.shape[4]);
-    const Offset outputs = narrow(y.shape[4]);
-    const Offset columns = narrow(task.count[3]);
+    const Offset inputs = offset_of(x.shape[4]);
+    const Offset outputs = offset_of(y.shape[4]);
+    const Offset columns = offset_of(task.count[3]);
     const Offset row = std::max(inputs, outputs) * pitch;
     float* const points = scratch;
     float* const sums = points + plane;
@@ -117,14 +117,14 @@ class Planes final : public Transform {
     OffsetGrid::evenly(outputs, 1).list(0, outputs, a_rows.data());
     OffsetGrid::evenly(outputs, pitch).list(0, outputs, c_rows.data());
     // The inner loop runs over the input channels, or with a single one, over the taps.
-    const Offset taps = narrow(width.kernel);
-    const Offset dilation = taps > 1 ? narrow(width.dilation) : 1;
+    const Offset taps = offset_of(width.kernel);
+    const Offset dilation = taps > 1 ? offset_of(width.dilation) : 1;
     OffsetGrid::evenly(taps, Index{inputs} * outputs).list(0, taps, a_segments.data());
     OffsetGrid::evenly(taps, dilation).list(0, taps, b_segments.data());
     Gemm gemm = {.rows = outputs,
                  .a_rows = a_rows.data(),
                  .c_rows = c_rows.data(),
-                 .columns = narrow(round_up(columns, product.lanes)),
+                 .columns = offset_of(round_up(columns, product.lanes)),
                  .segments = inputs == 1 ? 1 : taps,
                  .a_segments = a_segments.data(),
                  .b_segments = b_segments.data(),
@@ -155,7 +155,7 @@ class Planes final : public Transform {
            .pixels = d_in.count,
            .begin = d_in.begin,
            .end = d_in.end,
-           .outer = {inputs, pitch, narrow(x.strides[4])},
+           .outer = {inputs, pitch, offset_of(x.strides[4])},
            .inner = {h_in.end - h_in.begin, row, h_in.step},
            .width = w.end - w.begin,
            .peak = guard != nullptr ? &peak : nullptr});
@@ -249,7 +249,7 @@ WinogradPoints points_for_planes(const Window& window) {
 
 std::unique_ptr<Convolver> pack_planes(Engine& engine, const Filter& filter, const Window& window,
                                        WinogradPoints points) {
-  return std::make_unique<Planes>(engine, filter, window, points);
+  return std::make_unique<PlanarVolumes>(engine, filter, window, points);
 }
 
 }  // namespace convkit::detail

@@ -7,7 +7,6 @@
 namespace convkit::detail::graph {
 namespace {
 
-using Kind = SizeTest::Kind;
 using Key = SizeTests::key_type;
 using Stage = Pipeline::Stage;
 
@@ -57,7 +56,8 @@ class LengthCheck {
         check_threshold(key, test, rise / static_cast<double>(distance));
       }
     }
-    std::erase_if(periodic, [&](const Key& key) { return tests_.at(key).kind == Kind::crop; });
+    std::erase_if(periodic,
+                  [&](const Key& key) { return tests_.at(key).kind == SizeTest::Kind::crop; });
     scan(periodic);
     return longest_;
   }
@@ -105,7 +105,7 @@ class LengthCheck {
   /// For a test whose difference rises by `slope` with each row of the input.
   void check_threshold(const Key& key, const SizeTest& test, double slope) {
     constexpr const char* kReason = "acts differently beyond some total length";
-    if (test.kind == Kind::opaque) refuse(key.first, "depends on the total length");
+    if (test.kind == SizeTest::Kind::opaque) refuse(key.first, "depends on the total length");
     const double crossing = static_cast<double>(probe_.length) - test.difference / slope;
     const bool lies_ahead = crossing >= static_cast<double>(probe_.length);
     if (lies_ahead && std::max(crossing, std::abs(test.difference)) >= kFarThreshold) {

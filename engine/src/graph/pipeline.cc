@@ -14,8 +14,7 @@
 namespace convkit::detail::graph {
 namespace {
 
-using Kind = Reach::Kind;
-using Operand = Pipeline::Operand;
+using StageOperand = Pipeline::StageOperand;
 using Stage = Pipeline::Stage;
 
 constexpr Index kLongestPeriod = 1 << 16;
@@ -26,7 +25,7 @@ Index scaled(const Stage& stage, Index rows) {
 }
 
 /// A constant that is the same in every row stands for one of any length, so one row is compared.
-bool is_same_constant(Engine& engine, const Operand& a, const Operand& b) {
+bool is_same_constant(Engine& engine, const StageOperand& a, const StageOperand& b) {
   if (!a.constant || !b.constant) return !a.constant && !b.constant;
   const auto essence = [&](const Tensor& constant) {
     const View& view = view_of(constant);
@@ -48,16 +47,17 @@ bool has_same_rows(Engine& engine, const Stage& a, const Stage& b) {
   };
   return a.origin == b.origin && own == reach && a.rows.shape == b.rows.shape &&
          std::ranges::equal(a.reach.numbers, numbers, same_bits) &&
-         std::ranges::equal(a.operands, b.operands, [&](const Operand& x, const Operand& y) {
-           return x.stage == y.stage && is_same_constant(engine, x, y);
-         });
+         std::ranges::equal(a.operands, b.operands,
+                            [&](const StageOperand& x, const StageOperand& y) {
+                              return x.stage == y.stage && is_same_constant(engine, x, y);
+                            });
 }
 
 /// Gives the outputs after the first a place. A recurrent layer's have two, which take turns as its
 /// initial and its final state.
 void bind_spare_outputs(Stage& stage) {
-  const std::span<Operand> spares = std::span(stage.operands).subspan(stage.inputs + 1);
-  const bool recurs = stage.reach.kind == Kind::recurrent;
+  const std::span<StageOperand> spares = std::span(stage.operands).subspan(stage.inputs + 1);
+  const bool recurs = stage.reach.kind == Reach::Kind::recurrent;
   if (!recurs || stage.done == 0) {
     const Types types = stage.primitive->infer({stage.views.data(), stage.inputs});
     for (std::size_t i = 0; i < spares.size(); ++i) {
@@ -72,7 +72,7 @@ void bind_spare_outputs(Stage& stage) {
     std::byte* place = stage.spare.data() + 2 * bytes * static_cast<Index>(i);
     if (recurs) {
       const std::size_t state = Recurrent::kInitialH + i;
-      Operand& initial = stage.operands[state];
+      StageOperand& initial = stage.operands[state];
       initial.view = stage.done == 0 && initial.constant ? view_of(initial.constant) : view;
       stage.views[state] = stage.done > 0 || initial.constant ? &initial.view : nullptr;
       if (view.data == place) place += bytes;
@@ -145,7 +145,7 @@ void Pipeline::add_node(const Node& node, const Graph& graph, const Dims& stride
     if (value.size() == 0) throw Obstacle{node.origin, reason, Obstacle::Cause::emptiness};
   };
   refuse_if(are_constants(node.inputs), "does not depend on the input that is cut");
-  std::vector<Operand> operands(node.inputs.size() + node.outputs.size());
+  std::vector<StageOperand> operands(node.inputs.size() + node.outputs.size());
   std::vector<std::size_t> axes(node.inputs.size(), kNoAxis);
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const Value& input = node.inputs[i];
@@ -170,7 +170,7 @@ void Pipeline::add_node(const Node& node, const Graph& graph, const Dims& stride
     refuse_if(graph.uses(node.outputs[i]) > 0, "is read through an output other than its first");
   }
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    Operand& operand = operands[i];
+    StageOperand& operand = operands[i];
     operand.axis = axes[i];
     if (operand.constant && axes[i] != kNoAxis && operand.view.shape[axes[i]] == 1) {
       operand.view.strides[axes[i]] = 0;
@@ -184,11 +184,12 @@ void Pipeline::add_node(const Node& node, const Graph& graph, const Dims& stride
   stage.origin = node.origin;
   stage.inputs = axes.size();
   stage.operands = std::move(operands);
-  for (const Operand& operand : stage.operands) {
+  for (const StageOperand& operand : stage.operands) {
     stage.views.push_back(operand.is_present ? &operand.view : nullptr);
   }
   stage.rate = source.rate * static_cast<double>(reach.out) / static_cast<double>(reach.in);
-  stage.may_overrun = reach.kind == Kind::slice || (reach.kind == Kind::resize && reach.in > 1) ||
+  stage.may_overrun = reach.kind == Reach::Kind::slice ||
+                      (reach.kind == Reach::Kind::resize && reach.in > 1) ||
                       reach.known(source.length) > stage.length;
   period *= reach.in / std::gcd(scaled(source, period), reach.in);
   if (period > kLongestPeriod) period = 0;
@@ -215,7 +216,7 @@ void Pipeline::prepare(Engine& engine, PreparedCache& cache, Index slack) {
   for (Stage& stage : stages) {
     if (!stage.primitive) continue;
     std::vector<Value> values;
-    for (const Operand& operand : std::span(stage.operands).first(stage.inputs)) {
+    for (const StageOperand& operand : std::span(stage.operands).first(stage.inputs)) {
       const View& view = operand.view;
       values.push_back(operand.stage == kNone ? operand.constant
                                               : make_placeholder(view.shape, view.dtype, 0));
@@ -464,12 +465,12 @@ void Pipeline::compute(Engine& engine, Stage& stage, Index count) {
   const Index first = std::max(
       std::min({reach.first_read(stage.done), end, source.done - reach.tail}), source.first);
   for (std::size_t i = 0; i < stage.inputs; ++i) {
-    Operand& operand = stage.operands[i];
+    StageOperand& operand = stage.operands[i];
     if (i == reach.main) {
       show(operand.view, source, first, std::max<Index>(end - first, 0));
     } else if (operand.stage != kNone) {
       show(operand.view, stages[operand.stage], stage.done, count);
-    } else if (operand.axis != kNoAxis && reach.kind != Kind::concat) {
+    } else if (operand.axis != kNoAxis && reach.kind != Reach::Kind::concat) {
       operand.view = view_of(operand.constant).sliced(operand.axis, stage.done, count);
     }
   }

@@ -29,7 +29,7 @@ inline constexpr Index kCommonPeriod = 15360;
 
 class Pipeline {
  public:
-  struct Operand {
+  struct StageOperand {
     /// The stage that computes it, or `kNone`.
     Id stage = kNone;
     /// The axis along which it is cut, or `kNoAxis`.
@@ -47,7 +47,7 @@ class Pipeline {
     const Origin* origin = nullptr;
     Reach reach = {};
     /// The inputs and then the outputs.
-    std::vector<Operand> operands = {};
+    std::vector<StageOperand> operands = {};
     std::size_t inputs = 0;
     std::vector<const View*> views = {};
     std::vector<Id> readers = {};

@@ -13,7 +13,7 @@ void Workspace::bind(Inputs given_inputs, Inputs given_outputs) {
 }
 
 Plan::Plan(const Graph& graph, PreparedCache& cache) : input_count_(graph.inputs().size()) {
-  using Block = Operand::Block;
+  using Block = LayerOperand::Block;
   const std::vector<Place> places = lay_out(graph);
   std::vector<Index> offsets;
   arena_bytes_ = assign_arena(graph, places, offsets);
@@ -26,7 +26,7 @@ Plan::Plan(const Graph& graph, PreparedCache& cache) : input_count_(graph.inputs
     output_types_.push_back({output.dtype(), output.shape()});
   }
 
-  const auto operand_for = [&](const Value& value) -> Operand {
+  const auto operand_for = [&](const Value& value) -> LayerOperand {
     if (!value) return {};
     if (id_of(value) == kNone) {
       return {.block = Block::constant, .view = view_of(constants_.emplace_back(value))};
@@ -68,9 +68,9 @@ std::size_t Plan::layers_for(std::size_t count) const {
 std::vector<bool> Plan::read_from(std::size_t first_layer) const {
   std::vector<bool> read(input_count_ + output_types_.size());
   for (const Layer& layer : std::span(layers_).subspan(first_layer)) {
-    for (const Operand& operand : std::span(operands_).subspan(layer.first, layer.inputs)) {
-      if (operand.block == Operand::Block::input) read[operand.index] = true;
-      if (operand.block == Operand::Block::output) read[input_count_ + operand.index] = true;
+    for (const LayerOperand& operand : std::span(operands_).subspan(layer.first, layer.inputs)) {
+      if (operand.block == LayerOperand::Block::input) read[operand.index] = true;
+      if (operand.block == LayerOperand::Block::output) read[input_count_ + operand.index] = true;
     }
   }
   return read;
@@ -84,15 +84,15 @@ std::vector<Tensor> Plan::allocate_outputs() const {
 }
 
 void Plan::run_layer(Engine& engine, const Workspace& workspace, std::size_t index) const {
-  using Block = Operand::Block;
+  using Block = LayerOperand::Block;
   const Layer& layer = layers_[index];
   const auto operands = std::span(operands_).subspan(layer.first, layer.inputs + layer.outputs);
   Index written = 0;
-  for (const Operand& output : operands.subspan(layer.inputs)) written += output.view.size();
+  for (const LayerOperand& output : operands.subspan(layer.inputs)) written += output.view.size();
   if (written == 0) return;
 
   SmallVector<View, 6> bound;
-  for (const Operand& operand : operands) {
+  for (const LayerOperand& operand : operands) {
     if (operand.block == Block::absent || operand.block == Block::constant) continue;
     bound.push_back(operand.view);
     View& view = bound[bound.size() - 1];
@@ -107,7 +107,7 @@ void Plan::run_layer(Engine& engine, const Workspace& workspace, std::size_t ind
   }
   SmallVector<const View*, 24> views;
   const View* next = bound.data();
-  for (const Operand& operand : operands) {
+  for (const LayerOperand& operand : operands) {
     views.push_back(operand.block == Block::absent     ? nullptr
                     : operand.block == Block::constant ? &operand.view
                                                        : next++);

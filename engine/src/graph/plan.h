@@ -56,7 +56,7 @@ class Plan {
   void run_layer(Engine& engine, const Workspace& workspace, std::size_t index) const;
 
  private:
-  struct Operand {
+  struct LayerOperand {
     enum class Block : std::uint8_t { absent, constant, arena, input, output };
 
     Block block = Block::absent;
@@ -69,7 +69,7 @@ class Plan {
   };
 
   std::vector<Layer> layers_;
-  std::vector<Operand> operands_;
+  std::vector<LayerOperand> operands_;
   std::vector<Tensor> constants_;
   std::vector<Type> output_types_;
   /// For each output, the number of layers after which it is complete.

@@ -13,7 +13,6 @@
 namespace convkit::detail::graph {
 namespace {
 
-using Kind = SizeTest::Kind;
 using Op = ElementOp;
 
 /// A longer constant is no list of sizes, so only its own size is watched.
@@ -41,8 +40,9 @@ class Watcher {
 
   void watch(const Value& x) {
     if (!x) return;
-    if (x.size() > kLongestList) return add({Kind::opaque, static_cast<double>(x.size())});
-    for (const double number : b_.reals(x)) add({Kind::opaque, number});
+    if (x.size() > kLongestList)
+      return add({SizeTest::Kind::opaque, static_cast<double>(x.size())});
+    for (const double number : b_.reals(x)) add({SizeTest::Kind::opaque, number});
   }
 
   void compare(Op op, const Operand& a, const Operand& b) {
@@ -53,7 +53,7 @@ class Watcher {
       return watch(right);
     }
     for (const double difference : b_.reals(b_.map(Op::sub, left, right)))
-      add({Kind::threshold, difference, holds(op, difference)});
+      add({SizeTest::Kind::threshold, difference, holds(op, difference)});
   }
 
   void apply(const Elementwise& chain, Inputs inputs) {

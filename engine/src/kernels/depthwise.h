@@ -46,7 +46,7 @@ struct Depthwise {
 
 /// The gradient of any `Depthwise` but `products`. Here `y` holds the output's gradient, and each
 /// tap's share of it is added to `target[target_rows[m] + target_taps[t] + c]`.
-struct Scatter {
+struct ScatterJob {
   Depthwise depthwise;
   std::byte* target = nullptr;
   const Offset* target_rows = nullptr;
@@ -60,7 +60,7 @@ struct DepthwiseTable {
   void (*of[2])(const Depthwise& depthwise);
 };
 struct ScatterTable {
-  void (*of[2])(const Scatter& scatter);
+  void (*of[2])(const ScatterJob& scatter);
 };
 
 }  // namespace convkit::detail

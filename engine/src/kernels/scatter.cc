@@ -10,7 +10,7 @@ template <class V>
 struct Taps {
   using T = Lane<V>;
 
-  const Scatter& job;
+  const ScatterJob& job;
   const T* input;
   T* target;
   Bits<V> fresh;
@@ -67,7 +67,7 @@ CONVKIT_INLINE void give_by_norm(const Taps<V>& taps, V gradient) {
 /// Calls `give(taps, gradient, channel)` for each vector of each window. The last vector overlaps
 /// the one before.
 template <class V, class Give>
-CONVKIT_INLINE void for_each_vector(const Scatter& job, Give give) {
+CONVKIT_INLINE void for_each_vector(const ScatterJob& job, Give give) {
   using T = Lane<V>;
   constexpr Offset kN = kWidth<V>;
   const Depthwise& s = job.depthwise;
@@ -86,7 +86,7 @@ CONVKIT_INLINE void for_each_vector(const Scatter& job, Give give) {
 /// A fast path for the max pools that training uses most: windows that do not overlap, whole
 /// vectors of channels, and `Count` taps that stay in registers.
 template <class V, int Count>
-[[gnu::noinline]] void scatter_few(const Scatter& job) {
+[[gnu::noinline]] void scatter_few(const ScatterJob& job) {
   using T = Lane<V>;
   const Depthwise s = job.depthwise;
   Offset x_taps[Count];
@@ -117,9 +117,9 @@ template <class V, int Count>
 }
 
 template <class V>
-void scatter(const Scatter& given) {
+void scatter(const ScatterJob& given) {
   using T = Lane<V>;
-  const Scatter job = given;
+  const ScatterJob job = given;
   const Depthwise& s = job.depthwise;
   if constexpr (kWidth < V >> 1) {
     if (s.channels < kWidth<V>) {

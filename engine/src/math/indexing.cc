@@ -14,7 +14,6 @@
 namespace convkit::detail {
 namespace {
 
-using Kind = Indexing::Kind;
 using Visit = FunctionRef<void(const IndexedPlane&)>;
 
 /// Threads share the innermost axis of a scatter only from this length on, since they would
@@ -158,7 +157,7 @@ class IndexedWalk {
 
 /// The axis of the list that matches the first axis of the indices.
 std::size_t first_position_axis(Indexing indexing) {
-  return indexing.kind == Kind::slices ? indexing.axis : 0;
+  return indexing.kind == Indexing::Kind::slices ? indexing.axis : 0;
 }
 
 /// The table's strides along the axes of the list. They are 0 where the indices steer.
@@ -171,7 +170,7 @@ Dims unsteered_strides(Indexing indexing, const View& table, std::size_t coordin
 
 void walk(Engine& engine, Indexing indexing, const View& list, const View& table, View indices,
           bool scatters, Visit visit) {
-  const bool tuples = indexing.kind == Kind::coordinates;
+  const bool tuples = indexing.kind == Indexing::Kind::coordinates;
   const std::size_t index_rank = indices.rank() - (tuples ? 1 : 0);
   const Index coordinates = tuples ? indices.shape.back() : 1;
   // Indices that are broadcast along an axis are resolved once, and can then move whole runs.
@@ -201,10 +200,10 @@ void walk(Engine& engine, Indexing indexing, const View& list, const View& table
 }  // namespace
 
 Shape Indexing::list_shape(const Shape& table, const Shape& indices) const {
-  if (kind == Kind::slices) {
+  if (kind == Indexing::Kind::slices) {
     return joined(joined(part(table, 0, axis), indices), part(table, axis + 1));
   }
-  if (kind == Kind::elements) {
+  if (kind == Indexing::Kind::elements) {
     bool fits = indices.size() == table.size();
     for (std::size_t i = 0; fits && i < table.size(); ++i) {
       fits = i == axis || indices[i] <= table[i];
@@ -231,7 +230,7 @@ std::optional<EvenIndices> EvenIndices::find(Engine& engine, Indexing indexing, 
                                              const View& indices) {
   // Indices that are broadcast may be far more than their memory holds.
   if (indices.size() == 0 || overlaps_itself(indices)) return std::nullopt;
-  const bool tuples = indexing.kind == Kind::coordinates;
+  const bool tuples = indexing.kind == Indexing::Kind::coordinates;
   const Index coordinates = tuples ? indices.shape.back() : 1;
   const Shape positions = part(indices.shape, 0, indices.rank() - (tuples ? 1 : 0));
   const Index count = indices.size() / coordinates;

@@ -10,7 +10,6 @@
 namespace convkit::detail {
 namespace {
 
-using Filter = Resampling::Filter;
 using Rounding = Resampling::Rounding;
 using Transform = Resampling::Transform;
 
@@ -24,7 +23,7 @@ class AxisSampler {
         inputs_(static_cast<double>(band_.inputs)),
         outputs_(static_cast<double>(band_.outputs)),
         keeps_shape_(input == output && how.band.axis >= input.size()),
-        in_float32_(how.filter == Filter::nearest && axis_.scale != 0) {}
+        in_float32_(how.filter == Resampling::Filter::nearest && axis_.scale != 0) {}
 
   [[nodiscard]] bool changes() const {
     return inputs_ != outputs_ || band_.axis == how_.band.axis ||
@@ -40,10 +39,10 @@ class AxisSampler {
 
   void emit_taps(Index index, EmitTap emit) const {
     const double at = inside(position(index), 2);
-    if (how_.filter == Filter::nearest) return emit(source(rounded(at)), 1.0);
+    if (how_.filter == Resampling::Filter::nearest) return emit(source(rounded(at)), 1.0);
     // Against aliasing, the filter widens to cover all the inputs under an output.
     const double stretch = how_.antialias ? std::clamp(shrunk(1), 1.0, 2 * inputs_) : 1;
-    const double radius = (how_.filter == Filter::linear ? 1 : 2) * stretch;
+    const double radius = (how_.filter == Resampling::Filter::linear ? 1 : 2) * stretch;
     const auto first = static_cast<Index>(std::floor(at - radius)) + 1;
     const auto end = static_cast<Index>(std::ceil(at + radius));
     const auto weight_of = [&](Index tap) {
@@ -124,7 +123,7 @@ class AxisSampler {
   /// Evaluates the filter, which is the triangle or Keys's cubic.
   [[nodiscard]] double weight(double offset) const {
     const double d = std::abs(offset);
-    if (how_.filter == Filter::linear) return std::max(0.0, 1 - d);
+    if (how_.filter == Resampling::Filter::linear) return std::max(0.0, 1 - d);
     const double a = how_.cubic_a;
     if (d < 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
     return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
@@ -149,7 +148,7 @@ void run(Engine& engine, const Resampling& how, const View& y, const View& x, bo
   };
   ResamplingRule rule = {{}, taps};
   for (std::size_t axis = 0; axis < y.rank(); ++axis) rule.axes[axis] = sampler(axis).changes();
-  if (how.filter == Filter::nearest && !adjoint) {
+  if (how.filter == Resampling::Filter::nearest && !adjoint) {
     resample_nearest(engine, rule, y, x);
   } else {
     resample_weighted(engine, rule, y, x, adjoint);
@@ -172,7 +171,8 @@ Resampling resampling_for(ResizeMode mode, bool align_corners, bool antialias) {
     if (antialias && align_corners) fail("antialias does not go with alignCorners");
     how.antialias = how.exclude_outside = antialias;
     if (antialias) how.cubic_a = -0.5;
-    how.filter = mode == ResizeMode::linear ? Filter::linear : Filter::cubic;
+    how.filter =
+        mode == ResizeMode::linear ? Resampling::Filter::linear : Resampling::Filter::cubic;
     how.transform = align_corners ? Transform::align_corners : Transform::half_pixel;
   } else {
     if (align_corners) fail("alignCorners needs mode 'linear' or 'cubic'");

@@ -15,7 +15,6 @@ namespace {
 
 enum NodeField : std::uint8_t { kNodeInput = 1, kNodeOutput, kOperator = 4, kAttribute };
 enum AttributeField : std::uint8_t { kName = 1, kInteger = 3, kTensor = 5, kGraph, kType = 20 };
-enum TensorField : std::uint8_t { kDataType = 2, kTensorName = 8 };
 enum GraphField : std::uint8_t { kNode = 1, kInitializer = 5, kInput = 11, kOutput, kValueInfo };
 enum FunctionField : std::uint8_t { kFunctionOutput = 5, kFunctionNode = 7, kFunctionInfo = 12 };
 

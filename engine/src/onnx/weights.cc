@@ -12,15 +12,13 @@
 namespace convkit::detail::onnx {
 namespace {
 
-// The fields of TensorProto.
+// The other fields of TensorProto.
 enum : std::uint8_t {
   kDims = 1,
-  kDataType = 2,
   kSegment = 3,
   kFloatData = 4,
   kInt32Data = 5,
   kInt64Data = 7,
-  kName = 8,
   kRawData = 9,
   kDoubleData = 10,
   kExternalData = 13,
@@ -183,7 +181,7 @@ StoredWeight read_weight(Engine& engine, std::string_view file, std::string_view
   bool too_many_axes = false;
   each_field(message, [&](const Field& field) {
     if (field.tag == kDataType) type = field.integer();
-    if (field.tag == kName) name = field.bytes();
+    if (field.tag == kTensorName) name = field.bytes();
     if (field.tag == kRawData) raw = field.bytes();
     if (field.tag == kDataLocation) external = field.integer() == 1;
     if (field.tag == kSegment) weight.refusal = "tensors in segments";

@@ -9,6 +9,9 @@
 
 namespace convkit::detail::onnx {
 
+/// The fields of a TensorProto that say what it is.
+enum TensorField : std::uint8_t { kDataType = 2, kTensorName = 8 };
+
 struct Field {
   enum class Wire : std::uint8_t { varint, fixed, bytes };
 

@@ -10,15 +10,13 @@
 namespace convkit::detail {
 namespace {
 
-using Kind = ConvSpec::Kind;
-
 /// The order of a weight's axes, with `s` for the spatial ones.
-std::string_view axis_order(WeightLayout given, Layout layout, Kind kind) {
+std::string_view axis_order(WeightLayout given, Layout layout, ConvSpec::Kind kind) {
   static constexpr std::array<std::string_view, 6> kOrders = {"sio", "ois", "osi",
                                                               "soi", "ios", "iso"};
   if (given == WeightLayout::automatic) {
     const bool first = layout == Layout::channels_first;
-    if (kind == Kind::transposed) return first ? "ios" : "soi";
+    if (kind == ConvSpec::Kind::transposed) return first ? "ios" : "soi";
     return first ? "ois" : "sio";
   }
   const auto index = static_cast<std::size_t>(given) - 1;
@@ -30,17 +28,18 @@ std::string_view axis_order(WeightLayout given, Layout layout, Kind kind) {
 const char* channel_hint(const ConvSpec& spec, const Shape& input, const ImageLayout& images,
                          const Shape& weight, const Filter& filter) {
   const Index channels = images.channels();
-  const Index as_pytorch = spec.kind == Kind::transposed ? weight[0] : weight[1] * spec.groups;
+  const Index as_pytorch =
+      spec.kind == ConvSpec::Kind::transposed ? weight[0] : weight[1] * spec.groups;
   if (!images.channels_first() && input[input.size() - (weight.size() - 2) - 1] == as_pytorch) {
     return "; for PyTorch tensors pass layout: 'channelsFirst'";
   }
   if (images.channels_first() && input.back() == filter.groups() * filter.inputs()) {
     return "; its channels seem to come last: pass layout: 'channelsLast'";
   }
-  if (spec.kind == Kind::depthwise && weight[1] == 1 && weight[0] % channels == 0) {
+  if (spec.kind == ConvSpec::Kind::depthwise && weight[1] == 1 && weight[0] % channels == 0) {
     return "; PyTorch's depthwise weight goes to conv, with groups";
   }
-  if (spec.kind == Kind::ordinary && channels % filter.inputs() == 0) {
+  if (spec.kind == ConvSpec::Kind::ordinary && channels % filter.inputs() == 0) {
     return "; for a grouped convolution check groups";
   }
   return std::ranges::count(weight, channels) > 0 ? "; check weightLayout" : "";
@@ -61,10 +60,10 @@ View ConvSpec::arranged(const View& weight) const {
   order.push_back(own[1]);
   order.push_back(own[0]);
   const View view = weight.permuted(order);
-  if (kind == Kind::depthwise) return view.split(3, view.shape[3]);
+  if (kind == ConvSpec::Kind::depthwise) return view.split(3, view.shape[3]);
 
   if (groups < 1) fail("groups must be at least 1, got {}", {groups});
-  const std::size_t shared = kind == Kind::transposed ? 3 : 4;
+  const std::size_t shared = kind == ConvSpec::Kind::transposed ? 3 : 4;
   if (view.shape[shared] % groups != 0) {
     fail("{} channels ({}) must be divisible by groups ({}); {} shape is {}",
          {shared == 3 ? "input" : "output", view.shape[shared], groups, weight_name, weight.shape});
@@ -93,7 +92,7 @@ Filter ConvSpec::check_weight(const View& weight) const {
 WindowSpec ConvSpec::window_for(const Shape& weight, const Filter& filter) const {
   WindowSpec result = window;
   result.kernel = part(filter.weight.shape, kAxes + 2 - weight.size(), kAxes);
-  result.transposed = kind == Kind::transposed;
+  result.transposed = kind == ConvSpec::Kind::transposed;
   return result;
 }
 

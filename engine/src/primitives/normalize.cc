@@ -13,13 +13,14 @@
 namespace convkit::detail {
 namespace {
 
-using Kind = Normalize::Kind;
 using Op = ElementOp;
 
 /// For `x` with its axes in the primitive's `order`.
 Grouping grouping_of(const Normalize& norm, const View& x) {
-  if (norm.kind == Kind::layer) return Grouping::by_layer(x, x.rank() - norm.axes.size());
-  return norm.kind == Kind::batch ? Grouping::by_channel(x) : Grouping::by_group(x, norm.groups);
+  if (norm.kind == Normalize::Kind::layer)
+    return Grouping::by_layer(x, x.rank() - norm.axes.size());
+  return norm.kind == Normalize::Kind::batch ? Grouping::by_channel(x)
+                                             : Grouping::by_group(x, norm.groups);
 }
 
 Moments moments_in(const View& vector) {
@@ -86,20 +87,20 @@ Normalize Normalize::batch(Layout layout, double epsilon) {
 
 Normalize Normalize::group(Layout layout, Index groups, double epsilon) {
   Normalize norm = batch(layout, epsilon);
-  norm.kind = Kind::group;
+  norm.kind = Normalize::Kind::group;
   norm.groups = groups;
   return norm;
 }
 
 Normalize Normalize::layer(const Dims& axes, double epsilon) {
   Normalize norm = batch(Layout::channels_last, epsilon);
-  norm.kind = Kind::layer;
+  norm.kind = Normalize::Kind::layer;
   norm.axes = axes;
   return norm;
 }
 
 Dims Normalize::order(std::size_t rank) const {
-  if (kind != Kind::layer) return channels_last_axes(rank, image_layout);
+  if (kind != Normalize::Kind::layer) return channels_last_axes(rank, image_layout);
   return joined(without_axes(identity_axes(rank), axis_bits(axes)), axes);
 }
 
@@ -118,17 +119,17 @@ void check_by_channel(Views inputs, std::size_t index, const char* name, Layout 
 
 Types Normalize::infer(Views inputs) const {
   const View& x = inputs.floating(kInput);
-  if (kind != Kind::layer && x.rank() < 2) {
+  if (kind != Normalize::Kind::layer && x.rank() < 2) {
     fail("the input must have a batch and a channel axis, got {}", {x.shape});
   }
   const View arranged = x.permuted(order(x.rank()));
-  if (kind == Kind::group && (groups < 1 || arranged.shape.back() % groups != 0)) {
+  if (kind == Normalize::Kind::group && (groups < 1 || arranged.shape.back() % groups != 0)) {
     fail("groups is required and must divide the {} channels of the input {}, got {}",
          {arranged.shape.back(), x.shape, groups});
   }
   constexpr const char* kNames[] = {"input", "weight", "bias", "mean", "variance"};
   for (std::size_t i = kWeight; i <= kVariance; ++i) {
-    if (kind != Kind::layer) {
+    if (kind != Normalize::Kind::layer) {
       check_by_channel(inputs, i, kNames[i], image_layout);
     } else if (inputs.has(i) &&
                broadcast_shapes(inputs.matching(i, kNames[i], x).shape, x.shape) != x.shape) {
@@ -140,7 +141,8 @@ Types Normalize::infer(Views inputs) const {
     fail("mean and variance go together; one is missing");
   }
   const Grouping grouping = grouping_of(*this, arranged);
-  if (kind == Kind::batch && !inputs.has(kMean) && x.size() > 0 && grouping.population() == 1) {
+  if (kind == Normalize::Kind::batch && !inputs.has(kMean) && x.size() > 0 &&
+      grouping.population() == 1) {
     fail("training needs more than one value for each channel, got an input {}", {x.shape});
   }
   return {{x.dtype, x.shape}, {DType::float64, {x.size() > 0 ? 2 * grouping.count() : 0}}};
@@ -162,7 +164,7 @@ void Normalize::eval(Engine& engine, Views inputs, Views outputs) const {
 
   Affine affine = {.epsilon = epsilon};
   SmallVector<Step, kMaxSteps - 2> after;
-  if (kind != Kind::layer) {
+  if (kind != Normalize::Kind::layer) {
     affine = {inputs.or_none(kWeight), inputs.or_none(kBias), epsilon};
   } else if (inputs.has(kWeight) || inputs.has(kBias)) {
     const auto term = [&](std::size_t index, double absent) {
@@ -193,7 +195,7 @@ void Normalize::vjp(Backward& back) const {
   if (back.wants(kMean)) back.refuse("mean");
   if (back.wants(kVariance)) back.refuse("variance");
   if (!back.grad() || !post_ops.empty()) back.refuse();
-  const bool is_layer = kind == Kind::layer;
+  const bool is_layer = kind == Normalize::Kind::layer;
   Value dy = unclamped_gradient(back, clamp);
   if (is_layer) dy = layer_affine_gradients(back, *this, dy);
   if (is_layer && !back.wants(kInput)) return;
@@ -239,8 +241,8 @@ Value local_response_norm(Builder& b, const Value& x, Index size, double alpha, 
 }
 
 bool Normalize::reach(ReachFinder& rows) const {
-  if (kind == Kind::layer) return !rows.has(axis_bits(axes)) && rows.broadcasts();
-  return kind == Kind::group && rows.from == 0 && rows.first_alone();
+  if (kind == Normalize::Kind::layer) return !rows.has(axis_bits(axes)) && rows.broadcasts();
+  return kind == Normalize::Kind::group && rows.from == 0 && rows.first_alone();
 }
 
 }  // namespace convkit::detail

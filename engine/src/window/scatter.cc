@@ -55,7 +55,7 @@ struct Backward {
         return std::exchange(free, free + grid.size());
       };
       const OffsetGrid outputs = region.outputs(dy);
-      Scatter job = {forward.depthwise, target};
+      ScatterJob job = {forward.depthwise, target};
       Depthwise& depthwise = job.depthwise;
       depthwise.x = x.data;
       depthwise.y = dy.data;

@@ -10,8 +10,9 @@ namespace {
 
 class Network final : public Case {
  public:
-  explicit Network(const Layer& layer)
-      : model_(convkit::load_model(layer.folder + "/model.onnx")), names_(layer.output_names) {
+  Network(const Layer& layer, convkit::Algorithm algorithm)
+      : model_(convkit::load_model(layer.folder + "/model.onnx", {.algorithm = algorithm})),
+        names_(layer.output_names) {
     for (const auto& [name, dtype, shape] : layer.inputs) {
       const bool integer = dtype == "int64";
       const convkit::Tensor x =
@@ -51,8 +52,10 @@ class Network final : public Case {
 
 }  // namespace
 
-std::unique_ptr<Case> prepare(const Layer& layer, const Variant& /*variant*/) {
-  return std::make_unique<Network>(layer);
+std::unique_ptr<Case> prepare(const Layer& layer, const Variant& variant) {
+  using convkit::Algorithm;
+  return std::make_unique<Network>(
+      layer, variant.algorithm == "xnnpack" ? Algorithm::xnnpack : Algorithm::automatic);
 }
 
 }  // namespace bench

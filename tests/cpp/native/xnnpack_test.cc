@@ -3,7 +3,7 @@
 #include "convkit/convkit.h"
 #include "core/engine.h"
 #include "core/tensor_state.h"
-#include "support/tensors.h"
+#include "support/onnx.h"
 #include "window/pooling.h"
 
 namespace convkit::test {
@@ -14,6 +14,33 @@ constexpr Algorithm kXnnpack = Algorithm::xnnpack;
 testing::AssertionResult declined(const std::function<void()>& call, const char* reason) {
   return fails(call, {"xnnpack", CONVKIT_HAS_XNNPACK ? reason : "no XNNPACK"},
                ErrorCode::unsupported);
+}
+
+TEST(Xnnpack, RunsTheLayersOfAModelThatItServes) {
+  const Onnx file(
+      "x[1,16,24,24] -> y",
+      "c = Conv x W[32,16,3,3] W[32] pads=[1,1,1,1]; r = Relu c; e = Conv r W[8,32,1,1];"
+      "m = MaxPool e kernel_shape=[2,2] strides=[2,2]; l = LpPool m kernel_shape=[2,2];"
+      "v = Reshape l [1,4,2,11,11]; d = Conv v W[3,4,2,3,3]; f = Flatten d;"
+      "y = Gemm f W[5,243] W[5] transB=1");
+  const auto load = [&](Algorithm algorithm) {
+    return load_model(file.bytes(), {.algorithm = algorithm});
+  };
+  if (!CONVKIT_HAS_XNNPACK) {
+    EXPECT_TRUE(declined([&] { load(kXnnpack); }, ""));
+    return;
+  }
+  const Model model = load(kXnnpack);
+  const NamedTensors inputs = random_inputs(model);
+  const Profile profile = model.profile(inputs);
+  const Profile direct = load(Algorithm::direct).profile(inputs);
+  EXPECT_TRUE(matches(profile.outputs.at("y"), direct.outputs.at("y")));
+  std::string served;
+  for (const LayerProfile& layer : profile.layers) {
+    if (layer.algorithm == kXnnpack) served += layer.name;
+    EXPECT_EQ(layer.dtype, DType::float32);
+  }
+  EXPECT_EQ(served, "cemy");
 }
 
 TEST(Xnnpack, ServesOrdinaryLayersWhereTheBuildHasIt) {

@@ -14,12 +14,13 @@ import { cOf, cppOf } from '../samples.js';
 const PAGE = 'docs/guide-desktop.md';
 const [lists] = blocksLabelled(PAGE, 'cmake');
 const [commands] = blocksLabelled(PAGE, 'sh');
+const SETTINGS = { env: withBuildTools(), timeout: 1_500_000 };
 const folder = temporaryFolder();
 symlinkSync(root, join(folder, 'convkit'));
 
 async function follow(files) {
   for (const [name, contents] of Object.entries(files)) writeFileSync(join(folder, name), contents);
-  await succeed('sh', ['-ec', commands], folder, { env: withBuildTools(), timeout: 1_500_000 });
+  await succeed('sh', ['-ec', commands], folder, SETTINGS);
   const program = join(folder, 'build/my_app');
   writeFileSync(join(folder, 'model.onnx'), SAMPLE_MODEL);
   await succeed(program, [], folder);
@@ -36,3 +37,9 @@ test('the C program builds and runs', () =>
     'CMakeLists.txt': lists.replace('main.cc', 'main.c').replace('convkit::convkit', 'convkit::c'),
     'main.c': cOf(PAGE)[0],
   }));
+
+test('the bindings compile file by file too, without a precompiled header', async () => {
+  await succeed('cmake', ['-B', 'build', '-DCONVKIT_BUILD_ADDON=ON'], folder, SETTINGS);
+  const targets = ['--target', 'convkit_addon', '--parallel', '4'];
+  await succeed('cmake', ['--build', 'build', ...targets], folder, SETTINGS);
+});

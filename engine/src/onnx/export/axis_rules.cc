@@ -150,7 +150,7 @@ Value top_k(const TopK& primitive, Export& e) {
   return found[0];
 }
 
-constexpr ExportRule kRules[] = {
+constexpr ExportRule kAxisRules[] = {
     export_rule<Reshape, reshape>(),       export_rule<Broadcast, broadcast>(),
     export_rule<Slice, slice>(),           export_rule<Concat, concat>(),
     export_rule<Softmax, softmax>(),       export_rule<Reduce, reduce>(),
@@ -161,6 +161,6 @@ constexpr ExportRule kRules[] = {
 
 }  // namespace
 
-std::span<const ExportRule> axis_rules() { return kRules; }
+std::span<const ExportRule> axis_rules() { return kAxisRules; }
 
 }  // namespace convkit::detail::onnx

@@ -231,7 +231,7 @@ Value dequantize(const Dequantize& /*primitive*/, Export& e) {
 
 Value detach(const Detach& /*primitive*/, Export& e) { return e[0]; }
 
-constexpr ExportRule kRules[] = {
+constexpr ExportRule kElementwiseRules[] = {
     export_rule<Elementwise, elementwise>(), export_rule<Cast, cast>(),
     export_rule<Quantize, quantize>(),       export_rule<Dequantize, dequantize>(),
     export_rule<Detach, detach>(),
@@ -239,6 +239,6 @@ constexpr ExportRule kRules[] = {
 
 }  // namespace
 
-std::span<const ExportRule> elementwise_rules() { return kRules; }
+std::span<const ExportRule> elementwise_rules() { return kElementwiseRules; }
 
 }  // namespace convkit::detail::onnx

@@ -218,7 +218,7 @@ Value normalize(const Normalize& primitive, Export& e) {
   return w.permute(y, inverse_axes(order));
 }
 
-constexpr ExportRule kRules[] = {
+constexpr ExportRule kImageRules[] = {
     export_rule<Pad, pad>(),
     export_rule<Resize, resize>(),
     export_rule<Upsample, upsample>(),
@@ -229,6 +229,6 @@ constexpr ExportRule kRules[] = {
 
 }  // namespace
 
-std::span<const ExportRule> image_rules() { return kRules; }
+std::span<const ExportRule> image_rules() { return kImageRules; }
 
 }  // namespace convkit::detail::onnx

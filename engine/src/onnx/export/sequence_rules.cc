@@ -60,11 +60,11 @@ Value fourier(const Fourier& primitive, Export& e) {
                 attributes.integer("inverse", primitive.inverse ? 1 : 0));
 }
 
-constexpr ExportRule kRules[] = {export_rule<Recurrent, recurrent>(),
-                                 export_rule<Fourier, fourier>()};
+constexpr ExportRule kSequenceRules[] = {export_rule<Recurrent, recurrent>(),
+                                         export_rule<Fourier, fourier>()};
 
 }  // namespace
 
-std::span<const ExportRule> sequence_rules() { return kRules; }
+std::span<const ExportRule> sequence_rules() { return kSequenceRules; }
 
 }  // namespace convkit::detail::onnx

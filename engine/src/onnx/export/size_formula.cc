@@ -8,7 +8,6 @@
 namespace convkit::detail::onnx {
 namespace {
 
-using Op = SizeFormula::Op;
 using Indices = std::vector<std::size_t>;
 
 /// No formula overflows on sizes up to the first limit, with factors up to the second.
@@ -23,31 +22,35 @@ bool is_moderate(const Samples& size) {
 
 Index remainder_of(Index a, Index b) { return a - floor_div(a, b) * b; }
 
-Index evaluate(Op op, Index a, Index b) {
-  if (op == Op::add || op == Op::sub) return op == Op::add ? a + b : a - b;
-  if (op == Op::min || op == Op::max) return op == Op::min ? std::min(a, b) : std::max(a, b);
-  if (op == Op::quotient) return floor_div(a, b);
+Index evaluate(SizeFormula::Op op, Index a, Index b) {
+  if (op == SizeFormula::Op::add || op == SizeFormula::Op::sub)
+    return op == SizeFormula::Op::add ? a + b : a - b;
+  if (op == SizeFormula::Op::min || op == SizeFormula::Op::max)
+    return op == SizeFormula::Op::min ? std::min(a, b) : std::max(a, b);
+  if (op == SizeFormula::Op::quotient) return floor_div(a, b);
   return static_cast<Index>(
       std::abs(static_cast<double>(a) * static_cast<double>(b)) < 0x1p61 ? a * b : Index{1} << 61);
 }
 
-SizeFormula combined(Op op, const SizeFormula& a, const SizeFormula& b) {
+SizeFormula combined(SizeFormula::Op op, const SizeFormula& a, const SizeFormula& b) {
   SizeFormula result = {op, a.values, {a, b}};
   for (std::size_t i = 0; i < a.values.size(); ++i)
     result.values[i] = evaluate(op, a.values[i], b.values[i]);
   return result;
 }
 
-SizeFormula combined(Op op, const SizeFormula& a, Index number) {
-  const bool is_neutral =
-      op == Op::add ? number == 0 : number == 1 && op != Op::min && op != Op::max;
-  return is_neutral ? a : combined(op, a, {Op::number, Samples(a.values.size(), number)});
+SizeFormula combined(SizeFormula::Op op, const SizeFormula& a, Index number) {
+  const bool is_neutral = op == SizeFormula::Op::add ? number == 0
+                                                     : number == 1 && op != SizeFormula::Op::min &&
+                                                           op != SizeFormula::Op::max;
+  return is_neutral ? a
+                    : combined(op, a, {SizeFormula::Op::number, Samples(a.values.size(), number)});
 }
 
 /// `factor * x + term`, where `term` is a formula or a number.
 template <class Term>
 SizeFormula affine(const SizeFormula& x, Index factor, const Term& term) {
-  return combined(Op::add, combined(Op::mul, x, factor), term);
+  return combined(SizeFormula::Op::add, combined(SizeFormula::Op::mul, x, factor), term);
 }
 
 /// The probes at which `x` is smallest and largest.
@@ -95,7 +98,7 @@ std::optional<SizeFormula> periodic(const Samples& size, const SizeFormula& x, c
       static_cast<double>(size[high] - size[low]) / static_cast<double>(k[high] - k[low]);
   for (Index period = 2; period <= kLongestPeriod && std::abs(slope) < 1024; ++period) {
     const Index rise = std::llround(slope * static_cast<double>(period));
-    SizeFormula lookup = {Op::lookup};
+    SizeFormula lookup = {SizeFormula::Op::lookup};
     lookup.table.resize(static_cast<std::size_t>(period));
     std::vector<int> seen(lookup.table.size());
     const bool fits = std::ranges::all_of(at, [&](std::size_t i) {
@@ -108,7 +111,8 @@ std::optional<SizeFormula> periodic(const Samples& size, const SizeFormula& x, c
     lookup.operands = {x};
     for (const Index value : k)
       lookup.values.push_back(lookup.table[static_cast<std::size_t>(remainder_of(value, period))]);
-    return rise == 0 ? lookup : affine(combined(Op::quotient, x, period), rise, lookup);
+    return rise == 0 ? lookup
+                     : affine(combined(SizeFormula::Op::quotient, x, period), rise, lookup);
   }
   return std::nullopt;
 }
@@ -122,7 +126,7 @@ void SizeFitter::learn(const SizeFormula& formula) {
   const auto same = std::ranges::find(known_, formula.values, &SizeFormula::values);
   if (same == known_.end()) {
     known_.push_back(formula);
-  } else if (same->op != Op::size) {
+  } else if (same->op != SizeFormula::Op::size) {
     *same = formula;
   }
 }
@@ -202,10 +206,12 @@ std::optional<SizeFormula> SizeFitter::rounding(const Samples& size, const SizeF
     }
     // Whole multiples of the divisor move from the offset to the term.
     const Index whole = floor_div(least, divisor);
-    const SizeFormula rounded =
-        affine(combined(Op::quotient, affine(x, numerator, least - whole * divisor), divisor),
-               multiple, term + whole * multiple);
-    return factor == 0 ? rounded : combined(factor > 0 ? Op::add : Op::sub, rounded, x);
+    const SizeFormula rounded = affine(
+        combined(SizeFormula::Op::quotient, affine(x, numerator, least - whole * divisor), divisor),
+        multiple, term + whole * multiple);
+    return factor == 0
+               ? rounded
+               : combined(factor > 0 ? SizeFormula::Op::add : SizeFormula::Op::sub, rounded, x);
   }
   return std::nullopt;
 }
@@ -230,8 +236,8 @@ std::optional<SizeFormula> SizeFitter::fit(const Samples& size, const SizeFormul
     }
     if (!found) continue;
     const SizeFormula inner = *found;
-    if ((caps & 1U) != 0) found = combined(Op::max, *found, floor);
-    if ((caps & 2U) != 0) found = combined(Op::min, *found, ceiling);
+    if ((caps & 1U) != 0) found = combined(SizeFormula::Op::max, *found, floor);
+    if ((caps & 2U) != 0) found = combined(SizeFormula::Op::min, *found, ceiling);
     if (found->values != size) continue;
     for (const Index beside : {-1, 1}) {
       if ((caps & 1U) != 0) want(inner, floor + beside);
@@ -247,7 +253,9 @@ std::optional<SizeFormula> SizeFitter::fit_pairs(const Samples& size, Form form)
   constexpr std::size_t kLatest = 8;
   for (std::size_t first = known_.size(); first-- > 0 && known_.size() - first <= kLatest;) {
     for (std::size_t second = first; second-- > 0;) {
-      for (const Op op : {Op::sub, Op::mul, Op::add, Op::min, Op::max}) {
+      for (const SizeFormula::Op op :
+           {SizeFormula::Op::sub, SizeFormula::Op::mul, SizeFormula::Op::add, SizeFormula::Op::min,
+            SizeFormula::Op::max}) {
         const SizeFormula pair = combined(op, known_[first], known_[second]);
         if (!varies(pair.values) || !is_moderate(pair.values)) continue;
         for (const bool is_capped : {false, true}) {
@@ -260,7 +268,7 @@ std::optional<SizeFormula> SizeFitter::fit_pairs(const Samples& size, Form form)
 }
 
 std::optional<SizeFormula> SizeFitter::fit(const Samples& size) {
-  if (!varies(size)) return SizeFormula{Op::number, size};
+  if (!varies(size)) return SizeFormula{SizeFormula::Op::number, size};
   if (!is_moderate(size)) return std::nullopt;
   for (const Form form : {Form::same, Form::line, Form::rounding, Form::periodic}) {
     for (const bool is_capped : {false, true}) {

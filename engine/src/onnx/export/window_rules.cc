@@ -337,7 +337,7 @@ Value fold(const Fold& primitive, Export& e) {
   return images.restored(images.cropped(y, primitive.size));
 }
 
-constexpr ExportRule kRules[] = {
+constexpr ExportRule kWindowRules[] = {
     export_rule<Conv, conv>(),     export_rule<SeparableConv, separable_conv>(),
     export_rule<Pool, pool>(),     export_rule<Dilate, dilate>(),
     export_rule<Unfold, unfold>(), export_rule<Fold, fold>(),
@@ -345,6 +345,6 @@ constexpr ExportRule kRules[] = {
 
 }  // namespace
 
-std::span<const ExportRule> window_rules() { return kRules; }
+std::span<const ExportRule> window_rules() { return kWindowRules; }
 
 }  // namespace convkit::detail::onnx

@@ -153,7 +153,7 @@ Value cast(Call& call) {
 constexpr AttributeRule kSaturate = attr::flag("saturate");
 constexpr AttributeRule kRoundMode = attr::choice("round_mode", "up|down|nearest");
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kArithmeticOperators[] = {
     {"Abs", unary<Op::abs>, {in::typed("X")}},
     {"Ceil", rounding<Op::ceil>, {in::setting(in::floating("X"))}},
     {"Erf", unary<Op::erf>, {in::floating("X")}},
@@ -241,6 +241,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable arithmetic_operators() { return kOperators; }
+OperatorTable arithmetic_operators() { return kArithmeticOperators; }
 
 }  // namespace convkit::detail::onnx

@@ -112,7 +112,7 @@ constexpr std::initializer_list<InputRule> kReduceInputs = {in::typed("data"),
 constexpr std::initializer_list<AttributeRule> kReduceAttributes = {
     attr::integers("axes"), attr::flag("keepdims"), attr::flag("noop_with_empty_axes")};
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kAxisOperators[] = {
     {"ReduceSum", reduce<Reduction::sum>, kReduceInputs, kReduceAttributes},
     {"ReduceMean", reduce<Reduction::mean>, kReduceInputs, kReduceAttributes},
     {"ReduceMax", reduce<Reduction::max>, kReduceInputs, kReduceAttributes},
@@ -139,6 +139,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable axis_operators() { return kOperators; }
+OperatorTable axis_operators() { return kAxisOperators; }
 
 }  // namespace convkit::detail::onnx

@@ -288,7 +288,7 @@ Value scan(Call& call) {
   return {};
 }
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kControlFlowOperators[] = {
     {"If",
      branch,
      {in::known("cond")},
@@ -316,6 +316,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable control_flow_operators() { return kOperators; }
+OperatorTable control_flow_operators() { return kControlFlowOperators; }
 
 }  // namespace convkit::detail::onnx

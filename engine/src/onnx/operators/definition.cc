@@ -8,36 +8,34 @@
 namespace convkit::detail::onnx {
 namespace {
 
-using Kind = AttributeRule::Kind;
-
 [[noreturn]] void fail_node(const Node& node, const char* pattern, const Args& args) {
   fail(ErrorCode::bad_model, "node '{}' ({}) {}",
        {printable(node.origin.name), node.definition->name, format(pattern, args)});
 }
 
-Attribute::Type stored_type(Kind kind) {
+Attribute::Type stored_type(AttributeRule::Kind kind) {
   using Type = Attribute::Type;
   switch (kind) {
-    case Kind::integer:
-    case Kind::flag:
-    case Kind::fixed:
-    case Kind::element_type:
+    case AttributeRule::Kind::integer:
+    case AttributeRule::Kind::flag:
+    case AttributeRule::Kind::fixed:
+    case AttributeRule::Kind::element_type:
       return Type::integer;
-    case Kind::real:
+    case AttributeRule::Kind::real:
       return Type::real;
-    case Kind::text:
-    case Kind::choice:
+    case AttributeRule::Kind::text:
+    case AttributeRule::Kind::choice:
       return Type::text;
-    case Kind::tensor:
+    case AttributeRule::Kind::tensor:
       return Type::tensor;
-    case Kind::graph:
+    case AttributeRule::Kind::graph:
       return Type::graph;
-    case Kind::integers:
-    case Kind::per_axis:
+    case AttributeRule::Kind::integers:
+    case AttributeRule::Kind::per_axis:
       return Type::integers;
-    case Kind::reals:
+    case AttributeRule::Kind::reals:
       return Type::reals;
-    case Kind::texts:
+    case AttributeRule::Kind::texts:
       break;
   }
   return Type::texts;
@@ -59,12 +57,13 @@ void check_attribute(const File& file, const Node& node, Attribute& attribute,
     refusals.add(
         format("{} with {} = {}", {node.definition->name, attribute.name, format("{}", value)}));
   };
-  const bool is_message = rule.kind == Kind::tensor || rule.kind == Kind::graph;
+  const bool is_message =
+      rule.kind == AttributeRule::Kind::tensor || rule.kind == AttributeRule::Kind::graph;
   if (attribute.type != stored_type(rule.kind) || (is_message && attribute.integers.size() != 1)) {
     fail_node(node, "has an attribute {} of the wrong type", {attribute.name});
   }
   std::vector<Index>& integers = attribute.integers;
-  if (rule.kind == Kind::choice) {
+  if (rule.kind == AttributeRule::Kind::choice) {
     integers = {place_among(rule.choices, attribute.texts[0])};
     if (attribute.texts[0].empty()) {
       attribute.name.clear();
@@ -72,15 +71,15 @@ void check_attribute(const File& file, const Node& node, Attribute& attribute,
       refuse(printable(attribute.texts[0]));
     }
   }
-  if (rule.kind == Kind::per_axis && integers.size() > kAxes) {
+  if (rule.kind == AttributeRule::Kind::per_axis && integers.size() > kAxes) {
     refusals.add(format("{} over more than 3 axes", {node.definition->name}));
   }
-  if (rule.kind == Kind::flag) integers[0] = integers[0] != 0 ? 1 : 0;
-  if (rule.kind == Kind::fixed && integers[0] != rule.only) refuse(integers[0]);
-  if (rule.kind == Kind::tensor) {
+  if (rule.kind == AttributeRule::Kind::flag) integers[0] = integers[0] != 0 ? 1 : 0;
+  if (rule.kind == AttributeRule::Kind::fixed && integers[0] != rule.only) refuse(integers[0]);
+  if (rule.kind == AttributeRule::Kind::tensor) {
     refusals.add(file.stored_weights[static_cast<std::size_t>(integers[0])]);
   }
-  if (rule.kind == Kind::element_type) {
+  if (rule.kind == AttributeRule::Kind::element_type) {
     std::string refusal;
     integers[0] = static_cast<Index>(type_of(integers[0], refusal).value_or(DType{}));
     refusals.add(refusal);

@@ -8,6 +8,8 @@
 
 namespace convkit::detail::onnx {
 
+inline constexpr AttributeRule kAxis = attr::integer("axis");
+
 using OperatorTable = std::span<const OperatorDefinition>;
 
 // Each table is in the file of its name.

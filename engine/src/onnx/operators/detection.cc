@@ -180,10 +180,9 @@ Value deform_conv(Call& call) {
   return b.reshape(y, joined({x[0], weight[0]}, size));
 }
 
-constexpr AttributeRule kAxis = attr::integer("axis");
 constexpr AttributeRule kAlignCorners = attr::flag("align_corners");
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kDetectionOperators[] = {
     {"TopK",
      top_k,
      {in::any("X"), in::optional(in::known("K"))},
@@ -235,6 +234,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable detection_operators() { return kOperators; }
+OperatorTable detection_operators() { return kDetectionOperators; }
 
 }  // namespace convkit::detail::onnx

@@ -9,7 +9,6 @@
 namespace convkit::detail::onnx {
 namespace {
 
-using Kind = Indexing::Kind;
 using Op = ElementOp;
 
 Value gather(Call& call) {
@@ -36,18 +35,18 @@ Value gather(Call& call) {
 }
 
 Value gather_elements(Call& call) {
-  return call.b.apply(Gather(call.axis(0), Kind::elements), {call[0], call[1]});
+  return call.b.apply(Gather(call.axis(0), Indexing::Kind::elements), {call[0], call[1]});
 }
 
 Value gather_nd(Call& call) {
   const Index batch_axes = call.integer("batch_dims");
   if (batch_axes < 0) fail("batch_dims must be 0 or more, got {}", {batch_axes});
-  return call.b.apply(Gather(resolve_axis(batch_axes, call.rank()), Kind::coordinates),
+  return call.b.apply(Gather(resolve_axis(batch_axes, call.rank()), Indexing::Kind::coordinates),
                       {call[0], call[1]});
 }
 
 /// ScatterND has no axis, so its coordinates start at axis 0.
-template <Kind kKind>
+template <Indexing::Kind kKind>
 Value scatter(Call& call) {
   const auto reduction = static_cast<ScatterReduction>(call.integer("reduction"));
   return call.b.apply(Scatter(call.axis(0), kKind, reduction), {call[0], call[1], call[2]});
@@ -126,22 +125,21 @@ Value reverse_sequence(Call& call) {
   const Value steps = positions_along(b, shape, time);
   const Value mirrored = b.map(Op::sub, b.map(Op::sub, lengths, 1.0), steps);
   const Value sources = b.map(Op::where, b.map(Op::less, steps, lengths), mirrored, steps);
-  return b.apply(Gather(time, Kind::elements), {call[0], b.broadcast(sources, shape)});
+  return b.apply(Gather(time, Indexing::Kind::elements), {call[0], b.broadcast(sources, shape)});
 }
 
-constexpr AttributeRule kAxis = attr::integer("axis");
 constexpr AttributeRule kReduction = attr::choice("reduction", "none|add|mul|min|max");
 constexpr std::initializer_list<InputRule> kGatherInputs = {in::typed("data"), in::any("indices")};
 constexpr std::initializer_list<InputRule> kScatterInputs = {in::typed("data"), in::any("indices"),
                                                              in::typed("updates")};
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kIndexingOperators[] = {
     {"Gather", gather, kGatherInputs, {kAxis}},
     {"GatherElements", gather_elements, kGatherInputs, {kAxis}},
     {"GatherND", gather_nd, kGatherInputs, {attr::integer("batch_dims")}},
-    {"Scatter", scatter<Kind::elements>, kScatterInputs, {kAxis}},
-    {"ScatterElements", scatter<Kind::elements>, kScatterInputs, {kAxis, kReduction}},
-    {"ScatterND", scatter<Kind::coordinates>, kScatterInputs, {kReduction}},
+    {"Scatter", scatter<Indexing::Kind::elements>, kScatterInputs, {kAxis}},
+    {"ScatterElements", scatter<Indexing::Kind::elements>, kScatterInputs, {kAxis, kReduction}},
+    {"ScatterND", scatter<Indexing::Kind::coordinates>, kScatterInputs, {kReduction}},
     {"OneHot", one_hot, {in::any("indices"), in::known("depth"), in::any("values")}, {kAxis}},
     {"Trilu", trilu, {in::any("input"), in::optional(in::any("k"))}, {attr::flag("upper")}},
     {"EyeLike",
@@ -160,6 +158,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable indexing_operators() { return kOperators; }
+OperatorTable indexing_operators() { return kIndexingOperators; }
 
 }  // namespace convkit::detail::onnx

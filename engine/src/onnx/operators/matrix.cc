@@ -36,7 +36,7 @@ Value einsum(Call& call) {
   return detail::einsum(call.b, call.texts("equation")[0], operands);
 }
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kMatrixOperators[] = {
     {"Einsum",
      einsum,
      {in::repeated(in::typed("Inputs"))},
@@ -50,6 +50,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable matrix_operators() { return kOperators; }
+OperatorTable matrix_operators() { return kMatrixOperators; }
 
 }  // namespace convkit::detail::onnx

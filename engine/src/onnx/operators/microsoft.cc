@@ -110,7 +110,7 @@ Value fused_matmul(Call& call) {
   return alpha == 1 ? product : b.map(Op::mul, product, alpha);
 }
 
-Value gelu(Call& call) { return call.b.map(Op::gelu, plus_input(call, call[0], 1)); }
+Value exact_gelu(Call& call) { return call.b.map(Op::gelu, plus_input(call, call[0], 1)); }
 
 Value fast_gelu(Call& call) { return call.b.map(Op::gelu_tanh, plus_input(call, call[0], 1)); }
 
@@ -169,37 +169,38 @@ Value crop(Call& call) {
   return y;
 }
 
-constexpr InputRule kX = in::floating("X");
-constexpr AttributeRule kAlpha = attr::real("alpha");
+constexpr InputRule kFloats = in::floating("X");
+constexpr AttributeRule kAlphaNumber = attr::real("alpha");
 constexpr AttributeRule kTransA = attr::flag("transA");
 constexpr AttributeRule kTransB = attr::flag("transB");
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kMicrosoftOperators[] = {
     {"com.microsoft.FusedConv",
      fused_conv,
-     {kX, in::floating("W"), in::optional(in::floating("B")), in::optional(in::floating("Z"))},
+     {kFloats, in::floating("W"), in::optional(in::floating("B")), in::optional(in::floating("Z"))},
      {kStrides, kDilations, kPads, kAutoPad, kKernelShape, kGroup, kActivation,
       attr::reals("activation_params")}},
     {"com.microsoft.FusedGemm",
      fused_gemm,
      {in::floating("A"), in::floating("B"), in::optional(in::floating("C"))},
-     {kAlpha, attr::real("beta"), kTransA, kTransB, kActivation, attr::real("activation_alpha"),
-      attr::real("activation_beta"), attr::real("activation_gamma")}},
+     {kAlphaNumber, attr::real("beta"), kTransA, kTransB, kActivation,
+      attr::real("activation_alpha"), attr::real("activation_beta"),
+      attr::real("activation_gamma")}},
     {"com.microsoft.FusedMatMul",
      fused_matmul,
      {in::floating("A"), in::floating("B")},
-     {kAlpha, kTransA, kTransB, attr::flag("transBatchA"), attr::flag("transBatchB")}},
-    {"com.microsoft.Gelu", gelu, {kX}},
-    {"com.microsoft.BiasGelu", gelu, {in::floating("A"), in::floating("B")}},
-    {"com.microsoft.FastGelu", fast_gelu, {kX, in::optional(in::floating("bias"))}},
-    {"com.microsoft.QuickGelu", quick_gelu, {kX}, {kAlpha}},
+     {kAlphaNumber, kTransA, kTransB, attr::flag("transBatchA"), attr::flag("transBatchB")}},
+    {"com.microsoft.Gelu", exact_gelu, {kFloats}},
+    {"com.microsoft.BiasGelu", exact_gelu, {in::floating("A"), in::floating("B")}},
+    {"com.microsoft.FastGelu", fast_gelu, {kFloats, in::optional(in::floating("bias"))}},
+    {"com.microsoft.QuickGelu", quick_gelu, {kFloats}, {kAlphaNumber}},
     {"com.microsoft.SkipLayerNormalization",
      skip_layer_norm,
      {in::floating("input"), in::floating("skip"), in::floating("gamma"),
       in::optional(in::floating("beta")), in::optional(in::floating("bias"))},
      {attr::real("epsilon")},
      4},
-    {"Affine", affine, {kX}, {kAlpha, attr::real("beta")}},
+    {"Affine", affine, {kFloats}, {kAlphaNumber, attr::real("beta")}},
     {"ImageScaler",
      image_scaler,
      {in::floating("input")},
@@ -212,6 +213,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable microsoft_operators() { return kOperators; }
+OperatorTable microsoft_operators() { return kMicrosoftOperators; }
 
 }  // namespace convkit::detail::onnx

@@ -154,7 +154,7 @@ Value local_norm(Call& call) {
 constexpr AttributeRule kEpsilon = attr::real("epsilon");
 constexpr AttributeRule kStashType = attr::only("stash_type", 1);
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kNormalizationOperators[] = {
     {"BatchNormalization",
      batch_norm,
      {in::floating("X"), in::parameter("scale"), in::parameter("B"), in::statistic("input_mean"),
@@ -195,6 +195,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable normalization_operators() { return kOperators; }
+OperatorTable normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace convkit::detail::onnx

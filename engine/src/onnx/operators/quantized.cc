@@ -93,7 +93,7 @@ Value add(Call& call) { return binary(call, Op::add); }
 
 Value mul(Call& call) { return binary(call, Op::mul); }
 
-Value leaky_relu(Call& call) {
+Value quantized_leaky_relu(Call& call) {
   return unary_result(call, call.b.map(Op::leaky_relu, real_input(call), call.real("alpha", 0.01)));
 }
 
@@ -112,13 +112,13 @@ Value softmax(Call& call) {
   return unary_result(call, b.reshape(y, call.shape()));
 }
 
-Value where(Call& call) {
+Value quantized_where(Call& call) {
   const Value chosen = real_input(call, 1);
   const Value y = call.b.map(Op::where, call[0], chosen, real_input(call, 4));
   return quantized_result(call, y, 7, call.dtype(1));
 }
 
-Value concat(Call& call) {
+Value quantized_concat(Call& call) {
   if (call.inputs() % 3 != 2) fail("each tensor needs a scale and a zero point");
   std::vector<Value> pieces;
   for (std::size_t place = 2; place < call.inputs(); place += 3) {
@@ -153,26 +153,27 @@ Value nhwc_max_pool(Call& call) {
   return from_channels_first(b, b.cast(y, call.dtype()), true);
 }
 
-constexpr InputRule kX = in::any("x");
+constexpr InputRule kIntegers = in::any("x");
 constexpr InputRule kWeight = in::any("weight");
 constexpr InputRule kScale = in::any("scale");
 constexpr InputRule kZeroPoint = in::optional(in::any("zero_point"));
-constexpr InputRule kBias = in::optional(in::any("bias"));
-constexpr AttributeRule kAxis = attr::integer("axis");
+constexpr InputRule kSumBias = in::optional(in::any("bias"));
 constexpr AttributeRule kBlockSize = attr::integer("block_size");
 constexpr AttributeRule kChannelsLast = attr::flag("channels_last");
 
-constexpr std::initializer_list<InputRule> kOneTensor = {kX, kScale, kZeroPoint};
-constexpr std::initializer_list<InputRule> kUnary = {kX, kScale, kZeroPoint, kScale, kZeroPoint};
-constexpr std::initializer_list<InputRule> kBinary = {kX,     kScale,     kZeroPoint, in::any("b"),
-                                                      kScale, kZeroPoint, kScale,     kZeroPoint};
+constexpr std::initializer_list<InputRule> kOneTensor = {kIntegers, kScale, kZeroPoint};
+constexpr std::initializer_list<InputRule> kUnary = {kIntegers, kScale, kZeroPoint, kScale,
+                                                     kZeroPoint};
+constexpr std::initializer_list<InputRule> kBinary = {
+    kIntegers, kScale, kZeroPoint, in::any("b"), kScale, kZeroPoint, kScale, kZeroPoint};
 constexpr std::initializer_list<InputRule> kConvInputs = {
-    kX, kScale, kZeroPoint, kWeight, kScale, kZeroPoint, kScale, kZeroPoint, kBias};
-constexpr std::initializer_list<InputRule> kIntegerInputs = {kX, kWeight, kZeroPoint, kZeroPoint};
+    kIntegers, kScale, kZeroPoint, kWeight, kScale, kZeroPoint, kScale, kZeroPoint, kSumBias};
+constexpr std::initializer_list<InputRule> kIntegerInputs = {kIntegers, kWeight, kZeroPoint,
+                                                             kZeroPoint};
 constexpr std::initializer_list<AttributeRule> kConvAttributes = {kStrides, kDilations,   kPads,
                                                                   kAutoPad, kKernelShape, kGroup};
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kQuantizedOperators[] = {
     // `saturate` concerns the 8-bit floats, and the division is always in float32.
     {"QuantizeLinear",
      quantize_linear,
@@ -196,11 +197,13 @@ constexpr OperatorDefinition kOperators[] = {
      {kStrides, kDilations, kPads, kAutoPad, kKernelShape, kGroup, kChannelsLast}},
     {"com.microsoft.QGemm",
      qgemm,
-     {kX, kScale, kZeroPoint, kWeight, kScale, kZeroPoint, kBias, in::optional(kScale), kZeroPoint},
+     {kIntegers, kScale, kZeroPoint, kWeight, kScale, kZeroPoint, kSumBias, in::optional(kScale),
+      kZeroPoint},
      {attr::real("alpha"), attr::flag("transA"), attr::flag("transB")}},
     {"com.microsoft.MatMulIntegerToFloat",
      matmul_integer_to_float,
-     {kX, kWeight, kScale, kScale, kZeroPoint, kZeroPoint, in::optional(in::floating("bias"))}},
+     {kIntegers, kWeight, kScale, kScale, kZeroPoint, kZeroPoint,
+      in::optional(in::floating("bias"))}},
     {"com.microsoft.DynamicQuantizeMatMul",
      dynamic_quantize_matmul,
      {in::floating("x"), kWeight, kScale, kZeroPoint, in::optional(in::floating("bias"))}},
@@ -212,18 +215,18 @@ constexpr OperatorDefinition kOperators[] = {
       attr::required(kBlockSize), attr::integer("accuracy_level")}},
     {"com.microsoft.QLinearAdd", add, kBinary},
     {"com.microsoft.QLinearMul", mul, kBinary},
-    {"com.microsoft.QLinearLeakyRelu", leaky_relu, kUnary, {attr::real("alpha")}},
+    {"com.microsoft.QLinearLeakyRelu", quantized_leaky_relu, kUnary, {attr::real("alpha")}},
     {"com.microsoft.QLinearSigmoid", sigmoid, kUnary},
     {"com.microsoft.QLinearSoftmax",
      softmax,
      kUnary,
      {kAxis, attr::required(attr::integer("opset"))}},
     {"com.microsoft.QLinearWhere",
-     where,
-     {in::any("condition"), kX, kScale, kZeroPoint, in::any("y"), kScale, kZeroPoint, kScale,
+     quantized_where,
+     {in::any("condition"), kIntegers, kScale, kZeroPoint, in::any("y"), kScale, kZeroPoint, kScale,
       kZeroPoint}},
     {"com.microsoft.QLinearConcat",
-     concat,
+     quantized_concat,
      {kScale, kZeroPoint, in::repeated(in::any("inputs"))},
      {attr::required(kAxis)}},
     {"com.microsoft.QLinearReduceMean",
@@ -238,7 +241,7 @@ constexpr OperatorDefinition kOperators[] = {
       attr::flag("count_include_pad"), kChannelsLast}},
     {"com.microsoft.NhwcMaxPool",
      nhwc_max_pool,
-     {kX},
+     {kIntegers},
      {kStrides, kDilations, kPads, kAutoPad, attr::required(kKernelShape), kCeilMode}},
 };
 
@@ -294,6 +297,6 @@ Value from_channels_first(Builder& b, const Value& x, bool is_last) {
   return is_last ? b.permute(x, channels_last_order(x)) : x;
 }
 
-OperatorTable quantized_operators() { return kOperators; }
+OperatorTable quantized_operators() { return kQuantizedOperators; }
 
 }  // namespace convkit::detail::onnx

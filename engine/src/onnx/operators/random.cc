@@ -60,7 +60,7 @@ constexpr AttributeRule kType = attr::element_type("dtype");
 constexpr AttributeRule kSeed = attr::real("seed");
 constexpr AttributeRule kShape = attr::required(attr::integers("shape"));
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kRandomOperators[] = {
     {"RandomNormal",
      random_normal,
      {},
@@ -96,6 +96,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable random_operators() { return kOperators; }
+OperatorTable random_operators() { return kRandomOperators; }
 
 }  // namespace convkit::detail::onnx

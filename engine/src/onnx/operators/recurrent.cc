@@ -8,12 +8,10 @@
 namespace convkit::detail::onnx {
 namespace {
 
-using Kind = GateActivation::Kind;
-
 struct NamedActivation {
   /// In lower case.
   const char* name;
-  Kind kind;
+  GateActivation::Kind kind;
   /// How many of `alpha` and `beta` it takes, and their defaults.
   std::uint8_t parameters = 0;
   float alpha = 0;
@@ -21,17 +19,17 @@ struct NamedActivation {
 };
 
 constexpr NamedActivation kActivations[] = {
-    {"sigmoid", Kind::sigmoid},
-    {"tanh", Kind::tanh},
-    {"relu", Kind::relu},
-    {"affine", Kind::affine, 2, 1, 0},
-    {"leakyrelu", Kind::leaky_relu, 1, 0.01F},
-    {"thresholdedrelu", Kind::thresholded_relu, 1, 1},
-    {"scaledtanh", Kind::scaled_tanh, 2, 1, 1},
-    {"hardsigmoid", Kind::hard_sigmoid, 2, 0.2F, 0.5F},
-    {"elu", Kind::elu, 1, 1},
-    {"softsign", Kind::softsign},
-    {"softplus", Kind::softplus},
+    {"sigmoid", GateActivation::Kind::sigmoid},
+    {"tanh", GateActivation::Kind::tanh},
+    {"relu", GateActivation::Kind::relu},
+    {"affine", GateActivation::Kind::affine, 2, 1, 0},
+    {"leakyrelu", GateActivation::Kind::leaky_relu, 1, 0.01F},
+    {"thresholdedrelu", GateActivation::Kind::thresholded_relu, 1, 1},
+    {"scaledtanh", GateActivation::Kind::scaled_tanh, 2, 1, 1},
+    {"hardsigmoid", GateActivation::Kind::hard_sigmoid, 2, 0.2F, 0.5F},
+    {"elu", GateActivation::Kind::elu, 1, 1},
+    {"softsign", GateActivation::Kind::softsign},
+    {"softplus", GateActivation::Kind::softplus},
 };
 
 /// It ignores the case of letters, as ONNX Runtime does.
@@ -141,7 +139,7 @@ constexpr std::initializer_list<InputRule> kOneState = {kX, kW, kR, kBias, kLeng
 constexpr std::initializer_list<AttributeRule> kLstmAttributes = {
     kAlpha, kBeta, kFunctions, kClip, kDirection, kHidden, kLayout, attr::flag("input_forget")};
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kRecurrentOperators[] = {
     {"RNN",
      recurrent<RecurrentCell::rnn>,
      kOneState,
@@ -168,6 +166,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable recurrent_operators() { return kOperators; }
+OperatorTable recurrent_operators() { return kRecurrentOperators; }
 
 }  // namespace convkit::detail::onnx

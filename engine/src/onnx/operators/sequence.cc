@@ -62,7 +62,7 @@ Value length(Call& call) {
   return call.b.integer_list({&count, 1}, {});
 }
 
-Value split(Call& call) {
+Value split_to_sequence(Call& call) {
   Builder& b = call.b;
   const std::size_t axis = call.axis(0);
   const Index size = call.shape()[axis];
@@ -92,7 +92,7 @@ Value split(Call& call) {
   return give_sequence(call, Item(std::move(list)));
 }
 
-Value concat(Call& call) {
+Value concat_from_sequence(Call& call) {
   std::vector<Value> list = copy_of_sequence(call);
   if (list.empty()) fail("the sequence is empty");
   if (call.integer("new_axis") != 0) return call.b.stack(list, call.integer("axis"));
@@ -103,7 +103,7 @@ constexpr Behaviour kSequences = Behaviour::sequences;
 constexpr InputRule kList = in::sequence("input_sequence");
 constexpr InputRule kPosition = in::known("position");
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kSequenceOperators[] = {
     {"SequenceEmpty", empty, {}, {attr::element_type("dtype")}, 1, kSequences},
     {"SequenceConstruct", construct, {in::repeated(in::typed("inputs"))}, {}, 1, kSequences},
     {"SequenceInsert",
@@ -116,13 +116,13 @@ constexpr OperatorDefinition kOperators[] = {
     {"SequenceAt", at, {kList, kPosition}, {}, 1, kSequences},
     {"SequenceLength", length, {kList}, {}, 1, kSequences},
     {"SplitToSequence",
-     split,
+     split_to_sequence,
      {in::any("input"), in::optional(in::known("split"))},
      {attr::integer("axis"), attr::flag("keepdims")},
      1,
      kSequences},
     {"ConcatFromSequence",
-     concat,
+     concat_from_sequence,
      {kList},
      {attr::required(attr::integer("axis")), attr::flag("new_axis")},
      1,
@@ -131,6 +131,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable sequence_operators() { return kOperators; }
+OperatorTable sequence_operators() { return kSequenceOperators; }
 
 }  // namespace convkit::detail::onnx

@@ -207,7 +207,7 @@ Value constant_of_shape(Call& call) {
 
 constexpr InputRule kData = in::typed("data");
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kShapeOperators[] = {
     {"Reshape", reshape, {kData, in::known("shape")}, {attr::flag("allowzero")}},
     {"Flatten", flatten, {kData}, {attr::integer("axis")}},
     {"Squeeze", squeeze, {kData, in::optional(in::known("axes"))}, {attr::integers("axes")}},
@@ -242,6 +242,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable shape_operators() { return kOperators; }
+OperatorTable shape_operators() { return kShapeOperators; }
 
 }  // namespace convkit::detail::onnx

@@ -136,7 +136,7 @@ constexpr std::initializer_list<InputRule> kWindowInputs = {in::known("size")};
 constexpr std::initializer_list<AttributeRule> kWindowAttributes = {kOutputType,
                                                                     attr::flag("periodic")};
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kSignalOperators[] = {
     {"DFT",
      dft,
      {in::floating("input"), in::optional(in::known("dft_length")),
@@ -159,6 +159,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable signal_operators() { return kOperators; }
+OperatorTable signal_operators() { return kSignalOperators; }
 
 }  // namespace convkit::detail::onnx

@@ -117,7 +117,7 @@ Value space_to_depth(Call& call) {
                    {x[0], checked_mul(x[1], block * block), x[2] / block, x[3] / block});
 }
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kSpatialOperators[] = {
     {"Pad",
      pad,
      {in::typed("data"), in::optional(in::known("pads")), in::optional(in::known("constant_value")),
@@ -152,6 +152,6 @@ constexpr OperatorDefinition kOperators[] = {
 
 }  // namespace
 
-OperatorTable spatial_operators() { return kOperators; }
+OperatorTable spatial_operators() { return kSpatialOperators; }
 
 }  // namespace convkit::detail::onnx

@@ -113,7 +113,7 @@ Value col2im(Call& call) {
                       {call.b.reshape(call[0], columns)});
 }
 
-constexpr OperatorDefinition kOperators[] = {
+constexpr OperatorDefinition kWindowOperators[] = {
     {"Conv",
      conv,
      {in::floating("X"), in::floating("W"), in::optional(in::floating("B"))},
@@ -190,6 +190,6 @@ Pool pool_of(const Call& call, Pooling::Kind kind, const Shape& input) {
   return {pooling, Layout::channels_first, window_spec(call, input, call.integers("kernel_shape"))};
 }
 
-OperatorTable window_operators() { return kOperators; }
+OperatorTable window_operators() { return kWindowOperators; }
 
 }  // namespace convkit::detail::onnx
