@@ -168,8 +168,9 @@ Method Convolution::choose_automatically(const Engine& engine, const Window& win
       }
     }
   }
-  if (method.algorithm == Algorithm::direct && backend_is_faster(engine, filter_, window) &&
-      backend_serves()) {
+  const bool is_prepared_alone = !budget_ && !runs_once;
+  if (method.algorithm == Algorithm::direct &&
+      backend_is_faster(engine, filter_, window, is_prepared_alone) && backend_serves()) {
     method.algorithm = Algorithm::xnnpack;
   }
   return method;

@@ -46,9 +46,10 @@ Types SeparableConv::resolve(Views inputs) {
 void SeparableConv::eval(Engine& engine, Views inputs, Views outputs) const {
   const auto [first, second] = filters_of(inputs);
   Convolution depthwise(first, spec.algorithm);
-  depthwise.runs_once = true;
-  depthwise.run_then(engine, geometry.window, Convolution(second, pointwise_spec().algorithm),
-                     geometry.images.image(inputs[0]), geometry.images.image(outputs[0]));
+  Convolution pointwise(second, pointwise_spec().algorithm);
+  depthwise.runs_once = pointwise.runs_once = true;
+  depthwise.run_then(engine, geometry.window, pointwise, geometry.images.image(inputs[0]),
+                     geometry.images.image(outputs[0]));
 }
 
 Saved SeparableConv::saved(OperandSet /*wanted*/) const {

@@ -18,6 +18,9 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
+  /// Whether it is the build that has been measured to win some calls with AVX2.
+  [[nodiscard]] virtual bool has_fast_avx2_kernels() const = 0;
+
   /// Returns null if the back end can run the call, and otherwise the reason, for an error message.
   [[nodiscard]] virtual const char* declines(const Filter& filter, const Window& window) const = 0;
   [[nodiscard]] virtual const char* declines(const Pooling& pooling,

@@ -56,10 +56,10 @@ bool pool_separably(Engine& engine, const Channelwise& job, const Window& window
 void pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,
           const View& y) {
   refuse_transforms(pooling);
-  const bool preferred = pooling.algorithm == Algorithm::automatic &&
-                         backend_lacks(engine, x.dtype) == nullptr &&
-                         (pooling.prefers_xnnpack || backend_is_faster(engine, pooling, window)) &&
-                         engine.backend()->declines(pooling, window) == nullptr;
+  const bool preferred =
+      pooling.algorithm == Algorithm::automatic && backend_lacks(engine, x.dtype) == nullptr &&
+      (pooling.prefers_xnnpack || backend_is_faster(engine, pooling, window, x.shape[4])) &&
+      engine.backend()->declines(pooling, window) == nullptr;
   if (pooling.algorithm == Algorithm::xnnpack || preferred) {
     const char* reason = backend_lacks(engine, x.dtype);
     if (reason == nullptr) reason = engine.backend()->declines(pooling, window);

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstring>
 #include <list>
-#include <optional>
 #include <utility>
 
 #include "core/copy.h"
@@ -23,6 +22,14 @@ constexpr Index kMostAveragedTaps = 4096;
 // A layer needs one operator for each padding and each concurrent thread. Each holds its own packed
 // weights, so only a few are kept.
 constexpr std::size_t kMostIdleOperators = 4;
+
+// GCC slows XNNPACK's kernels up to threefold.
+#if defined(__clang__)
+constexpr bool kIsClang = true;
+#else
+constexpr bool kIsClang = false;
+#endif
+constexpr std::size_t kMostKeptPools = 8;
 
 constexpr const char* kMoreWindows = "it would compute more windows than the output holds";
 
@@ -98,6 +105,9 @@ class Xnnpack final : public Backend {
  public:
   explicit Xnnpack(LazyPool* pool) : pool_(pool) {}
 
+  [[nodiscard]] bool has_fast_avx2_kernels() const override {
+    return CONVKIT_XNNPACK_API >= 2026 && kIsClang;
+  }
   [[nodiscard]] const char* declines(const Filter& filter, const Window& window) const override;
   [[nodiscard]] const char* declines(const Pooling& pooling, const Window& window) const override;
   std::unique_ptr<Convolver> pack(const Filter& filter) override;
@@ -113,14 +123,13 @@ class Xnnpack final : public Backend {
     const bool wants_threads = pool_ != nullptr && engine.threads_for(cycles) > 1;
     op.run(engine, wants_threads ? dynamic_cast<SharedPool*>(pool_->started()) : nullptr, x, y);
   }
-  void free_cache() noexcept { last_pool_.reset(); }
+  void free_cache() noexcept { pools_.clear(); }
 
  private:
   LazyPool* pool_;
-  /// Setting up for an input size takes longer than the pooling itself, so the last operator is
-  /// kept.
-  std::optional<Operator> last_pool_;
-  Shape last_pooled_;
+  /// Setting up for an input size takes longer than the pooling itself, so operators are kept with
+  /// their input's shape. The newest is first.
+  std::list<std::pair<Shape, Operator>> pools_;
 };
 
 const Xnnpack& backend_of(const Engine& engine) {
@@ -232,12 +241,16 @@ void Xnnpack::pool(Engine& engine, const Pooling& pooling, const Window& window,
     return;
   }
   const Geometry geometry = geometry_of(maximum ? Kind::max_pool : Kind::average_pool, window);
-  std::optional<Operator> op = std::exchange(last_pool_, std::nullopt);
-  if (!op || op->geometry() != geometry || last_pooled_ != x.shape)
-    op.emplace(geometry, x.shape[4], flags());
-  run(engine, *op, static_cast<double>(y.size()) * static_cast<double>(window.taps()) / 4, x, y);
-  last_pool_ = std::move(op);
-  last_pooled_ = x.shape;
+  decltype(pools_) mine;
+  const auto found = std::ranges::find_if(pools_, [&](const auto& kept) {
+    return kept.first == x.shape && kept.second.geometry() == geometry;
+  });
+  if (found != pools_.end()) mine.splice(mine.end(), pools_, found);
+  if (mine.empty()) mine.emplace_back(x.shape, Operator(geometry, x.shape[4], flags()));
+  const double cycles = static_cast<double>(y.size()) * static_cast<double>(window.taps()) / 4;
+  run(engine, mine.front().second, cycles, x, y);
+  pools_.splice(pools_.begin(), mine);
+  if (pools_.size() > kMostKeptPools) pools_.pop_back();
 }
 
 }  // namespace

@@ -77,6 +77,25 @@ TEST(Xnnpack, ServesOrdinaryLayersWhereTheBuildHasIt) {
   }
 }
 
+TEST(Xnnpack, GetsTheCallsThatItWinsByDefault) {
+  const detail::Engine& engine = *detail::Access::engine(default_context());
+  const Simd simd = engine.info().simd;
+  const bool gets_all = CONVKIT_HAS_XNNPACK && (simd == Simd::neon || simd == Simd::portable);
+  const bool wins =
+      CONVKIT_HAS_XNNPACK && simd == Simd::avx2 && engine.backend()->has_fast_avx2_kernels();
+  const auto takes = [](std::int64_t inputs, std::int64_t outputs) {
+    return prepare_conv(zeros({1, 1, inputs, outputs})).algorithm_for({28, 28, inputs}) == kXnnpack;
+  };
+  EXPECT_EQ(takes(24, 144), gets_all || wins);
+  EXPECT_EQ(takes(144, 24), gets_all);
+  const auto pools = [](const char* inputs) {
+    const Model model = load_model(Onnx(inputs, "y = AveragePool x kernel_shape=[3,3]").bytes());
+    return model.profile(random_inputs(model)).layers.at(0).algorithm == kXnnpack;
+  };
+  EXPECT_EQ(pools("x[1,192,17,17] -> y"), gets_all || wins);
+  EXPECT_EQ(pools("x[1,16,17,17] -> y"), gets_all);
+}
+
 TEST(Xnnpack, DeclinesWhatItGetsWrong) {
   const Tensor x = zeros({1, 8, 8, 1});
   const Tensor w = zeros({3, 3, 1, 1});

@@ -36,6 +36,7 @@ bool can_link(const Graph& g, const Node& node) {
   const Window& window = conv->geometry.window;
   Convolution convolution(conv->filter_of(ViewsOf(node.inputs)), conv->spec.algorithm);
   convolution.prefers_xnnpack = conv->spec.prefers_xnnpack;
+  convolution.runs_once = true;  // It is only asked, and is no prepared layer.
   const auto is_short = [](const Axis& axis) {
     return axis.span() <= kLongestSpan && axis.stride <= kLongestSpan;
   };
