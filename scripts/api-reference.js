@@ -4,8 +4,8 @@ import { generateTypes } from './lib/declarations/generate.js';
 import { installNpmPackages } from './lib/packages.js';
 import { main, run } from './lib/shell.js';
 
-await main(() => {
-  installNpmPackages();
+await main(async () => {
+  await installNpmPackages();
   generateTypes();
   run(process.execPath, ['node_modules/typedoc/bin/typedoc'], { stdio: 'inherit' });
 });

@@ -13,7 +13,7 @@ function runTool(name, args) {
 }
 
 await main(async () => {
-  installNpmPackages();
+  await installNpmPackages();
   installDebianPackages([
     ...NATIVE_PACKAGES,
     'clang-format-19',

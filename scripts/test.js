@@ -133,7 +133,7 @@ await main(async () => {
     throw new Stop(`name one test file, or some of the suites ${all.join(', ')}`);
   const names = asked.length > 0 ? asked : all.filter((name) => !SUITES[name].extra);
 
-  installNpmPackages();
+  await installNpmPackages();
   installDebianPackages([...new Set(names.flatMap((name) => SUITES[name].packages ?? []))]);
   if (names.some((name) => ['native', 'js', 'browser'].includes(name))) exportPackaged();
   // The addon then shares the objects of the native tests' library.

@@ -7,10 +7,12 @@ add_compile_options(${abi_flags} -msimd128 -Oz -flto -fno-rtti)
 set(lto_flags -Wl,-mllvm,-inline-threshold=-20000 -Wl,-mllvm,-enable-merge-functions)
 
 # Most of a file's time goes on headers and on the templates that its neighbours use too, so each
-# folder is one translation unit. The native build has each alone, and so finds a missing include.
+# folder is one translation unit. The default native build has each file alone and no precompiled
+# header, and so finds a missing include.
 function(convkit_add_objects target)
   add_library(${target} OBJECT ${ARGN})
   convkit_compile_as_engine(${target} 1)
+  convkit_precompile(${target})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   foreach(source IN LISTS ARGN)
     string(REGEX REPLACE "^.*/([^/]+)/[^/]+$" "\\1" folder "${source}")
@@ -33,7 +35,7 @@ set(cold_flags "SHELL:-mllvm -inline-threshold=-10")
 target_compile_options(convkit_cold PRIVATE ${cold_flags})
 # These define the public classes that a program with RTTI may derive from or catch.
 set_source_files_properties("${engine}/core/context.cc" "${engine}/core/fail.cc"
-                            PROPERTIES COMPILE_OPTIONS -frtti)
+                            PROPERTIES COMPILE_OPTIONS -frtti SKIP_PRECOMPILE_HEADERS ON)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/js/bindings/*.cc" module/*.cc)
 convkit_add_objects(convkit_bindings ${binding_sources})
@@ -78,7 +80,7 @@ function(convkit_add_module target library)
     ${target} PRIVATE ${ARGN} -fno-rtti --no-entry -sMODULARIZE -sEXPORT_NAME=createEngine
     -sENVIRONMENT=web,worker -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=16MB -sMAXIMUM_MEMORY=4GB
     -sMEMORY_GROWTH_GEOMETRIC_CAP=33554432
-    -sSTACK_SIZE=1MB -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sPTHREAD_POOL_SIZE=Module.workers
+    -sSTACK_SIZE=1MB -sFILESYSTEM=0 -sAUTO_NATIVE_LIBRARIES=0 -sDYNAMIC_EXECUTION=0 -sPTHREAD_POOL_SIZE=Module.workers
     -sPTHREAD_POOL_DELAY_LOAD -sINCOMING_MODULE_JS_API=instantiateWasm,wasmMemory
     -lembind -sEMBIND_AOT -sEXPORTED_RUNTIME_METHODS=stackSave,stackRestore "--js-library=${glue}/library.js"
     "--js-library=${glue}/unused.js" "--pre-js=${glue}/host.js" "--extern-post-js=${glue}/export.js")
@@ -95,8 +97,9 @@ string(JOIN "," passes --one-caller-inline-max-function-size=60 --skip-pass=merg
 convkit_add_module(simd128 convkit -Os -sBINARYEN_EXTRA_PASSES=${passes})
 convkit_add_module(relaxed convkit_relaxed -Os -sBINARYEN_EXTRA_PASSES=${passes})
 # For development: these skip Binaryen, which is most of a link's time, and keep function names.
-convkit_add_module(simd128_quick convkit -O1 -sASSERTIONS=0 --profiling-funcs)
-convkit_add_module(relaxed_quick convkit_relaxed -O1 -sASSERTIONS=0 --profiling-funcs)
+set(quick -O1 -sASSERTIONS=0 --profiling-funcs -Wl,--lto-partitions=4 -Wl,--lto-O1)
+convkit_add_module(simd128_quick convkit ${quick})
+convkit_add_module(relaxed_quick convkit_relaxed ${quick})
 
 # The test programs are CommonJS, which the repository's package.json would have Node read as modules.
 file(WRITE "${PROJECT_BINARY_DIR}/tests/package.json" [[{ "type": "commonjs" }]])

@@ -11,6 +11,7 @@ import {
 import { join } from 'node:path';
 import { brotliCompressSync } from 'node:zlib';
 import { addonFile, buildAddon } from './addon.js';
+import { generateTypes } from './declarations/generate.js';
 import { minifyFolder } from './minify.js';
 import { installNpmPackages } from './packages.js';
 import { output, root, say, Stop } from './shell.js';
@@ -146,7 +147,10 @@ function printSize() {
  * build has made it.
  */
 export async function buildPackage({ binaries = BINARIES, quick = false, addon = false } = {}) {
-  installNpmPackages();
+  // Parsing the headers installs the toolchain, while npm installs its packages.
+  const packages = installNpmPackages();
+  generateTypes();
+  await packages;
   const targets = binaries.map((name) => (quick ? `${name}_quick` : name));
   const env = buildWasm(targets);
   const built = (file) => targets.map((target) => join(wasmFolder, 'wasm', target, file));

@@ -1,4 +1,6 @@
 // Installs the npm and Debian packages that are missing.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { attempt, output, root, run, say, Stop, which } from './shell.js';
@@ -8,22 +10,21 @@ function packagesIn(lockFile) {
   return existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')).packages : {};
 }
 
-/** Installs what package-lock.json lists, unless npm's own record shows that done. */
-export function installNpmPackages() {
+/**
+ * Installs what package-lock.json lists, unless npm's own record shows that done. npm starts at
+ * once, so the caller may do other work before it awaits the result.
+ */
+export async function installNpmPackages() {
   const installed = packagesIn('node_modules/.package-lock.json');
   const current = ([path, { version, optional }]) =>
     !path || optional || installed[path]?.version === version;
   if (Object.entries(packagesIn('package-lock.json')).every(current)) return;
   say('installing the npm packages');
   // `npm pack --dry-run` passes its flag on to the scripts that it runs.
-  run('npm', [
-    'ci',
-    '--ignore-scripts',
-    '--include=dev',
-    '--no-dry-run',
-    '--no-audit',
-    '--no-fund',
-  ]);
+  const flags = ['--ignore-scripts', '--include=dev', '--no-dry-run', '--no-audit', '--no-fund'];
+  const npm = spawn('npm', ['ci', ...flags], { cwd: root, stdio: [0, 2, 2] });
+  const [status] = await once(npm, 'exit');
+  if (status !== 0) throw new Stop('failed: npm ci');
 }
 
 /** Installs the packages of a folder that has a package.json and a lock file of its own. */

@@ -47,15 +47,15 @@ function buildNative(preset) {
   run('cmake', ['--build', '--preset', preset, ...parallel, '--target', 'benchmarks'], { env });
 }
 
-function installJavaScriptPeers() {
-  installNpmPackages();
+async function installJavaScriptPeers() {
+  await installNpmPackages();
   installNpmPackagesOf('tests/benchmarks');
 }
 
 export async function setUp(suite, { libraries, preset }) {
   if (libraries.includes('pytorch') || libraries.includes('onnxruntime')) installPython();
   if (suite === 'native') return buildNative(preset);
-  installJavaScriptPeers();
+  await installJavaScriptPeers();
   if (suite === 'chromium') installDebianPackages(['chromium']);
   if (libraries.includes('convkit')) await buildPackage({ addon: suite === 'addon' });
 }
