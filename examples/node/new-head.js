@@ -4,7 +4,7 @@
 //   npm run new-head -- model.onnx FOLDER --features NAME [--out out/classifier.onnx]
 //
 // FOLDER has a folder of PNG or JPEG pictures for each class. NAME is a value of the model from
-// before its own head; `npx convkit check model.onnx --values` lists the names. The model takes
+// before its own head; `npx --no convkit check model.onnx --values` lists the names. The model takes
 // `[N, 3, height, width]` with ImageNet's normalisation, as torchvision's do.
 import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';

@@ -50,12 +50,12 @@ Value call(const Definition& definition, const void* self,
 /// `Operator.run` on live handles, where `out` may be 0. Numbers alone are cheaper to pass.
 Value run_prepared(Address prepared, Address x, Address out);
 
-/// js/src/runtime/steady.ts has the same number.
-inline constexpr std::size_t kMostSteadyOperands = 256;
+/// js/src/runtime/run-into.ts has the same number.
+inline constexpr std::size_t kMostRunOperands = 256;
 /// Runs a model, or pushes into a stream, without allocating. `operands` are the inputs and then
 /// the outputs. It gives false where the general path must serve, and otherwise the outputs that
 /// fill only a part of their `out`, if there are any.
-Value run_steady(Address model, Address stream, const Address* operands);
+Value run_into(Address model, Address stream, const Address* operands);
 
 /// Where a tensor's elements may be copied from or to in one piece, if they may.
 std::optional<std::span<std::byte>> dense_elements(Address address, bool writing);

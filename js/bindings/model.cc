@@ -11,12 +11,12 @@ namespace convkit::bindings {
 struct OnnxFile {
   std::shared_ptr<detail::onnx::File> file;
 };
-struct Run {
+struct BoundRun {
   /// The steps are gone while one of them runs, after one has thrown, and at the end.
   std::shared_ptr<std::unique_ptr<detail::model::Steps>> steps;
 };
 
-CONVKIT_HANDLE(Run, "a run");
+CONVKIT_HANDLE(BoundRun, "a run");
 CONVKIT_HANDLE(OnnxFile, "a file");
 CONVKIT_HANDLE(Model, "a Model");
 CONVKIT_HANDLE(Stream, "a Stream");
@@ -72,21 +72,22 @@ Model load(const OnnxFile& read, Context& context) {
   return detail::finish_loading(std::move(*read.file), context);
 }
 
-Run start(const Model& model, const NamedTensors& inputs, const RunOptions& options) {
+BoundRun start(const Model& model, const NamedTensors& inputs, const RunOptions& options) {
   return {std::make_shared<OwnedSteps>(
       detail::start_run(model, inputs, context(), options.max_memory))};
 }
 
-Run start_patches(const Model& model, const NamedTensors& inputs, const PatchOptions& options) {
+BoundRun start_patches(const Model& model, const NamedTensors& inputs,
+                       const PatchOptions& options) {
   return {std::make_shared<OwnedSteps>(detail::start_patches(model, inputs, options, context()))};
 }
 
-OwnedSteps take_steps(const Run& run) {
+OwnedSteps take_steps(const BoundRun& run) {
   if (!*run.steps) detail::fail("run: it has ended, or is in the middle of a layer");
   return std::move(*run.steps);
 }
 
-Value step(const Run& run, const RunOptions& options) {
+Value step(const BoundRun& run, const RunOptions& options) {
   auto steps = take_steps(run);
   const Value progress = steps->finished() ? Value() : to_js(steps->step(options));
   *run.steps = std::move(steps);
@@ -110,9 +111,9 @@ NamedTensors push(const Stream& stream, const NamedTensors& inputs, const PushOp
 
 }  // namespace
 
-Value run_steady(Address model, Address stream, const Address* operands) {
+Value run_into(Address model, Address stream, const Address* operands) {
   const auto operand = [&](std::size_t i) {
-    return tensor_at(i < kMostSteadyOperands ? operands[i] : 0);
+    return tensor_at(i < kMostRunOperands ? operands[i] : 0);
   };
   Value result = {};
   guard("run", [&] {
@@ -138,13 +139,13 @@ CONVKIT_BINDINGS(model) {
   define_class<OnnxFile>("OnnxFile", "the file").method("missingData", [](const OnnxFile& file) {
     return missing_data(file);
   });
-  define_class<Run>("Run", "the run")
+  define_class<BoundRun>("Run", "the run")
       .method(
-          "step", [](const Run& run, const RunOptions& options) { return step(run, options); },
+          "step", [](const BoundRun& run, const RunOptions& options) { return step(run, options); },
           "options")
       .method(
           "outputs",
-          [](const Run& run, const RunOptions& options) {
+          [](const BoundRun& run, const RunOptions& options) {
             return take_steps(run)->finish(options);
           },
           "options");

@@ -69,7 +69,7 @@ interface Started {
   /** Why the addon does not run, if it was tried. */
   whyNotNative?: string;
   /** Why the host cannot run threads, if it cannot. */
-  obstacle?: string;
+  whyNoThreads?: string;
   workerSet?: WorkerSet;
 }
 
@@ -176,8 +176,8 @@ async function start(options: InitOptions): Promise<void> {
         );
       }
       state.whyNotNative = addon;
-      state.obstacle = threads > 1 ? host.whyNoThreads() : undefined;
-      const workerSet = (state.workerSet = new WorkerSet(state.obstacle ? 0 : threads - 1));
+      state.whyNoThreads = threads > 1 ? host.whyNoThreads() : undefined;
+      const workerSet = (state.workerSet = new WorkerSet(state.whyNoThreads ? 0 : threads - 1));
       await loadWasm(options, workerSet, maxHeap);
       if (workerSet.note) workerSet.terminate();
       call('init', workerSet.note ? 1 : workerSet.workers.length + 1);
@@ -220,8 +220,8 @@ export async function init(options: InitOptions = {}): Promise<void> {
 /** The back end, the binary and the threads in use. */
 export function info(): Info {
   const { simd, threads } = call<Info>('info');
-  const { whyNotNative, obstacle, workerSet } = started ?? {};
-  const whyOneThread = obstacle ?? workerSet?.note;
+  const { whyNotNative, whyNoThreads, workerSet } = started ?? {};
+  const whyOneThread = whyNoThreads ?? workerSet?.note;
   const note = [whyNotNative, whyOneThread].filter(Boolean).join('; ');
   return {
     backend: workerSet ? 'wasm' : 'native',

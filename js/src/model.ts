@@ -10,7 +10,7 @@ import type {
 import { call } from './runtime/engine.js';
 import { Handle, addressOf } from './runtime/handle.js';
 import { describe, mismatch, tagOf } from './runtime/messages.js';
-import { runSteady, withOut } from './runtime/steady.js';
+import { runInto, withOut } from './runtime/run-into.js';
 import { keep } from './scope.js';
 import { Stream } from './stream.js';
 import type { TensorInfo } from './tensor-info.js';
@@ -66,8 +66,8 @@ export class Model extends Handle {
    * results. The first run at each input size plans the work.
    */
   run(inputs: Readonly<Record<string, Tensor>>, options?: RunOptions): Record<string, Tensor> {
-    const steady = runSteady(addressOf(this, 'Model'), 0, this, inputs, options);
-    if (steady) return steady;
+    const direct = runInto(addressOf(this, 'Model'), 0, this, inputs, options);
+    if (direct) return direct;
     checkNamed('run', this, inputs);
     return withOut(call('Model.run', this, inputs, options), options);
   }

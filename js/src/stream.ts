@@ -2,7 +2,7 @@
 import type { PushOptions } from './generated/types.js';
 import { call } from './runtime/engine.js';
 import { Handle, addressOf, type Resource } from './runtime/handle.js';
-import { runSteady, withOut } from './runtime/steady.js';
+import { runInto, withOut } from './runtime/run-into.js';
 import type { TensorInfo } from './tensor-info.js';
 import type { Tensor } from './tensor.js';
 
@@ -30,7 +30,7 @@ export class Stream extends Handle {
    */
   push(inputs: Readonly<Record<string, Tensor>>, options?: PushOptions): Record<string, Tensor> {
     return (
-      runSteady(0, addressOf(this, 'Stream'), this.#names, inputs, options) ??
+      runInto(0, addressOf(this, 'Stream'), this.#names, inputs, options) ??
       withOut(call('Stream.push', this, inputs, options), options)
     );
   }

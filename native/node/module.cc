@@ -83,12 +83,12 @@ Value call_prepared(const Arguments& arguments) {
 }
 
 /// Takes a model, a stream and a `Uint32Array` of operands.
-Value call_steady(const Arguments& arguments) {
-  std::array<Address, kMostSteadyOperands> operands = {};
+Value call_run_into(const Arguments& arguments) {
+  std::array<Address, kMostRunOperands> operands = {};
   const std::span<std::byte> given = bytes_of(arguments[2]);
   std::copy_n(given.data(), std::min(given.size(), sizeof operands),
               reinterpret_cast<std::byte*>(operands.data()));
-  return run_steady(whole(arguments[0]), whole(arguments[1]), operands.data());
+  return run_into(whole(arguments[0]), whole(arguments[1]), operands.data());
 }
 
 /// Copies between a tensor and a typed array, and returns whether the tensor is contiguous.
@@ -135,7 +135,7 @@ napi_value load(napi_env env, napi_value exports) {
       method("start", entry<start>),
       method("call", entry<call_function>),
       method("runPrepared", entry<call_prepared>),
-      method("runSteady", entry<call_steady>),
+      method("runInto", entry<call_run_into>),
       method("read", entry<copy<false>>),
       method("write", entry<copy<true>>),
       method("release", entry<release>),

@@ -52,7 +52,7 @@ test('run writes into out, which may be an input, and returns those very tensors
   model.dispose();
 });
 
-test('a steady run leaves little garbage', async () => {
+test('a repeated run leaves little garbage', async () => {
   // The young generation is large enough that nothing is collected during the count.
   const script = `import * as ck from 'convkit';
     await ck.init({ threads: 1 });

@@ -55,7 +55,7 @@ test('push returns out itself where the piece fills it, and else a view of its s
   assertNear(values(stream.push(piece(2)).y), whole.slice(18, 28), 1e-5);
 });
 
-test('a steady push leaves little garbage', async () => {
+test('a repeated push leaves little garbage', async () => {
   // The young generation is large enough that nothing is collected during the count.
   const script = `import * as ck from 'convkit';
     await ck.init({ threads: 1 });

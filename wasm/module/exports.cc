@@ -12,7 +12,7 @@
 namespace convkit::bindings {
 namespace {
 
-std::array<Address, kMostSteadyOperands> steady_operands;
+std::array<Address, kMostRunOperands> run_operands;
 
 }  // namespace
 
@@ -46,10 +46,10 @@ EMSCRIPTEN_KEEPALIVE Value call_prepared(Address prepared, Address x, Address ou
   return run_prepared(prepared, x, out);
 }
 
-EMSCRIPTEN_KEEPALIVE Address* operands() { return steady_operands.data(); }
+EMSCRIPTEN_KEEPALIVE Address* operands() { return run_operands.data(); }
 
-EMSCRIPTEN_KEEPALIVE Value call_steady(Address model, Address stream) {
-  return run_steady(model, stream, steady_operands.data());
+EMSCRIPTEN_KEEPALIVE Value call_run_into(Address model, Address stream) {
+  return run_into(model, stream, run_operands.data());
 }
 
 /// Null where the elements cannot be copied in one piece.

@@ -39,7 +39,7 @@ class CONVKIT_API Stream {
   /// may be empty along the axis. An input without that axis must stay the same until `reset`.
   NamedTensors push(const NamedTensors& inputs, const PushOptions& options = {});
   /// The same with an `out` for every output. It returns the length of the piece of the model's
-  /// first output. Once the stream is steady it allocates nothing.
+  /// first output. After the first few pieces of a length it allocates nothing.
   std::int64_t push_into(const NamedTensors& inputs, const NamedTensors& out);
   /// Ends the input, and returns the rest of each output.
   NamedTensors flush();

@@ -67,7 +67,7 @@ class Drafter {
   }
 
   /// Calls the function on the examples, or with `probe`, on stand-ins of those sizes.
-  onnx::Draft draft(const onnx::Probe* probe) {
+  onnx::ExportGraph draft(const onnx::Probe* probe) {
     graph::NamedGraph traced = {graph::Graph(*Access::engine(context_))};
     std::optional<Tracer> tracer;
     NamedTensors arguments;

@@ -17,7 +17,7 @@ constexpr double kFarThreshold = 1 << 29;
 constexpr Index kLongestScan = 1024;
 
 [[noreturn]] void refuse(const Origin* origin, const char* reason) {
-  throw Obstacle{origin, reason, Obstacle::Cause::length};
+  throw Unsupported{origin, reason, Unsupported::Cause::length};
 }
 
 double difference_in(const SizeTests& tests, const Key& key, double otherwise) {
@@ -70,8 +70,8 @@ class LengthCheck {
     std::unique_ptr<Pipeline> other;
     try {
       other = lower_(probe_.length + offset, tests);
-    } catch (const Obstacle& obstacle) {
-      refuse(obstacle.origin, "depends on the total length");
+    } catch (const Unsupported& refusal) {
+      refuse(refusal.origin, "depends on the total length");
     }
     if (!other && is_whole) refuse(nullptr, "depends on the total length");
     if (!other) return {};
@@ -136,9 +136,9 @@ class LengthCheck {
     const auto [entry, is_new] = short_tests_.try_emplace(length);
     try {
       if (is_new && !lower_(length, entry->second)) entry->second.clear();
-    } catch (const Obstacle& obstacle) {
-      // Any other obstacle may come from an axis of size 1, which makes a network look different.
-      if (obstacle.cause == Obstacle::Cause::emptiness) entry->second.clear();
+    } catch (const Unsupported& refusal) {
+      // Any other refusal may come from an axis of size 1, which makes a network look different.
+      if (refusal.cause == Unsupported::Cause::emptiness) entry->second.clear();
     }
     return entry->second;
   }

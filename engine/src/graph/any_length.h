@@ -14,10 +14,10 @@
 namespace convkit::detail::graph {
 
 /// Lowers a network at a length, and adds the tests that it makes. It returns null if the network
-/// refuses that length, and may throw an `Obstacle`.
+/// refuses that length, and may throw `Unsupported`.
 using LowerAt = FunctionRef<std::unique_ptr<Pipeline>(Index length, SizeTests& tests)>;
 
-/// Throws an `Obstacle` unless the network computes its rows as `probe` does at every length up to
+/// Throws `Unsupported` unless the network computes its rows as `probe` does at every length up to
 /// the one that it returns. `tests` are those that made `probe`, and
 /// `reads_sizes` says whether the network has nodes that compute with sizes.
 Index check_any_length(Engine& engine, const Pipeline& probe, const SizeTests& tests,

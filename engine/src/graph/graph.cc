@@ -125,19 +125,20 @@ void Graph::update(Node& node, const Primitive& primitive, Inputs inputs) {
 }
 
 void Graph::rewrite(FunctionRef<Value(const Node&)> rule) {
-  std::vector<Value> heirs(value_count());
+  std::vector<Value> successors(value_count());
   // NOLINTNEXTLINE(modernize-loop-convert): a rule may append nodes.
   for (std::size_t index = 0, count = nodes_.size(); index < count; ++index) {
     Node& node = *nodes_[index];
     for (Value& input : node.inputs) {
-      if (id_of(input) < heirs.size() && heirs[id_of(input)]) input = heirs[id_of(input)];
+      if (id_of(input) < successors.size() && successors[id_of(input)])
+        input = successors[id_of(input)];
     }
     origin_ = node.origin;
-    const Value heir = rule(node);
-    if (!heir) continue;
+    const Value successor = rule(node);
+    if (!successor) continue;
     const Id old = id_of(node.outputs[0]);
-    heirs[old] = heir;
-    if (id_of(heir) != kNone) values_[id_of(heir)].uses += values_[old].uses;
+    successors[old] = successor;
+    if (id_of(successor) != kNone) values_[id_of(successor)].uses += values_[old].uses;
     values_[old].uses = 0;
     if (is_dead(node)) release(node.inputs);
   }

@@ -67,7 +67,7 @@ class Layouts {
       write_into_output(output);
     }
     for (std::size_t i = nodes.size(); i-- > 0;) write_into_concat(*nodes[i]);
-    // What has moved takes its views along.
+    // Recomputes the views of each buffer that moved.
     for (const Node* node : views) place(*node);
     return std::move(places_);
   }

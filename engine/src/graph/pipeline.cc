@@ -139,10 +139,10 @@ Stage& Pipeline::add_stage(const Value& value, const Dims& strides, Reach reach)
 void Pipeline::add_node(const Node& node, const Graph& graph, const Dims& strides,
                         const std::vector<Id>& stage_of) {
   const auto refuse_if = [&](bool condition, const char* reason) {
-    if (condition) throw Obstacle{node.origin, reason};
+    if (condition) throw Unsupported{node.origin, reason};
   };
   const auto refuse_if_empty = [&](const Value& value, const char* reason) {
-    if (value.size() == 0) throw Obstacle{node.origin, reason, Obstacle::Cause::emptiness};
+    if (value.size() == 0) throw Unsupported{node.origin, reason, Unsupported::Cause::emptiness};
   };
   refuse_if(are_constants(node.inputs), "does not depend on the input that is cut");
   std::vector<StageOperand> operands(node.inputs.size() + node.outputs.size());
@@ -198,8 +198,9 @@ void Pipeline::add_node(const Node& node, const Graph& graph, const Dims& stride
 void Pipeline::check_same_rows(Engine& engine, const Pipeline& other) const {
   for (std::size_t i = 0; i < stages.size(); ++i) {
     if (i < other.stages.size() && has_same_rows(engine, stages[i], other.stages[i])) continue;
-    throw Obstacle{stages[i].origin, "computes its first rows differently for another total length",
-                   Obstacle::Cause::length};
+    throw Unsupported{stages[i].origin,
+                      "computes its first rows differently for another total length",
+                      Unsupported::Cause::length};
   }
 }
 

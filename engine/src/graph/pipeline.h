@@ -15,7 +15,7 @@ namespace convkit::detail::graph {
 
 /// Why a graph cannot advance along an axis. The reason continues a sentence about the node, which
 /// is null for the copy into an output.
-struct Obstacle {
+struct Unsupported {
   /// With `length`, the graph could advance if its total length were known.
   enum class Cause : std::uint8_t { structure, emptiness, length };
 
@@ -54,7 +54,7 @@ class Pipeline {
     /// Its length in the graph, and its rows for each row of the longest input.
     Index length = 0;
     double rate = 1;
-    /// Whether it may have the inputs for rows that turn out to lie beyond its end.
+    /// True if the node could emit rows past its final length.
     bool may_overrun = false;
 
     /// Its final length, or `kEndless`, and how many rows are sure to exist.
@@ -85,12 +85,12 @@ class Pipeline {
     [[nodiscard]] std::size_t axis() const { return reach.axis; }
   };
 
-  /// The inputs that `graph` reads arrive along `axis`. Throws an `Obstacle`.
+  /// The inputs that `graph` reads arrive along `axis`. Throws `Unsupported`.
   Pipeline(const Graph& graph, std::size_t axis);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
-  /// Throws an `Obstacle` unless `other`, the same network at another length, computes each row as
+  /// Throws `Unsupported` unless `other`, the same network at another length, computes each row as
   /// this one does.
   void check_same_rows(Engine& engine, const Pipeline& other) const;
   /// A distance at which the network repeats itself, even where it rounds a size to a multiple that

@@ -258,14 +258,14 @@ constexpr bool converts_at_once(DType type, DType goal) {
 }
 
 /// Room for a run of any type.
-struct Run {
+struct CopyRun {
   alignas(64) std::byte bytes[kConvertRun * 8];
 };
 
 /// Converts up to `kConvertRun` elements, where `from` is readable up to the next `kConvertUnit`.
 /// The result is `from` itself or lies in one of `spare`. `wraps` is for two integer types alone.
 inline const std::byte* convert_run(const std::byte* from, Offset count, DType type, DType goal,
-                                    Run (&spare)[2], bool wraps = false) {
+                                    CopyRun (&spare)[2], bool wraps = false) {
   while (type != goal) {
     std::byte* to = from == spare[0].bytes ? spare[1].bytes : spare[0].bytes;
     type = convert_step({to, from, count}, type, goal, wraps);

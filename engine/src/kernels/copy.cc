@@ -190,7 +190,7 @@ struct Block {
 
   /// Returns the elements of one side, converted to `goal`.
   const std::byte* read(const std::byte* side, Offset row_stride, Offset stride, DType type,
-                        DType goal, Run (&spare)[2], bool wraps = false) const {
+                        DType goal, CopyRun (&spare)[2], bool wraps = false) const {
     if (stride != 1 || rows.count > 1 || columns.count % kConvertUnit != 0) {
       move(spare[0].bytes, side, {rows.count, columns.count, row_stride},
            {columns.count, 1, stride}, size_of(type));
@@ -240,7 +240,7 @@ void for_each_block(const Plane& plane, Visit visit) {
     plane.from += whole * size_of(type);
     plane.columns.count -= whole;
   }
-  Run spare[2];
+  CopyRun spare[2];
   for_each_block(plane, [&](const Block& block) {
     block.write(
         block.read(block.from, block.rows.from, block.columns.from, type, goal, spare, wraps),
@@ -279,8 +279,8 @@ void add_scaled_plane(const Plane& plane, double scale) {
     }
     return;
   }
-  Run sum;
-  Run spare[2][2];
+  CopyRun sum;
+  CopyRun spare[2][2];
   for_each_block(plane, [&](const Block& block) {
     add(sum.bytes, block.read(block.to, block.rows.to, block.columns.to, type, wide, spare[0]),
         block.read(block.from, block.rows.from, block.columns.from, type, wide, spare[1]),

@@ -98,7 +98,7 @@ void reduce_rows(const ReduceBlock& block) {
 
 /// A few rows of at least a vector's width, and an array of that width for each centre and result.
 template <class T>
-struct Run {
+struct ReducedRun {
   const T* a;
   const T* b;
   Offset a_stride;
@@ -111,7 +111,7 @@ struct Run {
 
 /// Goes down one column of vectors at a time. The last one overlaps its neighbour.
 template <ReduceOp F, class T>
-void reduce_run(Run<T>& run) {
+void reduce_run(ReducedRun<T>& run) {
   using V = Vec<T>;
   const Offset a_stride = run.a_stride;
   const Offset b_stride = run.b_stride;
@@ -154,7 +154,7 @@ void reduce_wide_rows(const ReduceBlock& block, Offset rows, Offset count) {
       reduce_run<ReduceOp::sum, T>, reduce_run<ReduceOp::max, T>, reduce_run<ReduceOp::min, T>,
       reduce_run<ReduceOp::products, T>};
   const bool products = block.op == ReduceOp::products;
-  Run<T> run;
+  ReducedRun<T> run;
   run.a_stride = count * block.a_stride;
   run.b_stride = count * block.b_stride;
   run.width = count * block.columns;

@@ -53,10 +53,10 @@ std::unique_ptr<Pipeline> lower_pipeline(Engine& engine, const Planner& planner,
   return std::make_unique<Pipeline>(graph, axis);
 }
 
-std::string describe(const graph::Obstacle& obstacle) {
-  if (obstacle.origin == nullptr) return format("an output {}", {obstacle.reason});
+std::string describe(const graph::Unsupported& refusal) {
+  if (refusal.origin == nullptr) return format("an output {}", {refusal.reason});
   return format("node '{}' ({}) {}",
-                {printable(obstacle.origin->name), obstacle.origin->op, obstacle.reason});
+                {printable(refusal.origin->name), refusal.origin->op, refusal.reason});
 }
 
 void check_max_memory(std::optional<Index> max_memory) {
@@ -106,10 +106,10 @@ std::unique_ptr<Pipeline> reserve_or_cut(Engine& engine, Planner& planner, Plann
       if (bytes >= least) continue;
       least = bytes;
       best = std::move(pipeline);
-    } catch (const graph::Obstacle& obstacle) {
+    } catch (const graph::Unsupported& refusal) {
       if (largest[axis] < longest) continue;
       longest = largest[axis];
-      why = format("it cannot go in bands along axis {}, since {}", {axis, describe(obstacle)});
+      why = format("it cannot go in bands along axis {}, since {}", {axis, describe(refusal)});
     }
   }
   if (best && least <= max_memory.value_or(whole)) {

@@ -10,14 +10,14 @@ namespace convkit::detail::model {
 inline constexpr Index kLargestWholeRun = Index{512} << 20;
 
 /// The inputs without `elements` arrive along `axis`. Every length gives the same stages, since
-/// crops and pads stay even where they do nothing. Throws an `Obstacle`.
+/// crops and pads stay even where they do nothing. Throws `Unsupported`.
 std::unique_ptr<graph::Pipeline> lower_pipeline(Engine& engine, const Planner& planner,
                                                 Planner::State& state, const Program::Step& segment,
                                                 std::span<const InputSpec> inputs, std::size_t axis,
                                                 graph::SizeTests* tests = nullptr);
 
 /// Such as "node 'pool' (GlobalAveragePool) needs the whole of its input along that axis".
-std::string describe(const graph::Obstacle& obstacle);
+std::string describe(const graph::Unsupported& refusal);
 
 /// Fails unless the option is absent, or 0 or more.
 void check_max_memory(std::optional<Index> max_memory);

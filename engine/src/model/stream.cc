@@ -10,8 +10,8 @@
 namespace convkit::detail::model {
 namespace {
 
-using graph::Obstacle;
 using graph::Pipeline;
+using graph::Unsupported;
 using Stage = Pipeline::Stage;
 
 constexpr Index kProbeLength = graph::kCommonPeriod;
@@ -73,21 +73,22 @@ Stream::Stream(Engine& engine, std::shared_ptr<Planner> planner, const StreamOpt
     plan(engine, inputs);
   } catch (const Error&) {
     if (!is_guess) throw;
-  } catch (const Obstacle& obstacle) {
-    refuse(obstacle);
+  } catch (const Unsupported& refusal) {
+    refuse(refusal);
   }
 }
 
-void Stream::refuse(const Obstacle& obstacle) const {
-  const bool needs_length = obstacle.cause == Obstacle::Cause::length;
+void Stream::refuse(const Unsupported& refusal) const {
+  const bool needs_length = refusal.cause == Unsupported::Cause::length;
   fail(ErrorCode::unsupported, "the network cannot stream along axis {}, since {}{}",
-       {axis_, describe(obstacle), needs_length ? "; give the stream its length" : ""});
+       {axis_, describe(refusal), needs_length ? "; give the stream its length" : ""});
 }
 
-// The lead is the first input that leaves the axis open, or else the longest. Another is cut too if
-// it declares the same there, unless the lead has that name on another axis, as it has the batch.
+// The primary input is the first that leaves the axis open, or else the longest. Another is cut too
+// if it declares the same there, unless the primary input has that name on another axis, as it has
+// the batch.
 void Stream::choose_inputs(Index axis) {
-  const TensorInfo* lead = nullptr;
+  const TensorInfo* primary = nullptr;
   Index longest = 0;
   for (const TensorInfo& info : network().inputs) {
     const Index rank = info.has_shape ? std::ssize(info.shape) : Index{Dims::kCapacity};
@@ -97,10 +98,10 @@ void Stream::choose_inputs(Index axis) {
         info.has_shape && info.shape[place].size >= 0 ? info.shape[place].size : kEndless;
     if (size <= longest) continue;
     longest = size;
-    lead = &info;
+    primary = &info;
     axis_ = place;
   }
-  if (lead == nullptr) fail("no input of the model has an axis {}", {axis});
+  if (primary == nullptr) fail("no input of the model has an axis {}", {axis});
   if (longest != kEndless) {
     if (length_.value_or(longest) != longest) {
       fail("length is {} but the model declares {}; load it with inputShapes", {*length_, longest});
@@ -112,8 +113,9 @@ void Stream::choose_inputs(Index axis) {
     if (axis_ < info.shape.size()) {
       const TensorInfo::Axis& own = info.shape[axis_];
       is_cut = own.size == (longest == kEndless ? -1 : longest);
-      for (std::size_t i = 0; i < lead->shape.size() && own.size < 0 && own.name != "?"; ++i) {
-        if (lead->shape[i].name == own.name && lead->shape[axis_].name != own.name) is_cut = false;
+      for (std::size_t i = 0; i < primary->shape.size() && own.size < 0 && own.name != "?"; ++i) {
+        if (primary->shape[i].name == own.name && primary->shape[axis_].name != own.name)
+          is_cut = false;
       }
     }
     is_cut_.push_back(is_cut);
@@ -197,7 +199,7 @@ void Stream::probe(Engine& engine) {
   if (pipeline_->period == 0) {
     const auto odd =
         std::ranges::max_element(stages, {}, [](const Stage& s) { return s.reach.in; });
-    throw Obstacle{odd->origin, "depends on the total length", Obstacle::Cause::length};
+    throw Unsupported{odd->origin, "depends on the total length", Unsupported::Cause::length};
   }
   const auto lower_at = [&](Index length, graph::SizeTests& made) -> std::unique_ptr<Pipeline> {
     try {
@@ -253,8 +255,8 @@ void Stream::begin(Engine& engine, Inputs inputs) {
     check_names(named);
     try {
       plan(engine, inputs);
-    } catch (const Obstacle& obstacle) {
-      refuse(obstacle);
+    } catch (const Unsupported& refusal) {
+      refuse(refusal);
     }
   }
   if (bytes_ > max_memory_.value_or(bytes_)) {
@@ -276,7 +278,7 @@ void Stream::aim(Engine& engine, Index rows) {
     while (limits_[next].empty()) {
       try {
         limits_[next] = lengths_at(engine, pipeline_->length + static_cast<Index>(next));
-      } catch (const Obstacle&) {
+      } catch (const Unsupported&) {
         ++next;
       } catch (const Error& error) {
         if (error.code() != planner_->mismatch()) throw;
@@ -302,7 +304,7 @@ void Stream::check_running() const {
 void Stream::run(Engine& engine, std::span<Tensor> outputs, Inputs inputs, bool wants_results) {
   for (const Stage& stage : pipeline_->stages) {
     if (stage.target >= stage.done) continue;
-    throw Obstacle{stage.origin, "has already given more rows than it has at this length"};
+    throw Unsupported{stage.origin, "has already given more rows than it has at this length"};
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     Stage& stage = pipeline_->stages[pipeline_->outputs[outputs_[i]]];
@@ -364,8 +366,8 @@ Index Stream::push(Engine& engine, std::span<Tensor> operands, bool wants_result
   aim(engine, arrived_ + count);
   try {
     run(engine, operands.subspan(inputs.size()), inputs, wants_results);
-  } catch (const Obstacle& obstacle) {
-    fail(ErrorCode::unsupported, "the network cannot stream, since {}", {describe(obstacle)});
+  } catch (const Unsupported& refusal) {
+    fail(ErrorCode::unsupported, "the network cannot stream, since {}", {describe(refusal)});
   }
   phase_ = Phase::running;
   arrived_ += count;
@@ -389,7 +391,7 @@ std::vector<Tensor> Stream::flush(Engine& engine) {
     if (!length_ && static_cast<double>(arrived_) * fastest < kLongestLowering) {
       try {
         lengths = lengths_at(engine, arrived_);
-      } catch (const Obstacle&) {
+      } catch (const Unsupported&) {
         // At a short length, an axis of size 1 can make the same network look different.
         if (arrived_ >= probe) throw;
       }
@@ -403,22 +405,22 @@ std::vector<Tensor> Stream::flush(Engine& engine) {
     for (std::size_t i = 0; i < lengths.size(); ++i) {
       Stage& stage = stages[i];
       stage.total = stage.limit = lengths[i];
-      if (stage.total < 1) throw Obstacle{stage.origin, "has an empty result"};
+      if (stage.total < 1) throw Unsupported{stage.origin, "has an empty result"};
       if (stage.reach.kind != Reach::Kind::pad || stage.reach.tail < 2) continue;
       const Index after = stage.total + stage.reach.low - lengths[stage.operands[0].stage];
-      if (after >= stage.reach.tail) throw Obstacle{stage.origin, "mirrors rows that are gone"};
+      if (after >= stage.reach.tail) throw Unsupported{stage.origin, "mirrors rows that are gone"};
     }
     pipeline_->aim(arrived_);
     run(engine, outputs, {}, true);
-  } catch (const Obstacle& obstacle) {
+  } catch (const Unsupported& refusal) {
     fail("the stream cannot end at a length of {}, since {}; give the stream its length",
-         {arrived_, describe(obstacle)});
+         {arrived_, describe(refusal)});
   }
   phase_ = Phase::flushed;
   return outputs;
 }
 
-// It is the least `d` for which `n` rows of input always give the output that `n - d` amount to.
+// The latency: the most input rows by which the output trails.
 Index Stream::delay(Engine& engine) {
   constexpr Index kMostRows = 1 << 16;
   if (planned_.empty()) fail("this model's delay is known only after the first push");

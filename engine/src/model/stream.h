@@ -39,8 +39,8 @@ class Stream {
   void probe(Engine& engine);
   [[nodiscard]] std::unique_ptr<graph::Pipeline> lower(Engine& engine, Index length,
                                                        graph::SizeTests* tests = nullptr) const;
-  [[noreturn]] void refuse(const graph::Obstacle& obstacle) const;
-  /// Each stage's length for that of the input. Throws an `Obstacle` if the rows would differ.
+  [[noreturn]] void refuse(const graph::Unsupported& refusal) const;
+  /// Each stage's length for that of the input. Throws `Unsupported` if the rows would differ.
   [[nodiscard]] std::vector<Index> lengths_at(Engine& engine, Index length) const;
   /// Moves lengths from one length of the input to another, a whole number of periods away.
   [[nodiscard]] std::vector<Index> moved(std::vector<Index> lengths, Index rows) const;

@@ -10,7 +10,7 @@ import { messageOf } from '../runtime/messages.js';
 interface Addon extends Pick<Engine, 'runPrepared' | 'heapBytes'> {
   call(index: number, args: unknown[]): unknown;
   start(bridge: object, maxHeap: number): string[];
-  runSteady(model: number, stream: number, operands: Uint32Array): unknown;
+  runInto(model: number, stream: number, operands: Uint32Array): unknown;
   read(tensor: number, into: ArrayBufferView): boolean;
   write(tensor: number, source: ArrayLike<unknown>): boolean;
   release(address: number): void;
@@ -33,7 +33,7 @@ function engineOf(addon: Addon, bridge: Bridge, maxHeap: number): Engine {
     },
     runPrepared: addon.runPrepared,
     operands: () => operands,
-    runSteady: (model, stream) => addon.runSteady(model, stream, operands),
+    runInto: (model, stream) => addon.runInto(model, stream, operands),
     read: (tensor, _Data, _size, into) => addon.read(tensor.address, into),
     write(tensor, Data, size, source) {
       if (classOf(source)?.replace('Clamped', '') === Data.name)

@@ -15,9 +15,9 @@ export interface Engine {
   /** The function "name" or the method "Class.name" that js/bindings defines, if it does. */
   find(name: string): Binding | undefined;
   runPrepared(operator: number, x: number, out: number): unknown;
-  /** Where the caller writes the addresses of the operands of `runSteady`. */
+  /** Where the caller writes the addresses of the operands of `runInto`. */
   operands(): Uint32Array;
-  runSteady(model: number, stream: number): unknown;
+  runInto(model: number, stream: number): unknown;
   /** These two copy a tensor's `size` elements, or return false if they are not contiguous. */
   read(
     tensor: Resource,

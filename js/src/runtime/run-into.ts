@@ -23,7 +23,7 @@ function writeAddresses(table: Uint32Array, at: number, names: Names, named: Ten
  * Runs the model or pushes into the stream, of whose addresses one is 0. Gives undefined where the
  * general path must serve, which also words the errors.
  */
-export function runSteady(
+export function runInto(
   model: number,
   stream: number,
   names: { inputs: Names; outputs: Names },
@@ -38,7 +38,7 @@ export function runSteady(
   const isReady =
     writeAddresses(addresses, 0, names.inputs, inputs) &&
     writeAddresses(addresses, names.inputs.length, names.outputs, out);
-  const parts = isReady && checked(backend.runSteady(model, stream));
+  const parts = isReady && checked(backend.runInto(model, stream));
   return parts === false ? undefined : { ...out, ...(parts as Tensors | undefined) };
 }
 

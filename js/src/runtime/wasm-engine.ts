@@ -8,7 +8,7 @@ import type { Resource } from './resource.js';
 /** The raw exports of wasm/module/exports.cc, and Emscripten's own. */
 export interface Exports {
   _call_prepared(operator: number, x: number, out: number): number;
-  _call_steady(model: number, stream: number): number;
+  _call_run_into(model: number, stream: number): number;
   _operands(): number;
   _dense_address(tensor: number, writing: boolean): number;
   _release(type: number, address: number): void;
@@ -92,7 +92,7 @@ export function wasmEngine(module: Exports, memory: WebAssembly.Memory, values: 
       operands.length > 0
         ? operands
         : (operands = new Uint32Array(memory.buffer, module._operands(), MOST_OPERANDS)),
-    runSteady: (model, stream) => take(values.length, module._call_steady(model, stream)),
+    runInto: (model, stream) => take(values.length, module._call_run_into(model, stream)),
     read(tensor, Data, size, into) {
       const elements = elementsOf(tensor, Data, size, false);
       if (elements) into.set(elements as never);

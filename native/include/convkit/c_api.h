@@ -247,7 +247,7 @@ CONVKIT_C_API convkit_status convkit_stream_push(convkit_stream* stream,
                                                  convkit_tensor* const* inputs, size_t input_count,
                                                  convkit_tensor** outputs, size_t output_count);
 /// Fills the start of each tensor of `outputs`, and stores the first one's filled length. Once the
-/// stream is steady it allocates nothing.
+/// stream has had a few pieces of a length, it allocates nothing.
 CONVKIT_C_API convkit_status convkit_stream_push_into(convkit_stream* stream,
                                                       convkit_tensor* const* inputs,
                                                       size_t input_count,

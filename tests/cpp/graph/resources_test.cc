@@ -51,7 +51,7 @@ NamedTensors like(const NamedTensors& tensors) {
 /// The same elements, with the last two axes swapped in memory.
 Tensor strided(const Tensor& x) { return x.permute({0, 1, 3, 2}).clone().permute({0, 1, 3, 2}); }
 
-TEST(Out, ASteadyRunAllocatesNothingAndTakesNoLock) {
+TEST(Out, ARepeatedRunAllocatesNothingAndTakesNoLock) {
   for (const int threads : {1, 2}) {
     Context context({.threads = threads, .simd = info().simd});
     const Model model = load_model(two_outputs().bytes(), {}, context);

@@ -237,7 +237,7 @@ TEST(Streams, RefuseMisuseAndGoOn) {
   EXPECT_TRUE(fails([&] { stream.push(inputs); }, {"flushed", "reset"}));
 }
 
-TEST(Streams, AllocateNothingOnceSteady) {
+TEST(Streams, AllocateNothingOnceWarm) {
   Context context({.threads = 1});
   for (const char* nodes :
        {kCausal,

@@ -23,7 +23,7 @@ Value reshape(const Reshape& /*primitive*/, Export& e) {
   }
   Dims copied;
   for (std::size_t i = 0; i < to.size(); ++i) {
-    copied.push_back(i < from.size() && from[i] == to[i] ? 0 : Draft::kNoShorthand);
+    copied.push_back(i < from.size() && from[i] == to[i] ? 0 : ExportGraph::kNoShorthand);
   }
   return e.w.node("Reshape", {e[0], e.w.sizes(to, copied, true)}, e.type());
 }

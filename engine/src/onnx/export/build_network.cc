@@ -25,7 +25,7 @@ class NetworkBuilder {
   File build(std::span<const TensorInfo> inputs) {
     // Inputs and outputs get their names as they are, and weights then have the first choice.
     for (Id wire = 0; wire < names_.size(); ++wire) {
-      const Draft::Wire& own = draft_.wires[wire];
+      const ExportGraph::Wire& own = draft_.wires[wire];
       if (own.name.empty() || own.constant) continue;
       if (taken_.contains(own.name)) {
         fail("'{}' names both an input and an output", {printable(own.name)});
@@ -34,7 +34,7 @@ class NetworkBuilder {
     }
     file_.inputs.assign(inputs.begin(), inputs.end());
     file_.graph.inputs.assign(names_.begin(), names_.begin() + std::ssize(inputs));
-    for (const Draft::Node& node : draft_.nodes) write(node);
+    for (const ExportGraph::Node& node : draft_.nodes) write(node);
     for (const Id wire : draft_.outputs) {
       file_.graph.outputs.push_back(names_[wire]);
       file_.outputs.push_back(output_info(wire, inputs));
@@ -159,7 +159,7 @@ class NetworkBuilder {
   Id name_of(Id wire) {
     Id& name = names_[wire];
     if (name != kNone) return name;
-    const Draft::Wire& own = draft_.wires[wire];
+    const ExportGraph::Wire& own = draft_.wires[wire];
     const auto found = formulas_.find(wire);
     if (found == formulas_.end()) return name = initializer(own.constant, own.name);
     const Id list = size_list(found->second);
@@ -169,7 +169,7 @@ class NetworkBuilder {
 
   /// The axes along which a Pad repeats its input more than once, which ONNX Runtime gets wrong. A
   /// mirror counts only at the example's size, since a stream can follow a Pad but not a Gather.
-  [[nodiscard]] Dims overlong_axes(const Draft::Node& node) const {
+  [[nodiscard]] Dims overlong_axes(const ExportGraph::Node& node) const {
     const bool mirrors = has_mode(node, "reflect");
     if (!mirrors && !has_mode(node, "wrap")) return {};
     const std::vector<Samples>& sizes = drafts_.wires[node.inputs[0]].axes;
@@ -187,12 +187,12 @@ class NetworkBuilder {
     return axes;
   }
 
-  static bool has_mode(const Draft::Node& node, const char* mode) {
+  static bool has_mode(const ExportGraph::Node& node, const char* mode) {
     return node.op == std::string_view("Pad") && node.attributes == Attributes().text("mode", mode);
   }
 
   /// Writes a Pad that only crops along `axes`, and then pads each of those with a Gather.
-  Id gathered_pad(const Draft::Node& node, const Dims& axes) {
+  Id gathered_pad(const ExportGraph::Node& node, const Dims& axes) {
     const Id pads = name_of(node.inputs[1]);
     const Index rank = std::ssize(draft_.wires[node.inputs[0]].type.shape);
     std::vector<Index> most(static_cast<std::size_t>(2 * rank), std::numeric_limits<int>::max());
@@ -219,7 +219,7 @@ class NetworkBuilder {
     return y;
   }
 
-  void write(const Draft::Node& node) {
+  void write(const ExportGraph::Node& node) {
     if (drafts_.does_nothing(node)) {
       names_[node.outputs[0]] = name_of(node.inputs[0]);
       return;
@@ -239,7 +239,7 @@ class NetworkBuilder {
 
   Eager b_;
   const Drafts& drafts_;
-  const Draft& draft_;
+  const ExportGraph& draft_;
   const Drafts::Formulas& formulas_;
   File file_;
   /// The name of each wire, once it has one.

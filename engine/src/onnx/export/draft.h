@@ -23,7 +23,7 @@ struct Attributes {
   Algorithm algorithm = Algorithm::automatic;
 };
 
-struct Draft {
+struct ExportGraph {
   /// Stands for an entry of `shorthands` that has none.
   static constexpr Index kNoShorthand = std::numeric_limits<Index>::min() + 1;
 
@@ -58,6 +58,6 @@ struct Draft {
 
 /// Applies the export rules to each node. With `is_dynamic`, they write nothing that holds for
 /// these sizes alone where they have the choice.
-Draft draft_of(const graph::NamedGraph& source, bool is_dynamic);
+ExportGraph draft_of(const graph::NamedGraph& source, bool is_dynamic);
 
 }  // namespace convkit::detail::onnx

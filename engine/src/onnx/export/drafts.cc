@@ -9,12 +9,12 @@
 namespace convkit::detail::onnx {
 namespace {
 
-bool is_op(const Draft::Node& node, std::string_view op) { return node.op == op; }
+bool is_op(const ExportGraph::Node& node, std::string_view op) { return node.op == op; }
 
 /// Finds, for each wire of a whole draft, what stands for it in another.
 class Alignment {
  public:
-  Alignment(Engine& engine, const Draft& whole, const Draft& other)
+  Alignment(Engine& engine, const ExportGraph& whole, const ExportGraph& other)
       : twins(whole.wires.size()),
         b_(engine),
         whole_(whole),
@@ -28,7 +28,7 @@ class Alignment {
     }
     std::size_t next = 0;
     for (std::size_t i = 0; i < whole_.nodes.size(); ++i) {
-      const Draft::Node& node = whole_.nodes[i];
+      const ExportGraph::Node& node = whole_.nodes[i];
       const char* difference =
           next < other_.nodes.size() ? compare(node, other_.nodes[next]) : "the use";
       if (difference == nullptr) {
@@ -46,20 +46,21 @@ class Alignment {
     return Dependence{"the choice", "the outputs"};
   }
 
-  std::vector<Draft::Wire> twins;
+  std::vector<ExportGraph::Wire> twins;
 
  private:
   [[nodiscard]] bool is_like(Id own, Id twin) const {
     if (own == kNone || twin >= other_.wires.size()) return own == twin;
     if (places_[own] != kNone) return places_[own] == twin;
-    const Draft::Wire& a = whole_.wires[own];
-    const Draft::Wire& b = other_.wires[twin];
+    const ExportGraph::Wire& a = whole_.wires[own];
+    const ExportGraph::Wire& b = other_.wires[twin];
     return !a.constant == !b.constant && a.type.dtype == b.type.dtype &&
            a.type.shape.size() == b.type.shape.size() && a.shorthands.size() == b.shorthands.size();
   }
 
   /// Returns what differs between two nodes, or null.
-  [[nodiscard]] const char* compare(const Draft::Node& node, const Draft::Node& twin) const {
+  [[nodiscard]] const char* compare(const ExportGraph::Node& node,
+                                    const ExportGraph::Node& twin) const {
     const auto are_like = [&](Id own, Id other) { return is_like(own, other); };
     if (!is_op(twin, node.op) || !std::ranges::equal(node.inputs, twin.inputs, are_like))
       return "the use";
@@ -82,7 +83,7 @@ class Alignment {
 
   /// Gives a node that the other draft lacks the sizes with which it does nothing, if there are
   /// any.
-  bool skip(const Draft::Node& node) {
+  bool skip(const ExportGraph::Node& node) {
     if (places_[node.inputs[0]] == kNone) return false;
     const Shape shape = twins[node.inputs[0]].type.shape;
     for (const Id wire : node.inputs) {
@@ -92,9 +93,9 @@ class Alignment {
       return b_.integers(twins[node.inputs[place]].constant)[0];
     };
     const auto set = [&](std::size_t place, std::span<const Index> list) {
-      Draft::Wire& wire = twins[node.inputs[place]];
+      ExportGraph::Wire& wire = twins[node.inputs[place]];
       wire.constant = b_.integer_list(list, wire.type.shape);
-      std::ranges::fill(wire.shorthands, Draft::kNoShorthand);
+      std::ranges::fill(wire.shorthands, ExportGraph::kNoShorthand);
     };
     if (is_op(node, "Pad")) {
       set(1, std::vector<Index>(2 * shape.size()));
@@ -111,8 +112,8 @@ class Alignment {
   }
 
   Eager b_;
-  const Draft& whole_;
-  const Draft& other_;
+  const ExportGraph& whole_;
+  const ExportGraph& other_;
   std::vector<Id> places_;
 };
 
@@ -156,13 +157,14 @@ Value corner_of(Engine& engine, const Tensor& constant) {
   return b.reshape(first, {});
 }
 
-Drafts::Drafts(Draft whole) : draft(std::move(whole)), wires(draft.wires.size()) {}
+Drafts::Drafts(ExportGraph whole) : draft(std::move(whole)), wires(draft.wires.size()) {}
 
-std::optional<Dependence> Drafts::add(Engine& engine, const Draft& other, const Probe& probe) {
+std::optional<Dependence> Drafts::add(Engine& engine, const ExportGraph& other,
+                                      const Probe& probe) {
   Alignment alignment(engine, draft, other);
   if (const auto difference = alignment.align()) return difference;
   Eager b(engine);
-  for (const Draft::Node& node : draft.nodes) {
+  for (const ExportGraph::Node& node : draft.nodes) {
     for (const Id wire : node.inputs) {
       if (wire == kNone || !draft.wires[wire].shorthands.empty()) continue;
       const Tensor& own = draft.wires[wire].constant;
@@ -179,7 +181,7 @@ std::optional<Dependence> Drafts::add(Engine& engine, const Draft& other, const 
     }
   }
   for (Id wire = 0; wire < wires.size(); ++wire) {
-    const Draft::Wire& twin = alignment.twins[wire];
+    const ExportGraph::Wire& twin = alignment.twins[wire];
     append(wires[wire].axes, twin.type.shape);
     if (twin.shorthands.empty()) continue;
     append(wires[wire].entries, b.integers(twin.constant));
@@ -189,7 +191,7 @@ std::optional<Dependence> Drafts::add(Engine& engine, const Draft& other, const 
   return std::nullopt;
 }
 
-bool Drafts::does_nothing(const Draft::Node& node) const {
+bool Drafts::does_nothing(const ExportGraph::Node& node) const {
   return (is_op(node, "Reshape") || is_op(node, "Expand")) &&
          draft.wires[node.outputs[0]].name.empty() &&
          wires[node.inputs[0]].axes == wires[node.outputs[0]].axes;
@@ -211,12 +213,12 @@ std::optional<Dependence> Drafts::fit(Formulas& formulas, std::set<Probe>& wante
     for (std::size_t axis = 0; axis < wires[wire].axes.size(); ++axis)
       fitter.learn({SizeFormula::Op::size, wires[wire].axes[axis], {}, wire, axis});
   };
-  const auto fit_constant = [&](const Draft::Node& node, Id wire) {
+  const auto fit_constant = [&](const ExportGraph::Node& node, Id wire) {
     std::vector<Samples> sizes = wires[wire].is_fill ? wires[wire].axes : wires[wire].entries;
     if (formulas.contains(wire) || std::ranges::none_of(sizes, varies)) return true;
     for (std::size_t i = 0; i < wires[wire].shorthands.size(); ++i) {
       const Samples& shorthand = wires[wire].shorthands[i];
-      if (varies(sizes[i]) && !varies(shorthand) && shorthand[0] != Draft::kNoShorthand)
+      if (varies(sizes[i]) && !varies(shorthand) && shorthand[0] != ExportGraph::kNoShorthand)
         sizes[i] = shorthand;
     }
     const bool may_infer = draft.wires[wire].may_infer;
@@ -232,7 +234,7 @@ std::optional<Dependence> Drafts::fit(Formulas& formulas, std::set<Probe>& wante
   formulas.clear();
   std::optional<Dependence> failure;
   for (Id wire = 0; wire < draft.inputs; ++wire) learn_sizes(wire);
-  for (const Draft::Node& node : draft.nodes) {
+  for (const ExportGraph::Node& node : draft.nodes) {
     if (failure || does_nothing(node)) continue;
     for (const Id wire : node.inputs) {
       if (wire != kNone && !fit_constant(node, wire)) failure = Dependence{"a size", node.op};

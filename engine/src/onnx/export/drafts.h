@@ -33,20 +33,20 @@ class Drafts {
   using Formulas = std::map<Id, std::vector<SizeFormula>>;
 
   /// `whole` is the draft that gives the nodes.
-  explicit Drafts(Draft whole);
+  explicit Drafts(ExportGraph whole);
 
   /// Adds a draft's samples, or says how it differs. The draft may lack pads, slices and resizes,
   /// which a function is free to skip where they would do nothing.
-  std::optional<Dependence> add(Engine& engine, const Draft& other, const Probe& probe);
+  std::optional<Dependence> add(Engine& engine, const ExportGraph& other, const Probe& probe);
   /// Fills in `formulas`, or says what has none. It may then still want further probes.
   std::optional<Dependence> fit(Formulas& formulas, std::set<Probe>& wanted) const;
 
   /// Whether a node only hands on its input, at every probe.
-  [[nodiscard]] bool does_nothing(const Draft::Node& node) const;
+  [[nodiscard]] bool does_nothing(const ExportGraph::Node& node) const;
   /// The most elements that a fill has at the example, or 0 if there is no fill.
   [[nodiscard]] Index largest_fill() const;
 
-  Draft draft;
+  ExportGraph draft;
   std::vector<Wire> wires;
   std::vector<Probe> probes;
 };

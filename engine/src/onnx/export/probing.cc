@@ -17,15 +17,15 @@ constexpr double kLargestFill = 1 << 23;
 /// A formula's offset is found by bisection, one probe in each round.
 constexpr int kMostRounds = 64;
 
-bool has_empty_value(const Draft& draft) {
-  return std::ranges::any_of(draft.wires, [](const Draft::Wire& wire) {
+bool has_empty_value(const ExportGraph& draft) {
+  return std::ranges::any_of(draft.wires, [](const ExportGraph::Wire& wire) {
     return !wire.constant && std::ranges::count(wire.type.shape, 0) > 0;
   });
 }
 
 class Prober {
  public:
-  Prober(const Draft& first, const Probe& example, DraftAt draft_at, InEngine in_engine)
+  Prober(const ExportGraph& first, const Probe& example, DraftAt draft_at, InEngine in_engine)
       : result_{Drafts(first)}, example_(example), draft_at_(draft_at), in_engine_(in_engine) {
     add(first, example);
     tried_[example] = true;
@@ -109,7 +109,7 @@ class Prober {
     for (std::size_t axis = 0; axis < probe.size(); ++axis)
       fill *= std::max(static_cast<double>(probe[axis]) / static_cast<double>(example_[axis]), 1.0);
     if (fill > most) return false;
-    std::optional<Draft> draft;
+    std::optional<ExportGraph> draft;
     try {
       draft = draft_at_(probe);
     } catch (...) {
@@ -135,7 +135,7 @@ class Prober {
     }
   }
 
-  bool add(const Draft& draft, const Probe& probe) {
+  bool add(const ExportGraph& draft, const Probe& probe) {
     std::optional<Dependence> difference;
     bool is_larger = false;
     in_engine_([&](Engine& engine) {
@@ -152,7 +152,7 @@ class Prober {
     probes.push_back(probe);
     result_.drafts = Drafts(draft);
     for (const Probe& each : probes) {
-      const Draft again = draft_at_(each);
+      const ExportGraph again = draft_at_(each);
       in_engine_([&](Engine& engine) {
         if (const auto other = result_.drafts.add(engine, again, each)) other->refuse();
       });
@@ -179,7 +179,7 @@ class Prober {
 
 }  // namespace
 
-FittedDrafts probe_sizes(const Draft& first, const Probe& example, DraftAt draft_at,
+FittedDrafts probe_sizes(const ExportGraph& first, const Probe& example, DraftAt draft_at,
                          InEngine in_engine) {
   return Prober(first, example, draft_at, in_engine).run();
 }

@@ -7,7 +7,7 @@
 namespace convkit::detail::onnx {
 
 /// Drafts a function at these sizes of its dynamic axes. It throws if the function refuses them.
-using DraftAt = FunctionRef<Draft(const Probe&)>;
+using DraftAt = FunctionRef<ExportGraph(const Probe&)>;
 /// Runs its argument as a call of the engine. The traced function itself runs outside of one.
 using InEngine = FunctionRef<void(FunctionRef<void(Engine&)>)>;
 
@@ -19,7 +19,7 @@ struct FittedDrafts {
 /// Probes at a few hundred sizes: every small one, every one just above the example's, and then
 /// ever larger ones up to 2^30. Fails with `unsupported` unless one model serves all that the
 /// function takes. `first` is the draft at `example`.
-FittedDrafts probe_sizes(const Draft& first, const Probe& example, DraftAt draft_at,
+FittedDrafts probe_sizes(const ExportGraph& first, const Probe& example, DraftAt draft_at,
                          InEngine in_engine);
 
 }  // namespace convkit::detail::onnx

@@ -31,7 +31,7 @@ Value Writer::new_value(Id wire, const Dims& order) {
                           static_cast<Id>(values_.size() - 1));
 }
 
-Value Writer::add(Draft::Wire wire) {
+Value Writer::add(ExportGraph::Wire wire) {
   const Dims order = identity_axes(wire.type.shape.size());
   draft.wires.push_back(std::move(wire));
   return new_value(static_cast<Id>(draft.wires.size() - 1), order);
@@ -50,7 +50,7 @@ Value Writer::pads(const Dims& before, const Dims& after) {
 Value Writer::size_list(std::span<const Index> list, const Dims& shorthands, bool may_infer) {
   const Shape shape = {std::ssize(list)};
   std::vector<Index> others(shorthands.begin(), shorthands.end());
-  others.resize(list.size(), Draft::kNoShorthand);
+  others.resize(list.size(), ExportGraph::kNoShorthand);
   return add({{DType::int64, shape}, {}, integer_list(list, shape), std::move(others), may_infer});
 }
 
@@ -78,7 +78,7 @@ Id Writer::wire_of(const Value& x) {
 Values Writer::node_all(const char* op, Inputs inputs, const Types& types,
                         const Attributes& attributes) {
   while (!inputs.empty() && !inputs.back()) inputs = inputs.first(inputs.size() - 1);
-  Draft::Node made = {op, {}, {}, attributes};
+  ExportGraph::Node made = {op, {}, {}, attributes};
   for (const Value& input : inputs) made.inputs.push_back(wire_of(input));
   Values outputs;
   for (const Type& type : types) {
@@ -129,7 +129,7 @@ Value Stored::node(const char* op, Inputs inputs, const Type& type,
   return w.permute(w.node(op, inputs, {type.dtype, arranged(type.shape)}, attributes), order);
 }
 
-Draft draft_of(const graph::NamedGraph& source, bool is_dynamic) {
+ExportGraph draft_of(const graph::NamedGraph& source, bool is_dynamic) {
   const graph::Graph& graph = source.graph;
   Writer w(graph.engine(), is_dynamic);
   std::vector<Value> written(graph.value_count());

@@ -21,11 +21,11 @@ class Writer final : public Builder {
   [[nodiscard]] const View& elements(const Value& x) const override;
 
   /// An input, or with a constant an initializer.
-  Value add(Draft::Wire wire);
+  Value add(ExportGraph::Wire wire);
   void add_output(const Value& value, const std::string& name);
   Values node_all(const char* op, Inputs inputs, const Types& types, const Attributes& attributes);
   Value node(const char* op, Inputs inputs, const Type& type, const Attributes& attributes = {});
-  /// An int64 vector, with the fields that `Draft::Wire` describes.
+  /// An int64 vector, with the fields that `ExportGraph::Wire` describes.
   Value sizes(const Dims& list, const Dims& shorthands = {}, bool may_infer = false);
   /// The same for an amount before and then after each axis.
   Value pads(const Dims& before, const Dims& after);
@@ -33,7 +33,7 @@ class Writer final : public Builder {
   /// The permutation of its wire that `x` is.
   [[nodiscard]] Dims order_of(const Value& x) const;
 
-  Draft draft;
+  ExportGraph draft;
   const bool is_dynamic;
 
  private:
