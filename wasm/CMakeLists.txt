@@ -97,7 +97,7 @@ string(JOIN "," passes --one-caller-inline-max-function-size=60 --skip-pass=merg
 convkit_add_module(simd128 convkit -Os -sBINARYEN_EXTRA_PASSES=${passes})
 convkit_add_module(relaxed convkit_relaxed -Os -sBINARYEN_EXTRA_PASSES=${passes})
 # For development: these skip Binaryen, which is most of a link's time, and keep function names.
-set(quick -O1 -sASSERTIONS=0 --profiling-funcs -Wl,--lto-partitions=4 -Wl,--lto-O1)
+set(quick -O1 -sASSERTIONS=0 --profiling-funcs -Wl,--lto-O1)
 convkit_add_module(simd128_quick convkit ${quick})
 convkit_add_module(relaxed_quick convkit_relaxed ${quick})
 

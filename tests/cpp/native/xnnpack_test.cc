@@ -4,6 +4,7 @@
 #include "core/engine.h"
 #include "core/tensor_state.h"
 #include "support/onnx.h"
+#include "window/backend.h"
 #include "window/pooling.h"
 
 namespace convkit::test {
