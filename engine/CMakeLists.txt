@@ -69,7 +69,11 @@ endfunction()
 # `vector_dir` holds the platform's vector_isa.h, and further arguments are compiler flags.
 function(convkit_add_kernels target variant vector_dir)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/src/kernels/*.cc")
-  set(kernels ${target}_kernels${variant})
+  convkit_add_kernel_objects(${target} ${target}_kernels${variant} ${variant} "${vector_dir}" "${sources}" ${ARGN})
+endfunction()
+
+# The same for some of the `sources`, through the object library `kernels`.
+function(convkit_add_kernel_objects target kernels variant vector_dir sources)
   add_library(${kernels} OBJECT ${sources})
   get_target_property(variants ${target} CONVKIT_ISA_VARIANTS)
   convkit_compile_as_engine(${kernels} ${variants})

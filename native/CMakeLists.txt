@@ -18,6 +18,10 @@ if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   list(APPEND flags_avx2 -Wa,-muse-unaligned-vector-move)
 endif()
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+# The product of integers is built once more, with the set's dot product of bytes.
+set(dot_flags_avx2 -mavxvnni)
+set(dot_flags_avx512 -mavx512vnni)
+set(dot_flags_neon -march=armv8.2-a+dotprod)
 
 if(universal OR CONVKIT_X86_64)
   set(sets sse2 avx2 avx512)
@@ -60,6 +64,10 @@ foreach(set IN LISTS sets)
   list(FIND sets ${set} variant)
   convkit_x86_flags(set_flags ${flags_${set}})
   convkit_add_kernels(convkit ${variant} "${CMAKE_CURRENT_SOURCE_DIR}/src" ${kernel_flags} ${set_flags})
+  convkit_x86_flags(dot_flags ${flags_${set}} ${dot_flags_${set}})
+  convkit_add_kernel_objects(convkit convkit_byte_dot${variant} ${variant} "${CMAKE_CURRENT_SOURCE_DIR}/src"
+                             "${PROJECT_SOURCE_DIR}/engine/src/kernels/integer_product.cc"
+                             ${kernel_flags} ${dot_flags} -DCONVKIT_BYTE_DOT)
 endforeach()
 
 if(CONVKIT_PRECOMPILE)

@@ -8,9 +8,12 @@
 #endif
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
 #endif
 
 #include "core/platform.h"
+#include "kernels/integer_product.h"
 
 namespace convkit::detail::platform {
 namespace {
@@ -52,9 +55,37 @@ bool processor_has(Simd simd) {
   return simd == Simd::portable || simd <= best;
 }
 
+bool has_byte_dot(Simd simd) {
+  static const std::array<bool, 2> kHas = [] {
+    constexpr unsigned kAvx512Vnni = 1U << 11;
+    constexpr unsigned kAvxVnni = 1U << 4;
+    unsigned leaves = 0;
+    unsigned a = 0;
+    unsigned b = 0;
+    unsigned c = 0;
+    unsigned d = 0;
+    const bool wide = __get_cpuid_count(7, 0, &leaves, &b, &c, &d) && has_all(c, kAvx512Vnni);
+    const bool narrow =
+        leaves > 0 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && has_all(a, kAvxVnni);
+    return std::array{narrow, wide};
+  }();
+  return (simd == Simd::avx2 && kHas[0]) || (simd == Simd::avx512 && kHas[1]);
+}
+
 #else
 
 bool processor_has(Simd /*simd*/) { return true; }
+
+/// Every Arm processor that runs macOS has `dotprod`.
+bool has_byte_dot(Simd /*simd*/) {
+#if defined(__aarch64__) && defined(__linux__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#elif defined(__aarch64__) && defined(__APPLE__)
+  return true;
+#else
+  return false;
+#endif
+}
 
 #endif
 
@@ -70,6 +101,10 @@ int cores() {
 
 Simd simd_of_variant(int variant) {
   return processor_has(kSets[variant]) ? kSets[variant] : Simd::automatic;
+}
+
+const IntegerKernels* byte_dot_kernels(int variant) {
+  return has_byte_dot(kSets[variant]) ? &table_of_variant<ByteDotKernels>(variant) : nullptr;
 }
 
 }  // namespace convkit::detail::platform

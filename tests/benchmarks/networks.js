@@ -32,6 +32,14 @@ const TORCHVISION = [
   'regnet_y_400mf',
 ].map((name) => `${name}-torchscript`);
 
+/** Files from ONNX Runtime's quantiser, as export.py names them. */
+const QUANTISED = [
+  ...['resnet50', 'resnet18', 'mobilenet_v2', 'squeezenet1_1'].map(
+    (name) => `${name}-qdq_per_channel`,
+  ),
+  ...['vit_small', 'text_encoder', 'sentence_encoder'].map((name) => `${name}-dynamic_matmul`),
+];
+
 /** convkit and its peer in each suite. `node` is WebAssembly, and `addon` is Node's native code. */
 const LIBRARIES = {
   native: ['network', 'onnxruntime'],
@@ -48,6 +56,9 @@ function folders(folder, filter) {
   });
   for (const name of folder ? [] : TORCHVISION) {
     makers.push([name, () => exported('torchvision', [name])]);
+  }
+  for (const name of folder ? [] : QUANTISED) {
+    makers.push([name, () => exported('quantised', [name.replace(/-.*/, '-torchscript'), name])]);
   }
   if (filter && !folder && existsSync(PUBLISHED)) makers.push(['whole-head', exportWholeHead]);
   return makers

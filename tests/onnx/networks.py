@@ -136,6 +136,39 @@ def vit():
     return network.eval(), [(3, 64, 64)]
 
 
+def vit_small():
+    network = torchvision.models.VisionTransformer(224, 16, 12, 6, 384, 1536)
+    nn.init.normal_(network.heads.head.weight, std=0.05)
+    return network.eval(), [(3, 224, 224)]
+
+
+class EncoderLayer(nn.Module):
+    """One layer of a BERT, spelled as Hugging Face's are."""
+
+    def __init__(self, width, heads):
+        super().__init__()
+        self.heads = heads
+        self.query, self.key, self.value, self.mix = (nn.Linear(width, width) for _ in range(4))
+        self.feed = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.first, self.second = nn.LayerNorm(width), nn.LayerNorm(width)
+
+    def forward(self, x):
+        split = lambda layer: layer(x).unflatten(2, (self.heads, -1)).transpose(1, 2)
+        query, key, value = map(split, (self.query, self.key, self.value))
+        weights = (query @ key.transpose(2, 3) / query.shape[3] ** 0.5).softmax(3)
+        x = self.first(x + self.mix((weights @ value).transpose(1, 2).flatten(2)))
+        return self.second(x + self.feed(x))
+
+
+def text_encoder(tokens=128):
+    """The layers of MiniLM's shape, on embedded tokens."""
+    return nn.Sequential(*(EncoderLayer(384, 12) for _ in range(6))).eval(), [(tokens, 384)]
+
+
+def sentence_encoder():
+    return text_encoder(12)
+
+
 def block(inputs, outputs, kernel=3, stride=1, groups=1, activation=nn.ReLU):
     conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), activation())
@@ -208,4 +241,5 @@ def spatial_transformer():
 
 DETECTORS = (ssdlite, ssdlite_one_nms, faster_rcnn)
 OTHERS = (lraspp, raft_small, vit, crnn, small_cnn, spatial_transformer)
-NETWORKS = {each.__name__: each for each in DETECTORS + OTHERS}
+ENCODERS = (vit_small, text_encoder, sentence_encoder)
+NETWORKS = {each.__name__: each for each in DETECTORS + OTHERS + ENCODERS}

@@ -26,6 +26,8 @@ Simd simd_of_variant(int /*variant*/) {
 #endif
 }
 
+const IntegerKernels* byte_dot_kernels(int /*variant*/) { return nullptr; }
+
 Runtime start(int threads) {
   return {.pool = threads > 1 ? make_worker_pool(threads) : nullptr, .backend = nullptr};
 }

@@ -142,7 +142,7 @@ struct LayerProfile {
   std::string op = {};
   /// The shape of its result.
   Shape shape = {};
-  /// The type that it computes its result in.
+  /// The type that it computes in. It is `int8` for each product or pool of 8-bit integers.
   DType dtype = DType::float32;
   /// What ran its convolution or pool. It is `direct` for other layers.
   Algorithm algorithm = Algorithm::direct;

@@ -11,6 +11,7 @@ namespace convkit::detail {
 Tracer::Tracer(graph::NamedGraph& result, const NamedTensors& parameters, Copies& copies,
                bool is_probe)
     : result_(result), copies_(copies), is_probe_(is_probe), serial_(new_recording_serial()) {
+  keeps_quantized_weights = true;
   for (const auto& [name, tensor] : parameters) {
     if (!tensor) fail("parameter '{}' is not a tensor", {name});
     note_name(tensor, name);

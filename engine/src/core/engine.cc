@@ -34,6 +34,7 @@ Engine::Engine(const ContextOptions& options)
   if (options.threads < 0 || options.threads > kMaxThreads) {
     fail("threads must be from 1 to {}, got {}", {kMaxThreads, options.threads});
   }
+  byte_dot = platform::byte_dot_kernels(isa_variant_);
   int threads = options.threads;
   if (threads == 0)
     threads = pool_ != nullptr ? kMaxThreads : std::clamp(platform::cores(), 1, kDefaultThreads);

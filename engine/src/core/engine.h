@@ -30,6 +30,9 @@ class Engine {
     return table_of_variant<Table>(isa_variant_);
   }
 
+  /// The number of that build, below `CONVKIT_ISA_VARIANTS`.
+  [[nodiscard]] int isa_variant() const { return isa_variant_; }
+
   /// How many threads a job of about `cycles` processor cycles deserves.
   [[nodiscard]] int threads_for(double cycles) const;
 
@@ -51,6 +54,10 @@ class Engine {
 
   /// Each convolution and pool notes here what has run it, for a profile.
   Algorithm last_algorithm = Algorithm::direct;
+  /// The same for whether it has multiplied 8-bit integers.
+  bool last_was_integer = false;
+  /// The integer kernels that multiply bytes, where the processor can. Tests set an emulated build.
+  const IntegerKernels* byte_dot = nullptr;
 
  private:
   friend class Temporary;

@@ -9,6 +9,7 @@
 namespace convkit::detail {
 
 class Backend;
+struct IntegerKernels;
 
 namespace platform {
 
@@ -21,6 +22,9 @@ std::uint64_t entropy();
 /// The kernels are compiled once for each of `CONVKIT_ISA_VARIANTS` instruction sets, slowest
 /// first. Returns the instruction set of `variant`, or `Simd::automatic` if the processor lacks it.
 Simd simd_of_variant(int variant);
+
+/// The build of `variant` that multiplies bytes, or null if the processor has no such instruction.
+const IntegerKernels* byte_dot_kernels(int variant);
 
 struct Runtime {
   /// Null where the context has one thread or borrows its pool.

@@ -6,6 +6,7 @@
 #include "primitives/copy.h"
 #include "primitives/eager.h"
 #include "primitives/prepared.h"
+#include "primitives/quantized_weight.h"
 #include "primitives/views.h"
 
 namespace convkit::detail::graph {
@@ -48,7 +49,7 @@ Values Graph::append(const Primitive& primitive, Inputs inputs, const Types& typ
 }
 
 Values Graph::make(const Primitive& primitive, Inputs inputs, const Types& types) {
-  if (are_constants(inputs)) {
+  if (are_constants(inputs) && primitive.as<DequantizeWeight>() == nullptr) {
     Index offset = 0;
     const bool is_view =
         !inputs.empty() && inputs[0] && primitive.view(view_of(inputs[0]), types[0].shape, offset);

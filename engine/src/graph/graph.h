@@ -26,7 +26,8 @@ struct Node {
   std::vector<const Origin*> fused = {};
 };
 
-/// The builder that appends nodes. A primitive whose inputs are all constants is computed at once.
+/// The builder that appends nodes. A primitive whose inputs are all constants is computed at once,
+/// unless it is a `DequantizeWeight`.
 class Graph final : public Builder {
  public:
   static constexpr Index kUnlimited = std::numeric_limits<Index>::max();

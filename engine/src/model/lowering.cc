@@ -42,6 +42,17 @@ Tensor Constants::once(const Node& node, FunctionRef<Tensor()> make) {
   return tensor;
 }
 
+const QuantizedWeight* Constants::quantized(Id name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = quantized_.find(name);
+  return found != quantized_.end() ? &found->second : nullptr;
+}
+
+const QuantizedWeight& Constants::keep(Id key, QuantizedWeight weight) {
+  const std::scoped_lock lock(mutex_);
+  return quantized_.try_emplace(key, std::move(weight)).first->second;
+}
+
 void Lowering::bind(Inputs inputs, const Value& seed) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     set(network.graph.inputs[i], b.cast(inputs[i], held_type(inputs[i].dtype())));
@@ -50,8 +61,16 @@ void Lowering::bind(Inputs inputs, const Value& seed) {
 }
 
 const Item& Lowering::get(Id name) {
+  if (const QuantizedWeight* weight = folds_ ? quantized(name) : nullptr) {
+    Item& item = folded_[name];
+    if (!item.tensor) item = weight->primitive.floats(b.engine(), weight->inputs());
+    return item;
+  }
   Item& item = items_[name];
-  if (name != kNone && !item.tensor && !item.is_sequence()) item.tensor = constants_.get(name);
+  if (name == kNone || item.tensor || item.is_sequence()) return item;
+  item.tensor = constants_.get(name);
+  if (const QuantizedWeight* weight = item.tensor ? nullptr : quantized(name))
+    item.tensor = b.apply(weight->primitive, weight->inputs());
   return item;
 }
 
@@ -69,15 +88,31 @@ void Lowering::as_node(const Node& node, FunctionRef<void()> step) {
 }
 
 std::unique_ptr<Call> Lowering::start(const Node& node) {
-  const auto is_constant = [&](Id name) { return name == kNone || constants_.get(name); };
+  const auto is_constant = [&](Id name) {
+    return name == kNone || constants_.get(name) || quantized(name) != nullptr;
+  };
   const bool is_shared = node.definition->behaviour <= Behaviour::sizes_from_data &&
                          std::ranges::all_of(node.inputs, is_constant);
   if (is_shared && std::ranges::all_of(node.outputs, is_constant)) return nullptr;
   std::unique_ptr<Call> call;
   as_node(node, [&] {
+    const auto keeps_integers = node.definition->keeps_integers;
+    folds_ = false;
+    if (is_shared && keeps_integers != nullptr) {
+      Call own(*this, node);
+      if (std::optional<QuantizedWeight> weight = keeps_integers(own)) {
+        const Values inputs = weight->inputs();
+        static_cast<void>(weight->primitive.infer(ViewsOf(inputs)));
+        constants_.keep(node.outputs[0], *std::move(weight));
+        return;
+      }
+    }
+    folds_ = is_shared;
     call = std::make_unique<Call>(*this, node);
     if (Value first = node.definition->lower(*call)) call->give(0, std::move(first));
   });
+  folds_ = false;
+  if (!call) return nullptr;
   for (const Id name : node.outputs) {
     if (is_shared && name != kNone) constants_.set(name, get(name).tensor);
   }
@@ -99,13 +134,29 @@ void Lowering::lower(const Body& body) {
   for (const Node& node : body.nodes) lower(node);
 }
 
+bool Lowering::are_weights(const Node& node, std::span<const std::size_t> places) {
+  return std::ranges::all_of(places, [&](std::size_t place) {
+    const Id name = place < node.inputs.size() ? node.inputs[place] : kNone;
+    return name == kNone || is_same(constants_.get(name), get(name).tensor);
+  });
+}
+
 Value Lowering::derived(const Node& node, std::span<const std::size_t> places,
                         FunctionRef<Value()> make) {
-  for (const std::size_t place : places) {
-    const Id name = place < node.inputs.size() ? node.inputs[place] : kNone;
-    if (name != kNone && !is_same(constants_.get(name), get(name).tensor)) return make();
+  return are_weights(node, places) ? constants_.once(node, make) : make();
+}
+
+Value Lowering::dequantized(const Node& node, std::span<const std::size_t> places,
+                            FunctionRef<QuantizedWeight()> make) {
+  if (folds_ || !are_weights(node, places)) {
+    const QuantizedWeight weight = make();
+    const Values inputs = weight.inputs();
+    return dequantize(b, weight.primitive.spread(b, inputs));
   }
-  return constants_.once(node, make);
+  const Id key = static_cast<Id>(network.names.size()) + node.serial;
+  const QuantizedWeight* weight = quantized(key);
+  if (weight == nullptr) weight = &constants_.keep(key, make());
+  return b.apply(weight->primitive, weight->inputs());
 }
 
 void Lowering::count_iteration() {

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "model/network.h"
+#include "primitives/quantized_weight.h"
 
 namespace convkit::detail::model {
 
@@ -44,10 +45,16 @@ class Constants {
   void set(Id name, const Tensor& tensor);
   /// What `make` gave for that node before, or else what it gives now.
   Tensor once(const Node& node, FunctionRef<Tensor()> make);
+  /// The quantised weight that a name stands for in place of a tensor, or null.
+  [[nodiscard]] const QuantizedWeight* quantized(Id name) const;
+  /// Keeps `weight` under `key`, unless one is there already, and returns the one that is.
+  const QuantizedWeight& keep(Id key, QuantizedWeight weight);
 
  private:
   mutable std::mutex mutex_;
   std::vector<Tensor> tensors_;
+  /// By name, and beyond the names, by the node that holds one.
+  std::map<Id, QuantizedWeight> quantized_;
   /// `make` may call `get`, so these have a mutex of their own.
   std::mutex once_mutex_;
   std::map<Id, Tensor> by_node_;
@@ -96,9 +103,18 @@ class Lowering {
   std::unique_ptr<Call> start(const Node& node);
   /// The body that must run now, or null if the node is done.
   const Body* next(Call& call);
-  /// What `make` derives from the inputs of `node` at `places`, such as a dequantised weight. If
+  /// What `make` derives from the inputs of `node` at `places`, such as a rearranged weight. If
   /// they are constants, all plans share one result. A node can have one such value.
   Value derived(const Node& node, std::span<const std::size_t> places, FunctionRef<Value()> make);
+  /// The same for a quantised weight, which it dequantises. A constant stays quantised in a graph.
+  Value dequantized(const Node& node, std::span<const std::size_t> places,
+                    FunctionRef<QuantizedWeight()> make);
+  /// The quantised weight that `name` stands for, or null.
+  [[nodiscard]] const QuantizedWeight* quantized(Id name) const {
+    return constants_.quantized(name);
+  }
+  /// Whether the inputs of `node` at `places` follow from the weights alone.
+  bool are_weights(const Node& node, std::span<const std::size_t> places);
   /// Counts an iteration of a loop against the limit.
   void count_iteration();
 
@@ -115,6 +131,10 @@ class Lowering {
   ErrorCode mismatch_;
   std::map<Id, Item> items_;
   Index iterations_ = 0;
+  /// Set while a node of constants is lowered, whose results must be tensors.
+  bool folds_ = false;
+  /// The quantised weights that such nodes have read, in float32.
+  std::map<Id, Item> folded_;
 };
 
 }  // namespace convkit::detail::model

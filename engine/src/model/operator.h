@@ -3,10 +3,12 @@
 
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "model/network.h"
+#include "primitives/quantized_weight.h"
 
 namespace convkit::detail::model {
 
@@ -164,6 +166,9 @@ struct OperatorDefinition {
   /// The most that a node may have, or `kAnyNumber`.
   std::uint8_t outputs = 1;
   Behaviour behaviour = Behaviour::ordinary;
+  /// For a node of constants: its result as a quantised weight, if it is one. It is then not
+  /// lowered.
+  std::optional<QuantizedWeight> (*keeps_integers)(Call& call) = nullptr;
 
   /// The rule for the input at `place`, or null if there can be none.
   [[nodiscard]] const InputRule* input(std::size_t place) const;

@@ -215,8 +215,10 @@ Progress Run::advance(bool to_end) {
   entry("run", context_, [&](Engine& engine) {
     do {
       engine.last_algorithm = Algorithm::direct;
+      engine.last_was_integer = false;
       run_layer(engine);
       last_algorithm_ = engine.last_algorithm;
+      last_was_integer_ = engine.last_was_integer;
       ++done_;
       settle(engine);
     } while (to_end && !finished());
@@ -293,7 +295,7 @@ Profile Run::profile() {
         type = {made.dtype(), made.shape()};
       }
       layer.shape = type.shape;
-      layer.dtype = type.dtype;
+      layer.dtype = last_was_integer_ ? DType::int8 : type.dtype;
       layer.algorithm = last_algorithm_;
     }
     result.outputs = finish();

@@ -84,6 +84,7 @@ class Run final : public Steps {
 
   std::size_t done_ = 0;
   Algorithm last_algorithm_ = Algorithm::direct;
+  bool last_was_integer_ = false;
 };
 
 /// Checks that `outs(index)` can take that output, which is computed as `type`, and that it

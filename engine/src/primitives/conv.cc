@@ -42,21 +42,6 @@ class PackedFilter final : public Prepared, public Convolution {
   View factors_;
 };
 
-/// Reshapes the views of `steps` for `map_strip`, if the layouts of all of them allow it.
-bool fit_strips(std::span<Step> steps, const Geometry& geometry) {
-  for (Step& step : steps) {
-    for (Term* term : {&step.b, &step.c}) {
-      if (!term->is_view) continue;
-      const View pixels = geometry.images.image(term->view.broadcast(geometry.output));
-      const Index channels = pixels.shape.back();
-      const std::optional<View> rows = pixels.reshaped({pixels.size() / channels, channels});
-      if (!rows || (channels > 1 && rows->strides[1] != 1)) return false;
-      term->view = rows->strides[0] == 0 ? rows->permuted({1}) : *rows;
-    }
-  }
-  return true;
-}
-
 void convolve(Engine& engine, const Conv& conv, const Convolution& convolution, Views inputs,
               const View& y) {
   const auto& [images, window, shape] = conv.geometry;
@@ -78,17 +63,8 @@ void convolve(Engine& engine, const Conv& conv, const Convolution& convolution, 
 
 bool with_epilogue(const Engine& engine, const Conv& conv, Views inputs,
                    FunctionRef<void(Epilogue)> use) {
-  if (conv.post_ops.empty()) {
-    use({});
-    return true;
-  }
-  const DType dtype = inputs[Conv::kWeight].dtype;
-  bool fits = false;
-  with_steps(conv.post_ops, inputs, Conv::kPostOps, [&](std::span<Step> steps) {
-    fits = fit_strips(steps, conv.geometry);
-    if (fits) use([&](const Strip& strip) { map_strip(engine, dtype, strip, steps); });
-  });
-  return fits;
+  return with_epilogue(engine, conv.post_ops, conv.geometry, inputs[Conv::kWeight].dtype, inputs,
+                       Conv::kPostOps, use);
 }
 
 Filter Conv::filter_of(Views inputs) const {

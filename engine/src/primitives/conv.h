@@ -39,8 +39,7 @@ struct Conv final : PrimitiveOf<Conv> {
   std::optional<Method> method;
 };
 
-/// Calls `use` with a convolution's post-ops as an epilogue, which is empty if there are none.
-/// Returns false, having done nothing, if the layout of an operand does not allow that.
+/// The `with_epilogue` of a convolution's post-ops.
 bool with_epilogue(const Engine& engine, const Conv& conv, Views inputs,
                    FunctionRef<void(Epilogue)> use);
 

@@ -5,6 +5,7 @@
 
 #include "core/copy.h"
 #include "core/tensor_state.h"
+#include "primitives/quantized_weight.h"
 #include "primitives/views.h"
 
 namespace convkit::detail {
@@ -70,6 +71,13 @@ bool is_private(const Tensor& tensor) {
 
 Values Eager::make(const Primitive& primitive, Inputs inputs, const Types& types) {
   const TensorState* donated = std::exchange(donated_, nullptr);
+  if (const auto* weight = primitive.as<DequantizeWeight>()) {
+    const Tensor floats = weight->floats(engine(), inputs);
+    Values outputs = {alias(floats, view_of(floats))};
+    if (recorder_ != nullptr && recorder_->keeps_quantized_weights)
+      recorder_->record(primitive, inputs, outputs);
+    return outputs;
+  }
   const ViewsOf views(inputs);
   Tensor first;
   if (!inputs.empty() && inputs[0]) first = view_through(primitive, inputs[0], types[0].shape);

@@ -23,6 +23,8 @@ class Recorder {
 
   /// Whether what it records must hold at other sizes too.
   bool has_dynamic_sizes = false;
+  /// Whether it records a `DequantizeWeight`, although none of its inputs is tracked.
+  bool keeps_quantized_weights = false;
 
  protected:
   ~Recorder() = default;

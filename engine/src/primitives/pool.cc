@@ -62,7 +62,7 @@ void PoolIndices::vjp(Backward& back) const { back.refuse(); }
 bool Pool::reach(ReachFinder& rows) const { return rows.slides(geometry); }
 
 // The last window may reach beyond the padding, and an average must not count that part.
-void Pool::eval_band(Engine& engine, const Band& band, Views inputs, Views outputs) {
+void Pool::narrow(const Band& band, Views inputs, Views outputs) {
   const PerAxis& after = window.padding.after();
   const std::size_t place = window_axis(geometry, band.reach.axis);
   Index most_after = kEndless;
@@ -71,6 +71,10 @@ void Pool::eval_band(Engine& engine, const Band& band, Views inputs, Views outpu
     most_after = after.values().empty() ? 0 : after.values()[entry];
   }
   narrow_window(geometry, band, inputs, outputs, most_after);
+}
+
+void Pool::eval_band(Engine& engine, const Band& band, Views inputs, Views outputs) {
+  narrow(band, inputs, outputs);
   eval(engine, inputs, outputs);
 }
 

@@ -16,6 +16,8 @@ struct Pool final : PrimitiveOf<Pool> {
   bool reach(ReachFinder& rows) const override;
   [[nodiscard]] Saved saved(OperandSet) const override { return {.inputs = 1}; }
   [[nodiscard]] LayoutRule layout(Views) const override { return geometry.images.rule(); }
+  /// Gives `geometry` the window of one band.
+  void narrow(const Band& band, Views inputs, Views outputs);
 
   Pooling pooling;
   Layout image_layout;

@@ -1,8 +1,27 @@
 #include "primitives/post_ops.h"
 
 #include "primitives/backward.h"
+#include "primitives/image_layout.h"
 
 namespace convkit::detail {
+namespace {
+
+/// Reshapes the views of `steps` for `map_strip`, if the layouts of all of them allow it.
+bool fit_strips(std::span<Step> steps, const Geometry& geometry) {
+  for (Step& step : steps) {
+    for (Term* term : {&step.b, &step.c}) {
+      if (!term->is_view) continue;
+      const View pixels = geometry.images.image(term->view.broadcast(geometry.output));
+      const Index channels = pixels.shape.back();
+      const std::optional<View> rows = pixels.reshaped({pixels.size() / channels, channels});
+      if (!rows || (channels > 1 && rows->strides[1] != 1)) return false;
+      term->view = rows->strides[0] == 0 ? rows->permuted({1}) : *rows;
+    }
+  }
+  return true;
+}
+
+}  // namespace
 
 void PostOps::append(const MapStep& step, Values& inputs) {
   if (size_ == kMaxSteps) fail(ErrorCode::internal, "a chain has too many steps");
@@ -45,6 +64,20 @@ void with_steps(const PostOps& post_ops, Views inputs, std::size_t first,
   std::array<Step, kMaxSteps> steps;
   for (std::size_t i = 0; i < post_ops.size(); ++i) steps[i] = step(i);
   use({steps.data(), post_ops.size()});
+}
+
+bool with_epilogue(const Engine& engine, const PostOps& post_ops, const Geometry& geometry,
+                   DType dtype, Views inputs, std::size_t first, FunctionRef<void(Epilogue)> use) {
+  if (post_ops.empty()) {
+    use({});
+    return true;
+  }
+  bool fits = false;
+  with_steps(post_ops, inputs, first, [&](std::span<Step> steps) {
+    fits = fit_strips(steps, geometry);
+    if (fits) use([&](const Strip& strip) { map_strip(engine, dtype, strip, steps); });
+  });
+  return fits;
 }
 
 Value unclamped_gradient(Backward& back, const Clamp& clamp) {

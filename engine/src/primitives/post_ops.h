@@ -39,6 +39,12 @@ class PostOps {
 void with_steps(const PostOps& post_ops, Views inputs, std::size_t first,
                 FunctionRef<void(std::span<Step>)> use);
 
+struct Geometry;
+/// Calls `use` with the steps as the epilogue of a window operator, which is empty if there are
+/// none. Returns false, having done nothing, if the layout of an operand does not allow that.
+bool with_epilogue(const Engine& engine, const PostOps& post_ops, const Geometry& geometry,
+                   DType dtype, Views inputs, std::size_t first, FunctionRef<void(Epilogue)> use);
+
 /// The gradient of the sums that `clamp` turned into the first output. It is 0 at the bounds.
 Value unclamped_gradient(Backward& back, const Clamp& clamp);
 

@@ -8,20 +8,6 @@
 namespace convkit::detail {
 namespace {
 
-Channelwise channelwise_for(const Pooling& pooling) {
-  Channelwise job;
-  job.depthwise.finalize = pooling.kind != Pooling::Kind::sum;
-  job.depthwise.p = pooling.p;
-  if (pooling.kind == Pooling::Kind::max) job.depthwise.rule = TapOp::max;
-  if (pooling.kind == Pooling::Kind::lp)
-    job.depthwise.rule = pooling.p == 2 ? TapOp::squares : TapOp::powers;
-  if (pooling.kind == Pooling::Kind::average) {
-    job.divisor =
-        pooling.count_padding ? Channelwise::Divisor::padded_taps : Channelwise::Divisor::taps;
-  }
-  return job;
-}
-
 void refuse_transforms(const Pooling& pooling) {
   if (pooling.algorithm != Algorithm::winograd && pooling.algorithm != Algorithm::fft) return;
   fail(ErrorCode::unsupported, "algorithm '{}' serves only convolutions",
@@ -52,6 +38,20 @@ bool pool_separably(Engine& engine, const Channelwise& job, const Window& window
 }
 
 }  // namespace
+
+Channelwise channelwise_for(const Pooling& pooling) {
+  Channelwise job;
+  job.depthwise.finalize = pooling.kind != Pooling::Kind::sum;
+  job.depthwise.p = pooling.p;
+  if (pooling.kind == Pooling::Kind::max) job.depthwise.rule = TapOp::max;
+  if (pooling.kind == Pooling::Kind::lp)
+    job.depthwise.rule = pooling.p == 2 ? TapOp::squares : TapOp::powers;
+  if (pooling.kind == Pooling::Kind::average) {
+    job.divisor =
+        pooling.count_padding ? Channelwise::Divisor::padded_taps : Channelwise::Divisor::taps;
+  }
+  return job;
+}
 
 void pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,
           const View& y) {

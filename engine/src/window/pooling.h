@@ -8,6 +8,7 @@
 namespace convkit::detail {
 
 class Engine;
+struct Channelwise;
 
 struct Pooling {
   enum class Kind { max, average, lp, sum };
@@ -18,6 +19,8 @@ struct Pooling {
   /// With `automatic`: whether XNNPACK gets each call that it serves.
   bool prefers_xnnpack = false;
 };
+
+Channelwise channelwise_for(const Pooling& pooling);
 
 /// `x` and `y` are images, [N, D, H, W, C], of any strides and float type.
 void pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,

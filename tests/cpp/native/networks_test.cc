@@ -76,7 +76,9 @@ std::string fault_of(Tensor actual, Tensor expected, const Json& about) {
   const Values wanted = values(expected);
   if (tolerance.contains("rms")) {
     const double error = root_mean_square_error(got, wanted);
-    return error <= tolerance["rms"] ? "" : "has a relative RMS error of " + std::to_string(error);
+    // ONNX Runtime's integer kernels gave the results of a published network, and ours must agree.
+    const double most = std::min<double>(tolerance["rms"], about.contains("source") ? 0.005 : 1);
+    return error <= most ? "" : "has a relative RMS error of " + std::to_string(error);
   }
   const bool exact = std::ranges::count(kFloatTypes, expected.dtype()) == 0;
   const double absolute = exact ? 0 : about.value("atol", 1e-3 * largest_finite(wanted));

@@ -22,7 +22,7 @@ function rootMeanSquareError(got, wanted) {
 }
 
 /** What is wrong with an output, or undefined. docs/development.md gives the rules. */
-function faultOf(actual, { data, shape, dtype }, { rtol = 0, atol, tolerance = {} }) {
+function faultOf(actual, { data, shape, dtype }, { rtol = 0, atol, tolerance = {}, source }) {
   const [gotType, wantedType] = [`${actual.dtype}[${actual.shape}]`, `${dtype}[${shape}]`];
   if (gotType !== wantedType) return `is ${gotType}, not ${wantedType}`;
   const [got, wanted] = [actual.data(), data].map((each) =>
@@ -30,7 +30,10 @@ function faultOf(actual, { data, shape, dtype }, { rtol = 0, atol, tolerance = {
   );
   if (tolerance.rms) {
     const error = rootMeanSquareError(got, wanted);
-    return error <= tolerance.rms ? undefined : `has a relative RMS error of ${error}`;
+    // ONNX Runtime's integer kernels gave the results of a published network, and ours must agree.
+    return error <= Math.min(tolerance.rms, source ? 0.005 : 1)
+      ? undefined
+      : `has a relative RMS error of ${error}`;
   }
   const larger = (most, value) => (Number.isFinite(value) ? Math.max(most, Math.abs(value)) : most);
   atol ??= 1e-3 * wanted.reduce(larger, 0);

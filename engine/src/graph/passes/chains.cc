@@ -88,13 +88,7 @@ Value chain_convolutions(Graph& g, const Node& node) {
     weights += inputs[chain.firsts[i] + Conv::kWeight].size();
   if (weights * element_size(node.outputs[0].dtype()) > kMostWeightBytes) return {};
 
-  Value result = g.apply(chain, inputs);
-  Node& joined = *g.producer(result);
-  joined.origin = head->origin;
-  joined.fused = head->fused;
-  if (node.origin != nullptr) joined.fused.push_back(node.origin);
-  for (const Origin* origin : node.fused) joined.fused.push_back(origin);
-  return result;
+  return name_after(g, g.apply(chain, inputs), *head, {&node});
 }
 
 }  // namespace convkit::detail::graph

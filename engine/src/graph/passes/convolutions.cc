@@ -14,17 +14,6 @@ namespace {
 
 using Op = ElementOp;
 
-/// Whether `operand` is known, and the same for every pixel of the result of `conv`.
-bool is_per_channel(const Graph& g, const Conv& conv, const Operand& operand) {
-  if (operand.is_number()) return true;
-  const Shape& shape = operand.tensor().shape();
-  const std::size_t added = conv.geometry.output.size() - shape.size();
-  for (std::size_t i = 0; i < shape.size(); ++i) {
-    if (shape[i] != 1 && i + added != conv.geometry.images.rule().channel_axis) return false;
-  }
-  return g.is_constant(operand.tensor());
-}
-
 /// Whether a factor, or with `divides` a divisor, can go into the weights. Infinite weights would
 /// give NaN where the layer's own result, times the factor, is an infinity.
 bool is_moderate(Graph& g, const Operand& operand, bool divides) {
@@ -36,50 +25,68 @@ bool is_moderate(Graph& g, const Operand& operand, bool divides) {
 
 }  // namespace
 
-Value convolve_dense_layers(Graph& g, const Node& node) {
-  if (node.primitive->as<MatMul>() == nullptr) return {};
-  const Value& matrix = node.inputs[1];
-  const Value& y = node.outputs[0];
+bool is_per_channel(const Graph& g, const Geometry& geometry, const Operand& operand) {
+  if (operand.is_number()) return true;
+  const Shape& shape = operand.tensor().shape();
+  const std::size_t added = geometry.output.size() - shape.size();
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] != 1 && i + added != geometry.images.rule().channel_axis) return false;
+  }
+  return g.is_constant(operand.tensor());
+}
+
+Value dense_weight(Graph& g, const Value& matrix, const Value& y) {
   const std::size_t rank = y.shape().size();
-  if (!is_float(y.dtype()) || !g.is_constant(matrix) || matrix.shape().size() != 2 ||
-      rank > kAxes + 2 || matrix.size() == 0 || y.size() == 0 || y.size() > kMaxExtent) {
+  if (!g.is_constant(matrix) || matrix.shape().size() != 2 || rank > kAxes + 2 ||
+      matrix.size() == 0 || y.size() == 0 || y.size() > kMaxExtent) {
     return {};
   }
   // All the axes before the last are spatial ones, but for a batch axis where there are four.
-  const Shape weight = joined(repeated(std::min(rank - 1, kAxes), 1), matrix.shape());
-  return g.apply(Conv({.prefers_xnnpack = g.prefers_xnnpack}),
-                 {node.inputs[0], g.reshape(matrix, weight)});
+  return g.reshape(matrix, joined(repeated(std::min(rank - 1, kAxes), 1), matrix.shape()));
 }
 
-Value fold_padding(Graph& g, const Node& node) {
-  const auto* old = node.primitive->as<Conv>();
-  const auto* pad = old != nullptr ? g.made_by<Pad>(node.inputs[0]) : nullptr;
-  if (pad == nullptr || old->geometry.window.transposed || old->adjoint_of ||
-      pad->mode != PadMode::constant || pad->value != 0) {
-    return {};
+Value convolve_dense_layers(Graph& g, const Node& node) {
+  if (node.primitive->as<MatMul>() == nullptr || !is_float(node.outputs[0].dtype())) return {};
+  const Value weight = dense_weight(g, node.inputs[1], node.outputs[0]);
+  if (!weight) return {};
+  return g.apply(Conv({.prefers_xnnpack = g.prefers_xnnpack}), {node.inputs[0], weight});
+}
+
+Value without_padding(const Graph& g, const Value& x, double value, const Geometry& geometry,
+                      ConvSpec& spec) {
+  const auto* pad = g.made_by<Pad>(x);
+  if (pad == nullptr || geometry.window.transposed || pad->mode != PadMode::constant ||
+      pad->value != value) {
+    return x;
   }
-  const Node& padding = *g.producer(node.inputs[0]);
-  if (padding.inputs.size() > 1 && padding.inputs[1]) return {};
+  const Node& padding = *g.producer(x);
+  if (padding.inputs.size() > 1 && padding.inputs[1]) return x;
   const Shape& shape = padding.inputs[0].shape();
-  const std::size_t axes = old->spec.window.kernel.size();
-  const std::size_t first = shape.size() - axes - (old->geometry.images.channels_first() ? 0 : 1);
+  const std::size_t axes = geometry.images.size().size();
+  const std::size_t first = shape.size() - axes - (geometry.images.channels_first() ? 0 : 1);
   std::array<PaddingSpec::Pair, kAxes> pairs = {};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const Index before = pad->before[axis];
     const Index after = pad->after[axis];
     const bool is_spatial = axis >= first && axis < first + axes;
-    if (!is_spatial && (before != 0 || after != 0)) return {};
+    if (!is_spatial && (before != 0 || after != 0)) return x;
     if (!is_spatial) continue;
-    const Axis& along = old->geometry.window.axes[kAxes - axes + axis - first];
+    const Axis& along = geometry.window.axes[kAxes - axes + axis - first];
     pairs[axis - first] = {along.before + before, along.after + after};
     const Index most = std::max(along.before + before, along.after + after);
-    if (before < 0 || after < 0 || shape[axis] == 0 || most > kMaxExtent) return {};
+    if (before < 0 || after < 0 || shape[axis] == 0 || most > kMaxExtent) return x;
   }
+  spec.window.padding = std::span<const PaddingSpec::Pair>(pairs.data(), axes);
+  return padding.inputs[0];
+}
+
+Value fold_padding(Graph& g, const Node& node) {
+  const auto* old = node.primitive->as<Conv>();
+  if (old == nullptr || old->adjoint_of) return {};
   Conv conv = *old;
-  conv.spec.window.padding = std::span<const PaddingSpec::Pair>(pairs.data(), axes);
   std::vector<Value> inputs = node.inputs;
-  inputs[0] = padding.inputs[0];
-  return g.apply(conv, inputs);
+  inputs[0] = without_padding(g, inputs[0], 0, conv.geometry, conv.spec);
+  return is_same(inputs[0], node.inputs[0]) ? Value() : g.apply(conv, inputs);
 }
 
 Value fold_affine(Graph& g, const Node& node) {
@@ -99,7 +106,7 @@ Value fold_affine(Graph& g, const Node& node) {
   const Conv conv = *g.made_by<Conv>(x);
   std::vector<Value> inputs = g.producer(x)->inputs;
   if (x.shape() != node.outputs[0].shape() || !are_constants(Inputs(inputs).subspan(1)) ||
-      !is_per_channel(g, conv, step->b) || !is_per_channel(g, conv, step->c) ||
+      !is_per_channel(g, conv.geometry, step->b) || !is_per_channel(g, conv.geometry, step->c) ||
       (scales && !is_moderate(g, step->b, op == Op::div))) {
     return {};
   }

@@ -1,5 +1,5 @@
 // The rules that apply element-wise functions while their input is in registers or cache.
-#include "graph/passes/passes.h"
+#include "graph/passes/integers.h"
 #include "primitives/conv.h"
 #include "primitives/elementwise.h"
 #include "primitives/normalize.h"
@@ -14,6 +14,9 @@ int merit(const Graph& g, const Value& x, const Node& next, std::size_t steps) {
   const Node* head = g.producer(x);
   if (head == nullptr || g.uses(x) != 1 || x.shape() != next.outputs[0].shape()) return 0;
   if (const auto* conv = head->primitive->as<Conv>()) {
+    return conv->post_ops.size() + steps <= kMaxSteps ? 2 : 0;
+  }
+  if (const auto* conv = g.made_by<IntegerConv>(x)) {
     return conv->post_ops.size() + steps <= kMaxSteps ? 2 : 0;
   }
   if (const auto* norm = g.made_by<Normalize>(x)) {
@@ -35,8 +38,8 @@ Value with_clamp(Graph& g, const Value& x, const Node& next, Clamping head, cons
 
 }  // namespace
 
-Value fuse_clamps(Graph& g, const Node& node) {
-  const auto step = single_step(&node);
+std::optional<Clamp> clamp_of(const Node* node) {
+  const auto step = single_step(node);
   if (!step || !step->b.is_number() || !step->c.is_number()) return {};
   Clamp clamp;
   const bool both = step->op == Op::clamp && !step->swapped;
@@ -45,7 +48,16 @@ Value fuse_clamps(Graph& g, const Node& node) {
   if (step->op == Op::min) clamp.high = step->b.number();
   const bool ordered = clamp.low < clamp.high;  // False for a NaN, too.
   if (!ordered || clamp == Clamp{}) return {};
-  const Value& x = step->x;
+  return clamp;
+}
+
+Value fuse_clamps(Graph& g, const Node& node) {
+  const std::optional<Clamp> bounds = clamp_of(&node);
+  if (!bounds) return {};
+  const Clamp clamp = *bounds;
+  const Value& x = node.inputs[0];
+  if (const IntegerConv* conv = open_integer_convolution(g, x))
+    return with_clamp(g, x, node, *conv, clamp);
   if (is_open_convolution(g, x)) return with_clamp(g, x, node, *g.made_by<Conv>(x), clamp);
   const auto* norm = g.made_by<Normalize>(x);
   if (norm == nullptr || g.uses(x) != 1 || norm->clamp != Clamp{}) return {};
@@ -74,18 +86,14 @@ Value fuse_post_ops(Graph& g, const Node& node) {
       post_ops.append(i == 0 ? first : map->steps.step(i, operands), inputs);
     }
   };
-  if (const auto* old = head.primitive->as<Conv>()) {
-    Conv conv = *old;
-    while (inputs.size() < Conv::kPostOps) inputs.push_back({});
-    append_to(conv.post_ops);
-    return absorb(g, x, node, conv, inputs);
-  }
-  if (const auto* old = head.primitive->as<Normalize>()) {
-    Normalize norm = *old;
-    while (inputs.size() < Normalize::kPostOps) inputs.push_back({});
-    append_to(norm.post_ops);
-    return absorb(g, x, node, norm, inputs);
-  }
+  const auto extended = [&](auto layer) {
+    while (inputs.size() < decltype(layer)::kPostOps) inputs.push_back({});
+    append_to(layer.post_ops);
+    return absorb(g, x, node, layer, inputs);
+  };
+  if (const auto* conv = head.primitive->as<Conv>()) return extended(*conv);
+  if (const auto* conv = head.primitive->as<IntegerConv>()) return extended(*conv);
+  if (const auto* norm = head.primitive->as<Normalize>()) return extended(*norm);
   Elementwise chain = *head.primitive->as<Elementwise>();
   append_to(chain.steps);
   return absorb(g, x, node, chain, inputs);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "graph/graph.h"
+#include "primitives/conv_spec.h"
 
 namespace convkit::detail::graph {
 
@@ -12,10 +13,15 @@ namespace convkit::detail::graph {
 /// have been rewritten already. It may add nodes, and may update a node that only this one reads.
 using Rule = Value (*)(Graph& g, const Node& node);
 
-/// Rounds in floats what is quantised, and moves the step to integers as far down as it can go.
+/// Joins products of quantised operands, and what follows them, into integer layers. It also keeps
+/// a tensor 8-bit from one such layer to the next.
+Value compute_in_integers(Graph& g, const Node& node);
+/// Lets an integer convolution apply the table that follows it.
+Value fuse_tables(Graph& g, const Node& node);
+/// Spells in floats the weights and products that no integer layer has taken.
+Value expand_weights(Graph& g, const Node& node);
+/// Rounds in floats where the integers are only dequantised again.
 Value round_in_floats(Graph& g, const Node& node);
-/// Cancels that step against dequantisation, and spells out the exact products that remain.
-Value drop_integers(Graph& g, const Node& node);
 /// Moves transposes below element-wise functions, where pairs of them cancel.
 Value sink_transposes(Graph& g, const Node& node);
 /// Recognises SiLU, hard swish, GELU and Mish that are spelled in pieces.
@@ -33,15 +39,20 @@ Value fuse_clamps(Graph& g, const Node& node);
 Value fuse_post_ops(Graph& g, const Node& node);
 
 /// All the rules in their order. All but the last keep a graph differentiable.
-inline constexpr std::array<Rule, 9> kRules = {
-    round_in_floats, drop_integers, sink_transposes, join_activations, convolve_dense_layers,
-    fold_padding,    fold_affine,   fuse_clamps,     fuse_post_ops};
+inline constexpr std::array<Rule, 11> kRules = {
+    compute_in_integers, fuse_tables,      expand_weights,        round_in_floats,
+    sink_transposes,     join_activations, convolve_dense_layers, fold_padding,
+    fold_affine,         fuse_clamps,      fuse_post_ops};
 
 /// Joins light convolutions into chains that run band by band. It is for a graph that becomes a
 /// plan, after all other rules.
 Value chain_convolutions(Graph& g, const Node& node);
 
-/// Applies `kRules` and then joins chains.
+/// Lets an integer convolution find the range by which its result is quantised. It is for such a
+/// graph too.
+Value fuse_ranges(Graph& g, const Node& node);
+
+/// Applies `kRules` and then those two.
 void optimize_for_plan(Graph& g);
 
 /// Applies each rule throughout the graph, in turn.
@@ -59,6 +70,19 @@ std::optional<SingleStep> single_step(const Node* node);
 bool has_one_float_type(const Node& node);
 /// Whether `x` is a convolution that one node reads, and that applies nothing to its sums yet.
 bool is_open_convolution(const Graph& g, const Value& x);
+/// The bounds of a function that is ReLU, or a clip to constants.
+std::optional<Clamp> clamp_of(const Node* node);
+/// Whether `operand` is known, and the same for every pixel of a convolution's result.
+bool is_per_channel(const Graph& g, const Geometry& geometry, const Operand& operand);
+/// If `x` is padded with `value` on the spatial axes of a convolution, this gives `spec` that
+/// padding too and returns what was padded. Otherwise it returns `x`.
+Value without_padding(const Graph& g, const Value& x, double value, const Geometry& geometry,
+                      ConvSpec& spec);
+/// The weight that makes a convolution of a product with `matrix`, whose result is `y`. It is empty
+/// if there is none.
+Value dense_weight(Graph& g, const Value& matrix, const Value& y);
+/// Names the node of `x`, which is new, after `head` and after the nodes that it has taken in.
+Value name_after(Graph& g, Value x, const Node& head, std::initializer_list<const Node*> others);
 /// Lets the node of `x` do the work of `next` too, as `primitive` on `inputs`. Returns `x`.
 Value absorb(Graph& g, const Value& x, const Node& next, const Primitive& primitive, Inputs inputs);
 

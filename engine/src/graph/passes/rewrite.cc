@@ -6,6 +6,17 @@
 #include "primitives/elementwise.h"
 
 namespace convkit::detail::graph {
+namespace {
+
+void add_name(Node& node, const Origin* origin) {
+  // The list names a layer in a profile, where more would not be read.
+  constexpr std::size_t kMostNames = 16;
+  const Origin* last = node.fused.empty() ? node.origin : node.fused.back();
+  if (origin != nullptr && origin != last && node.fused.size() < kMostNames)
+    node.fused.push_back(origin);
+}
+
+}  // namespace
 
 void apply_rules(Graph& g, std::span<const Rule> rules) {
   g.remove_dead_nodes();
@@ -14,7 +25,7 @@ void apply_rules(Graph& g, std::span<const Rule> rules) {
 
 void optimize_for_plan(Graph& g) {
   apply_rules(g, kRules);
-  apply_rules(g, std::array<Rule, 1>{chain_convolutions});
+  apply_rules(g, std::array<Rule, 2>{chain_convolutions, fuse_ranges});
 }
 
 bool has_one_float_type(const Node& node) {
@@ -37,16 +48,23 @@ bool is_open_convolution(const Graph& g, const Value& x) {
          !conv->adjoint_of;
 }
 
+Value name_after(Graph& g, Value x, const Node& head, std::initializer_list<const Node*> others) {
+  Node* node = g.producer(x);
+  if (node == nullptr) return x;
+  node->origin = head.origin;
+  node->fused = head.fused;
+  for (const Node* other : others) {
+    add_name(*node, other->origin);
+    for (const Origin* origin : other->fused) add_name(*node, origin);
+  }
+  return x;
+}
+
 Value absorb(Graph& g, const Value& x, const Node& next, const Primitive& primitive,
              Inputs inputs) {
-  // The list names a layer in a profile, where more would not be read.
-  constexpr std::size_t kMostNames = 12;
   Node& head = *g.producer(x);
   g.update(head, primitive, inputs);
-  const Origin* last = head.fused.empty() ? head.origin : head.fused.back();
-  if (next.origin != nullptr && next.origin != last && head.fused.size() < kMostNames) {
-    head.fused.push_back(next.origin);
-  }
+  add_name(head, next.origin);
   return x;
 }
 

@@ -5,7 +5,6 @@
 #include "onnx/export/writer.h"
 #include "primitives/copy.h"
 #include "primitives/elementwise.h"
-#include "primitives/quantize.h"
 #include "primitives/views.h"
 
 namespace convkit::detail::onnx {
@@ -216,24 +215,11 @@ Value cast(const Cast& primitive, Export& e) {
   return stored.node("Cast", {stored.x}, e.type(), Attributes().integer("to", type_code(dtype)));
 }
 
-/// Plain arithmetic holds for any axes and widths, which QuantizeLinear in this opset does not.
-Value quantize(const Quantize& primitive, Export& e) {
-  const Value steps = e.w.map(Op::quantize, e[0], e[1], e.w.cast(e[2], DType::float32));
-  const Value held = e.w.map(Op::clamp, steps, primitive.low, primitive.high);
-  return e.w.apply(Cast(e.type().dtype, true), {held});
-}
-
-Value dequantize(const Dequantize& /*primitive*/, Export& e) {
-  Writer& w = e.w;
-  const Value steps = w.map(Op::sub, w.cast(e[0], DType::float32), w.cast(e[2], DType::float32));
-  return w.map(Op::mul, steps, e[1]);
-}
-
 Value detach(const Detach& /*primitive*/, Export& e) { return e[0]; }
 
 constexpr ExportRule kElementwiseRules[] = {
-    export_rule<Elementwise, elementwise>(), export_rule<Cast, cast>(),
-    export_rule<Quantize, quantize>(),       export_rule<Dequantize, dequantize>(),
+    export_rule<Elementwise, elementwise>(),
+    export_rule<Cast, cast>(),
     export_rule<Detach, detach>(),
 };
 

@@ -2,11 +2,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/tensor_state.h"
 #include "onnx/export/writer.h"
 #include "primitives/conv.h"
 #include "primitives/dilate.h"
 #include "primitives/pad.h"
 #include "primitives/pool.h"
+#include "primitives/quantize.h"
 #include "primitives/unfold.h"
 
 namespace convkit::detail::onnx {
@@ -196,6 +198,20 @@ Value conv(const Conv& primitive, Export& e) {
   return low == 0 && std::isinf(high) ? w.map(Op::relu, y) : w.map(Op::clamp, y, low, high);
 }
 
+/// Only a file's own operators make these, so a convolution has its channels first.
+Value integer_product(const IntegerProduct& primitive, Export& e) {
+  Writer& w = e.w;
+  if (!primitive.conv) return w.node("MatMulInteger", e.inputs, e.type());
+  const ConvSpec& spec = *primitive.conv;
+  const Geometry geometry =
+      spec.resolve(e[0].shape(), e[1].shape(), spec.check_weight(as_floats(view_of(e[1]))));
+  const Images images(w, geometry, spec.window, e[0]);
+  if (images.needs_pad()) refuse_export("an integer convolution with a padding that varies");
+  const Value zeros = e[3].shape().empty() ? e[3] : w.reshape(e[3], {e[3].size()});
+  return w.node("ConvInteger", {e[0], e[1], e[2], zeros}, e.type(),
+                images.attributes().integer("group", spec.groups));
+}
+
 Value separable_conv(const SeparableConv& primitive, Export& e) {
   const Value between = e.w.apply(Conv(primitive.spec), {e[0], e[1]});
   return e.w.apply(Conv(primitive.pointwise_spec(), primitive.clamp), {between, e[2], e[3]});
@@ -338,9 +354,13 @@ Value fold(const Fold& primitive, Export& e) {
 }
 
 constexpr ExportRule kWindowRules[] = {
-    export_rule<Conv, conv>(),     export_rule<SeparableConv, separable_conv>(),
-    export_rule<Pool, pool>(),     export_rule<Dilate, dilate>(),
-    export_rule<Unfold, unfold>(), export_rule<Fold, fold>(),
+    export_rule<Conv, conv>(),
+    export_rule<IntegerProduct, integer_product>(),
+    export_rule<SeparableConv, separable_conv>(),
+    export_rule<Pool, pool>(),
+    export_rule<Dilate, dilate>(),
+    export_rule<Unfold, unfold>(),
+    export_rule<Fold, fold>(),
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "core/tensor_state.h"
 #include "primitives/eager.h"
 #include "primitives/prepared.h"
+#include "primitives/quantized_weight.h"
 #include "primitives/views.h"
 
 namespace convkit::detail::onnx {
@@ -103,13 +104,14 @@ void Writer::add_output(const Value& value, const std::string& name) {
 }
 
 Values Writer::make(const Primitive& primitive, Inputs inputs, const Types& types) {
-  if (are_constants(inputs)) return Eager(engine()).make(primitive, inputs, types);
+  if (are_constants(inputs) && primitive.as<DequantizeWeight>() == nullptr)
+    return Eager(engine()).make(primitive, inputs, types);
   if (const auto* permutation = primitive.as<Permute>()) {
     const Permuted x = values_[id_of(inputs[0])];
     return {new_value(x.wire, permuted(x.order, permutation->order()))};
   }
-  for (const auto table :
-       {axis_rules(), elementwise_rules(), image_rules(), sequence_rules(), window_rules()}) {
+  for (const auto table : {axis_rules(), elementwise_rules(), image_rules(), quantized_rules(),
+                           sequence_rules(), window_rules()}) {
     for (const ExportRule& rule : table) {
       if (rule.primitive != primitive.name()) continue;
       Export e = {*this, inputs, types};

@@ -101,6 +101,7 @@ constexpr ExportRule export_rule() {
 std::span<const ExportRule> axis_rules();
 std::span<const ExportRule> elementwise_rules();
 std::span<const ExportRule> image_rules();
+std::span<const ExportRule> quantized_rules();
 std::span<const ExportRule> sequence_rules();
 std::span<const ExportRule> window_rules();
 

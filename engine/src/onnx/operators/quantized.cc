@@ -1,5 +1,5 @@
 // The quantised operators of ONNX and of ONNX Runtime. Most dequantise their inputs, compute in
-// floats and quantise the result. A plan then drops the integers between them.
+// floats and quantise the result. A plan then joins those steps into integer layers.
 #include "onnx/operators/quantized.h"
 
 #include <algorithm>
@@ -13,20 +13,22 @@ namespace {
 
 using Op = ElementOp;
 
-/// A scale or a zero point, shaped so that it broadcasts to `shape`.
-Value parameter(Call& call, const Value& list, const Shape& shape, Index given_axis) {
+/// A scale or a zero point, shaped so that it broadcasts to `shape`, unless it keeps its blocks.
+Value parameter(Call& call, const Value& list, const Shape& shape, Index given_axis,
+                bool keeps_blocks) {
   Builder& b = call.b;
   if (list.size() == 1) return b.reshape(list, {});
   const bool is_blocked = call.integer("block_size") != 0;
   if (list.shape().size() != 1 && !is_blocked) return list;
   const std::size_t axis = resolve_axis(given_axis, shape.size());
+  if (is_blocked && keeps_blocks) return list;
   if (is_blocked) return spread_blocks(b, list, shape, axis, call.integer("block_size"));
   return b.reshape(list, joined(list.shape(), repeated(shape.size() - axis - 1, 1)));
 }
 
 /// The scale and the zero point for `x`, where the integers have the type `dtype`.
 Quantized with_parameters(Call& call, const Value& x, DType dtype, std::size_t scale,
-                          std::size_t zero_point, Index axis) {
+                          std::size_t zero_point, Index axis, bool keeps_blocks = false) {
   Builder& b = call.b;
   if (is_float(dtype) || dtype == DType::boolean) fail("a quantised tensor is {}", {dtype});
   if (call[scale] && !is_float(call.dtype(scale))) fail("a scale is {}", {call.dtype(scale)});
@@ -34,7 +36,7 @@ Quantized with_parameters(Call& call, const Value& x, DType dtype, std::size_t s
     fail("the zero point of {} elements is {}", {dtype, call.dtype(zero_point)});
   }
   const auto read = [&](std::size_t place, double otherwise, DType type) {
-    return call[place] ? parameter(call, b.cast(call[place], type), x.shape(), axis)
+    return call[place] ? parameter(call, b.cast(call[place], type), x.shape(), axis, keeps_blocks)
                        : b.filled(otherwise, type, {});
   };
   return {x, read(scale, 1, DType::float32), read(zero_point, 0, dtype)};
@@ -65,6 +67,16 @@ Value quantize_linear(Call& call) {
 
 Value dequantize_linear(Call& call) {
   return dequantize(call.b, operand(call, call[0], 1, 2, call.integer("axis", 1)));
+}
+
+/// Vectors and single numbers are biases and settings, which are read as floats.
+std::optional<QuantizedWeight> dequantize_weight(Call& call) {
+  if (!is_8_bit(call.dtype()) || call.rank() < 2 || call[0].size() < 2) return {};
+  const Index axis = call.integer("axis", 1);
+  DequantizeWeight primitive(call.shape());
+  primitive.block = call.integer("block_size");
+  if (primitive.block != 0) primitive.axis = resolve_axis(axis, call.rank());
+  return {{primitive, with_parameters(call, call[0], call.dtype(), 1, 2, axis, true)}};
 }
 
 Value dynamic_quantize_linear(Call& call) {
@@ -155,8 +167,8 @@ Value nhwc_max_pool(Call& call) {
 
 constexpr InputRule kIntegers = in::any("x");
 constexpr InputRule kWeight = in::any("weight");
-constexpr InputRule kScale = in::any("scale");
-constexpr InputRule kZeroPoint = in::optional(in::any("zero_point"));
+constexpr InputRule kScale = in::setting(in::any("scale"));
+constexpr InputRule kZeroPoint = in::optional(in::setting(in::any("zero_point")));
 constexpr InputRule kSumBias = in::optional(in::any("bias"));
 constexpr AttributeRule kBlockSize = attr::integer("block_size");
 constexpr AttributeRule kChannelsLast = attr::flag("channels_last");
@@ -183,14 +195,23 @@ constexpr OperatorDefinition kQuantizedOperators[] = {
     {"DequantizeLinear",
      dequantize_linear,
      kOneTensor,
-     {kAxis, kBlockSize, attr::integer("output_dtype")}},
+     {kAxis, kBlockSize, attr::integer("output_dtype")},
+     1,
+     Behaviour::ordinary,
+     dequantize_weight},
     {"DynamicQuantizeLinear", dynamic_quantize_linear, {in::floating("x")}, {}, 3},
     {"QLinearConv", qlinear_conv, kConvInputs, kConvAttributes},
     {"QLinearMatMul", qlinear_matmul, kBinary},
     {"ConvInteger", conv_integer, kIntegerInputs, kConvAttributes},
     {"MatMulInteger", matmul_integer, kIntegerInputs},
     {"com.microsoft.QuantizeLinear", quantize_linear, kOneTensor, {kAxis}},
-    {"com.microsoft.DequantizeLinear", dequantize_linear, kOneTensor, {kAxis}},
+    {"com.microsoft.DequantizeLinear",
+     dequantize_linear,
+     kOneTensor,
+     {kAxis},
+     1,
+     Behaviour::ordinary,
+     dequantize_weight},
     {"com.microsoft.QLinearConv",
      qlinear_conv,
      kConvInputs,
@@ -209,7 +230,7 @@ constexpr OperatorDefinition kQuantizedOperators[] = {
      {in::floating("x"), kWeight, kScale, kZeroPoint, in::optional(in::floating("bias"))}},
     {"com.microsoft.MatMulNBits",
      matmul_n_bits,
-     {in::floating("x"), kWeight, in::floating("scales"), kZeroPoint,
+     {in::floating("x"), kWeight, in::setting(in::floating("scales")), kZeroPoint,
       in::optional(in::any("g_idx")), in::optional(in::floating("bias"))},
      {attr::required(attr::integer("K")), attr::required(attr::integer("N")), attr::integer("bits"),
       attr::required(kBlockSize), attr::integer("accuracy_level")}},
@@ -227,7 +248,7 @@ constexpr OperatorDefinition kQuantizedOperators[] = {
       kZeroPoint}},
     {"com.microsoft.QLinearConcat",
      quantized_concat,
-     {kScale, kZeroPoint, in::repeated(in::any("inputs"))},
+     {kScale, kZeroPoint, in::repeated(in::setting(in::any("inputs")))},
      {attr::required(kAxis)}},
     {"com.microsoft.QLinearReduceMean",
      reduce_mean,
@@ -267,26 +288,8 @@ Value quantized_result(Call& call, const Value& y, std::size_t place, DType dtyp
 }
 
 Quantized quantize_dynamically(Builder& b, const Value& x) {
-  const Value real = b.cast(x, DType::float32);
-  const Values chosen = b.apply_all(ChooseQuantization(), {real});
-  return {quantize(b, {real, chosen[0], chosen[1]}), chosen[0], chosen[1]};
-}
-
-Value spread_blocks(Builder& b, const Value& blocks, const Shape& shape, std::size_t axis,
-                    Index size) {
-  if (size < 1) fail("block_size must be above 0, got {}", {size});
-  size = std::min(size, std::max<Index>(shape[axis], 1));
-  Shape counts = shape;
-  counts[axis] = ceil_div(shape[axis], size);
-  if (blocks.shape() != counts) {
-    fail("{} in blocks of {} needs a scale or zero point of {}, got {}",
-         {shape, size, counts, blocks.shape()});
-  }
-  const Shape split = {element_count(part(counts, 0, axis + 1)), 1,
-                       element_count(part(counts, axis + 1))};
-  counts[axis] *= size;
-  const Value spread = b.reshape(b.broadcast(b.reshape(blocks, split), {1, size, 1}), counts);
-  return b.slice(spread, axis, 0, shape[axis]);
+  const Values results = b.apply_all(QuantizeDynamically(), {b.cast(x, DType::float32)});
+  return {results[0], results[1], results[2]};
 }
 
 Value to_channels_first(Builder& b, const Value& x, bool is_last) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "onnx/operators/definition.h"
-#include "primitives/quantize.h"
+#include "primitives/quantized_weight.h"
 
 namespace convkit::detail::onnx {
 
@@ -16,10 +16,6 @@ Quantized operand(Call& call, const Value& x, std::size_t scale, std::size_t zer
 Value quantized_result(Call& call, const Value& y, std::size_t place, DType dtype);
 /// Quantises `x` to uint8 by its own range.
 Quantized quantize_dynamically(Builder& b, const Value& x);
-/// A scale or a zero point for each block of `size` elements along `axis`, as one for each element
-/// of `shape`.
-Value spread_blocks(Builder& b, const Value& blocks, const Shape& shape, std::size_t axis,
-                    Index size);
 
 /// These turn an image that has its channels last, if `is_last`, into ONNX's usual order and back.
 Value to_channels_first(Builder& b, const Value& x, bool is_last);

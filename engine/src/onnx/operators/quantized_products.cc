@@ -63,20 +63,24 @@ class Product {
   /// The product of the dequantised operands.
   Value in_floats() const {
     const Value x = dequantize(b_, x_);
-    return product_.in_floats(b_, x, real_weight(weight_));
+    const auto weight = [&] {
+      return QuantizedWeight{DequantizeWeight(weight_.x.shape()), weight_};
+    };
+    return product_.in_floats(b_, x, call_.lowering.dequantized(call_.node, places_, weight));
   }
 
   /// The exact product of the operands less their zero points, in int32.
   Value sums() const {
-    const Value one = b_.filled(1, DType::float32, {});
-    Value x = dequantize(b_, {x_.x, one, x_.zero_point});
-    Value weight = real_weight({weight_.x, one, weight_.zero_point});
+    Value x = x_.x;
+    Value weight = weight_.x;
     // A vector is a matrix of one row or one column, whose axis the result lacks.
     const bool is_row = x.shape().size() == 1;
     const bool is_column = weight.shape().size() == 1;
     if (is_row) x = b_.reshape(x, {1, x.size()});
     if (is_column) weight = b_.reshape(weight, {weight.size(), 1});
-    const Value y = b_.apply(product_, {x, weight});
+    Value zeros = weight_.zero_point;
+    if (is_column && zeros.size() > 1) zeros = b_.reshape(zeros, {zeros.size(), 1});
+    const Value y = b_.apply(product_, {x, weight, x_.zero_point, zeros});
     const unsigned added = (is_row ? 1U : 0U) | (is_column ? 2U : 0U);
     return b_.reshape(y, without_axes(y.shape(), added << (y.shape().size() - 2)));
   }
@@ -87,7 +91,10 @@ class Product {
     if (bias && bias.dtype() != DType::int32) fail("the bias is {}, not int32", {bias.dtype()});
     if (bias) bias = per_channel(bias);
     Value unit = b_.map(Op::mul, x_.scale, per_channel(weight_.scale));
-    if (!call_[place] || !returns_integers(call_.lowering.network)) {
+    const bool is_integer_layer = call_.lowering.are_weights(call_.node, places_) &&
+                                  (product_.conv || weight_.x.shape().size() == 2) &&
+                                  x_.scale.size() == 1 && x_.zero_point.size() == 1;
+    if (!call_[place] || is_integer_layer || !returns_integers(call_.lowering.network)) {
       Value y = in_floats();
       if (bias) y = biased(b_, y, b_.map(Op::mul, b_.cast(bias, DType::float32), unit));
       if (alpha != 1) y = b_.map(Op::mul, y, alpha);
@@ -105,10 +112,6 @@ class Product {
   }
 
  private:
-  Value real_weight(const Quantized& weight) const {
-    return call_.lowering.derived(call_.node, places_, [&] { return dequantize(b_, weight); });
-  }
-
   /// One value for each output channel, shaped to broadcast to the result.
   Value per_channel(const Value& list) const {
     if (!product_.conv) return list;
@@ -131,25 +134,8 @@ Product convolution(Call& call, const Quantized& x, const Places& weight) {
   return {call, x, weight, spec};
 }
 
-/// The `bits`-bit numbers in each row of the uint8 `bytes`, lowest bits first, as `[rows, count]`.
-Value unpacked(Builder& b, const Value& bytes, Index rows, Index count, Index bits) {
-  const Index per_byte = 8 / bits;
-  const Index width = bytes.size() / rows;
-  if (bytes.dtype() != DType::uint8 || width * rows != bytes.size() || width * per_byte < count) {
-    fail("{} {} does not hold {} rows of {} numbers of {} bits",
-         {bytes.dtype(), bytes.shape(), rows, count, bits});
-  }
-  Values parts;
-  for (Index shift = 0; shift < 8; shift += bits) {
-    const MapStep steps[] = {{Op::shift_right, static_cast<double>(shift)},
-                             {Op::bit_and, static_cast<double>((1 << bits) - 1)}};
-    parts.push_back(b.map_chain(b.reshape(bytes, {bytes.size()}), steps, DType::uint8));
-  }
-  return b.slice(b.reshape(b.stack(parts, 1), {rows, width * per_byte}), 1, 0, count);
-}
-
-/// The weight of MatMulNBits, as `[N, K]` floats.
-Value n_bits_weight(Call& call) {
+/// The weight of MatMulNBits, which is `[N, K]`.
+QuantizedWeight n_bits_weight(Call& call) {
   Builder& b = call.b;
   const Index bits = call.integer("bits", 4);
   const Index size = call.integer("block_size");
@@ -157,16 +143,17 @@ Value n_bits_weight(Call& call) {
   if (bits != 2 && bits != 4 && bits != 8) fail(ErrorCode::unsupported, "bits is {}", {bits});
   if (call[4]) fail(ErrorCode::unsupported, "g_idx is not supported");
   if (shape[0] < 1 || shape[1] < 1 || size < 1) fail("N, K and block_size must be above 0");
-  const Value levels = unpacked(b, call[1], shape[0], shape[1], bits);
   const Shape blocks = {shape[0], (shape[1] - 1) / size + 1};
   Value zero_point = b.filled(1 << (bits - 1), DType::uint8, {});
   if (call[3]) {
     zero_point = is_float(call.dtype(3)) ? b.reshape(call[3], blocks)
                                          : unpacked(b, call[3], blocks[0], blocks[1], bits);
-    zero_point = spread_blocks(b, zero_point, shape, 1, size);
   }
-  const Value scale = spread_blocks(b, b.reshape(call[2], blocks), shape, 1, size);
-  return dequantize(b, {levels, scale, zero_point});
+  DequantizeWeight primitive(shape);
+  primitive.bits = bits;
+  primitive.block = size;
+  primitive.axis = 1;
+  return {primitive, {call[1], b.reshape(call[2], blocks), zero_point}};
 }
 
 }  // namespace
@@ -217,7 +204,7 @@ Value dynamic_quantize_matmul(Call& call) {
 Value matmul_n_bits(Call& call) {
   Builder& b = call.b;
   const Value weight =
-      call.lowering.derived(call.node, kSecondInput, [&] { return n_bits_weight(call); });
+      call.lowering.dequantized(call.node, kSecondInput, [&] { return n_bits_weight(call); });
   return biased(b, b.matmul(call[0], b.permute(weight, {1, 0})), call[5]);
 }
 

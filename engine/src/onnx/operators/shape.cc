@@ -67,12 +67,29 @@ Value unsqueeze(Call& call) {
   return call.b.reshape(call[0], shape);
 }
 
-Value transpose(Call& call) {
+Dims transposed_axes(const Call& call) {
   const std::vector<Index> given = call.integers("perm");
   Dims axes = resolve_axes(given, call.rank());
   expect_count("perm", axes.size(), call.rank());
   if (given.empty()) std::ranges::reverse(axes);
-  return call.b.permute(call[0], axes);
+  return axes;
+}
+
+Value transpose(Call& call) { return call.b.permute(call[0], transposed_axes(call)); }
+
+std::optional<QuantizedWeight> transpose_weight(Call& call) {
+  const QuantizedWeight* weight = call.lowering.quantized(call.node.inputs[0]);
+  if (weight == nullptr) return {};
+  const Dims axes = transposed_axes(call);
+  const auto moved = [&](const Value& part) {
+    const Shape shape = joined(repeated(axes.size() - part.shape().size(), 1), part.shape());
+    return part.shape().empty() ? part : call.b.permute(call.b.reshape(part, shape), axes);
+  };
+  DequantizeWeight primitive(permuted(call.shape(), axes));
+  primitive.block = weight->primitive.block;
+  primitive.axis = static_cast<std::size_t>(inverse_axes(axes)[weight->primitive.axis]);
+  const auto& [x, scale, zero_point] = weight->parts;
+  return {{primitive, {moved(x), moved(scale), moved(zero_point)}}};
 }
 
 Value concat(Call& call) { return call.b.concat(call.values(), call.axis(0)); }
@@ -212,7 +229,13 @@ constexpr OperatorDefinition kShapeOperators[] = {
     {"Flatten", flatten, {kData}, {attr::integer("axis")}},
     {"Squeeze", squeeze, {kData, in::optional(in::known("axes"))}, {attr::integers("axes")}},
     {"Unsqueeze", unsqueeze, {kData, in::optional(in::known("axes"))}, {attr::integers("axes")}},
-    {"Transpose", transpose, {kData}, {attr::integers("perm")}},
+    {"Transpose",
+     transpose,
+     {kData},
+     {attr::integers("perm")},
+     1,
+     Behaviour::ordinary,
+     transpose_weight},
     {"Concat", concat, {in::repeated(kData)}, {attr::required(attr::integer("axis"))}},
     {"Split",
      split,
