@@ -1,6 +1,7 @@
 // Binds convkit/model.h. JavaScript loads in steps, between which it fetches external data.
 #include "convkit/model.h"
 
+#include "api/calibration.h"
 #include "api/stream_state.h"
 #include "convkit/trace.h"
 #include "core/engine.h"
@@ -15,7 +16,11 @@ struct BoundRun {
   /// The steps are gone while one of them runs, after one has thrown, and at the end.
   std::shared_ptr<std::unique_ptr<detail::model::Steps>> steps;
 };
+struct BoundCalibration {
+  std::shared_ptr<detail::Calibration> steps;
+};
 
+CONVKIT_HANDLE(BoundCalibration, "a calibration");
 CONVKIT_HANDLE(BoundRun, "a run");
 CONVKIT_HANDLE(OnnxFile, "a file");
 CONVKIT_HANDLE(Model, "a Model");
@@ -82,6 +87,10 @@ BoundRun start_patches(const Model& model, const NamedTensors& inputs,
   return {std::make_shared<OwnedSteps>(detail::start_patches(model, inputs, options, context()))};
 }
 
+BoundCalibration start_calibration(const Model& model, const QuantizeOptions& options) {
+  return {std::make_shared<detail::Calibration>(model, options)};
+}
+
 OwnedSteps take_steps(const BoundRun& run) {
   if (!*run.steps) detail::fail("run: it has ended, or is in the middle of a layer");
   return std::move(*run.steps);
@@ -136,6 +145,15 @@ CONVKIT_BINDINGS(model) {
   define<&trace>("trace", "fn, exampleInputs, options");
   define<&start>("start.run", "the model, inputs, options");
   define<&start_patches>("start.runPatches", "the model, inputs, options");
+  define<&start_calibration>("start.quantize", "the model, options");
+  define_class<BoundCalibration>("Calibration", "the calibration")
+      .method(
+          "observe",
+          [](const BoundCalibration& self, const NamedTensors& sample) {
+            self.steps->observe(sample);
+          },
+          "sample")
+      .method("finish", [](const BoundCalibration& self) { return self.steps->finish(); });
   define_class<OnnxFile>("OnnxFile", "the file").method("missingData", [](const OnnxFile& file) {
     return missing_data(file);
   });

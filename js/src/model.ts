@@ -3,6 +3,7 @@ import type {
   PatchOptions,
   Profile,
   Progress,
+  QuantizeOptions,
   RunOptions,
   SaveOptions,
   StreamOptions,
@@ -32,6 +33,8 @@ export class Run extends Handle {
     return call('Run.outputs', this, { onProgress });
   }
 }
+
+class Calibration extends Handle {}
 
 function ownTensors(named: Record<string, Tensor>): Readonly<Record<string, Tensor>> {
   return Object.freeze(keep(named));
@@ -108,9 +111,33 @@ export class Model extends Handle {
     return call('Model.profile', this, inputs);
   }
 
-  /** A trainable model's ONNX file, with the present weights and any external data inside it. */
+  /** The model's ONNX file, with the present weights and any external data inside it. */
   save(options?: SaveOptions): Uint8Array<ArrayBuffer> {
     return call('Model.save', this, options);
+  }
+
+  /**
+   * A new model whose convolutions and dense layers compute in 8 bits, with a scale for each channel
+   * of a weight. The ranges of the activations are learnt from `samples`, which are inputs as for
+   * `run`. Without them, the ranges are found on each run.
+   */
+  quantize(samples?: Iterable<Readonly<Record<string, Tensor>>>, options?: QuantizeOptions): Model {
+    if (samples != null && typeof samples[Symbol.iterator] !== 'function') {
+      throw mismatch('quantize', 'samples', 'an array or another iterable of inputs', samples);
+    }
+    const calibration = new Calibration(call('start.quantize', this, options));
+    try {
+      let count = 0;
+      for (const sample of samples ?? []) {
+        checkNamed('quantize', this, sample);
+        call('Calibration.observe', calibration, sample);
+        count++;
+      }
+      if (samples && count === 0) throw mismatch('quantize', 'samples', 'at least one sample', 0);
+      return new Model(call('Calibration.finish', calibration));
+    } finally {
+      calibration.dispose();
+    }
   }
 
   /** Frees the model, and its `parameters` and `buffers`. */

@@ -29,7 +29,7 @@ function(convkit_add_xnnpack)
   foreach(project XNNPACK CPUINFO PTHREADPOOL)
     set(${project}_LIBRARY_TYPE static)
   endforeach()
-  # convkit calls float32 operators alone, so most kernels for other types are left out.
+  # On x86-64 convkit has integer kernels of its own, so those for VNNI and other types are left out.
   foreach(option BUILD_TESTS BUILD_BENCHMARKS BUILD_ALL_MICROKERNELS ENABLE_KLEIDIAI ENABLE_SPARSE
           ENABLE_AVXVNNI ENABLE_AVXVNNIINT8 ENABLE_AVX256SKX ENABLE_AVX256VNNI ENABLE_AVX256VNNIGFNI
           ENABLE_AVX512VBMI ENABLE_AVX512VNNI ENABLE_AVX512VNNIGFNI ENABLE_AVX512AMX ENABLE_AVX512FP16

@@ -55,6 +55,7 @@ async function bundle(host, glue, settings = {}) {
     platform: host === 'node' ? 'node' : 'browser',
     alias: { '#host': join(sources, `host/${host}.ts`), '#glue': glue },
     plugins: [binaryAsModule],
+    external: ['sharp'],
     tsconfigRaw: {},
     bundle: true,
     splitting: true,

@@ -48,7 +48,6 @@ test('any subset of the parameters can be trained, and saved', async () => {
     values(ck.max(ck.abs(ck.sub(saved.run({ x }).y, model.run({ x }).y)))),
   );
   assert.ok(gap[0] < 1e-6);
-  assertFails(() => saved.save(), 'invalid-argument', /trainable: true/);
   assertFails(() => saved.run({ x }, { training: true }), 'invalid-argument', /trainable: true/);
 
   for (const handle of [saved, model, optimizer, x]) handle.dispose();

@@ -83,3 +83,25 @@ test('a float16 network whose training 16 bits would round away', async () => {
   const x = ck.tensor([1, -2, 3, 0.5, 2, -1, 4, 1, -3, 2, 1, 1], [1, 2, 6]);
   await assertGives(await open(model.save()), x, model.run({ x }).y, 1e-5);
 });
+
+test('quantised models', async () => {
+  const file = onnx({
+    inputs: { x: [1, 4, 10, 10] },
+    outputs: { y: [1, 5] },
+    weights: { w: weight(8, 4, 3, 3), b: weight(8), v: weight(8, 8, 1, 1), m: weight(512, 5) },
+    nodes: [
+      ['Conv', 'x w b', 'c'],
+      ['Relu', 'c', 'r'],
+      ['Conv', 'r v', 'd'],
+      ['Add', 'd r', 's'],
+      ['Flatten', 's', 'f'],
+      ['MatMul', 'f m', 'y'],
+    ],
+  });
+  const model = await ck.loadModel(file);
+  const x = ck.randomNormal([1, 4, 10, 10], { seed: 4 });
+  for (const quantized of [model.quantize([{ x }]), model.quantize()]) {
+    const { y } = quantized.run({ x });
+    await assertGives(await open(quantized.save()), x, y, 1e-4 * ck.max(ck.abs(y)).data()[0]);
+  }
+});

@@ -59,8 +59,7 @@ struct LoadOptions {
   /// External data files, under the names that the model uses for them. They are copied. Those that
   /// are not given here are read from beside the model, if it comes from a path or a URL.
   std::map<std::string, std::span<const std::uint8_t>> external_data = {};
-  /// Gives the model `parameters`, `buffers` and `save`, and runs that `value_and_grad` can record.
-  /// Such a model keeps a copy of its file.
+  /// Gives the model `parameters` and `buffers`, and runs that `value_and_grad` can record.
   bool trainable = false;
   /// Values of the graph, inner ones too, that become the outputs in place of the file's own. What
   /// they do not need is dropped before it is checked. A model's `values` lists the names.
@@ -77,6 +76,11 @@ struct SaveOptions {
   /// The type in which the parameters and buffers are stored: float32 or float16. By default each
   /// keeps the file's type, unless that would round its present values; then it is float32.
   std::optional<DType> weights = {};
+};
+
+struct QuantizeOptions {
+  /// The layers that stay in floats, by the names that a profile gives them.
+  std::vector<std::string> keep_float = {};
 };
 
 /// A layer is one step of a model's plan: a node of the file and those that were fused into it.
@@ -210,8 +214,13 @@ class CONVKIT_API Model {
   /// that `run` and `save` read. Both are empty unless the model is trainable.
   [[nodiscard]] const NamedTensors& parameters() const;
   [[nodiscard]] const NamedTensors& buffers() const;
-  /// A trainable model's file with their present values, and with any external data inside it.
+  /// The model's ONNX file, with their present values and with any external data inside it.
   [[nodiscard]] std::vector<std::uint8_t> save(const SaveOptions& options = {}) const;
+  /// A new model whose convolutions and dense layers compute in 8 bits, with a scale for each
+  /// channel of a weight. The ranges of the activations are learnt from `samples`, which are inputs
+  /// as for `run`. Without any, they are found on each run.
+  [[nodiscard]] Model quantize(std::span<const NamedTensors> samples = {},
+                               const QuantizeOptions& options = {}) const;
 
  private:
   friend struct detail::Access;

@@ -81,8 +81,9 @@ std::vector<std::uint8_t> Model::save(const SaveOptions& options) const {
     if (type && type != DType::float32 && type != DType::float16) {
       detail::fail("weights must be 'float32' or 'float16', got '{}'", {*type});
     }
-    return detail::onnx::save_file(engine, *state.file, detail::trainable_of(state).weights().all,
-                                   type);
+    const std::string bytes =
+        detail::onnx::save_file(engine, *state.file, detail::find_weights(*state.file).all, type);
+    return std::vector<std::uint8_t>(bytes.begin(), bytes.end());
   });
 }
 

@@ -2,8 +2,10 @@
 
 #include <cmath>
 
+#include "conv/integer_backend.h"
 #include "conv/integer_product.h"
 #include "core/heartbeat.h"
+#include "window/on_backend.h"
 
 namespace convkit::detail {
 
@@ -14,7 +16,7 @@ std::unique_ptr<Direct> IntegerConvolution::pack_in_floats(Engine& engine,
   const Filter& filter = filter_.filter;
   const bool is_narrow = 2 * filter.outputs() <= gemm_kernels(engine, DType::float32).lanes &&
                          (filter.groups() > 1 || window.taps() > 1);
-  if (!is_narrow || needs_totals_) return nullptr;
+  if (!is_narrow || settings_.needs_totals) return nullptr;
   const Buffer memory(checked_mul(filter.weight.size(), 4));
   const View levels = View::dense(memory.data(), DType::float32, filter.weight.shape);
   copy_levels(engine, levels, filter_);
@@ -36,7 +38,7 @@ const IntegerKernels& IntegerConvolution::kernels_for(const Engine& engine,
   if (engine.byte_dot != nullptr) return *engine.byte_dot;
   const auto& words = engine.kernels<IntegerKernels>();
   const Filter& filter = filter_.filter;
-  const bool transforms = algorithm_ == Algorithm::automatic &&
+  const bool transforms = settings_.algorithm == Algorithm::automatic &&
                           suits_integer_winograd(window, filter.inputs(), filter.outputs());
   const bool adds_pairs =
       words.pairs != nullptr && !transforms && share_of_extra_steps(filter_, words.lanes) < 0.28;
@@ -58,9 +60,30 @@ const IntegerConvolution::Form& IntegerConvolution::form_for(Engine& engine,
   return form;
 }
 
+const Convolver* IntegerConvolution::backend_for(Engine& engine, const IntegerCall& call) const {
+  const Filter& filter = filter_.filter;
+  if (engine.backend() == nullptr || !settings_.has_fixed_scales || call.window.transposed ||
+      settings_.algorithm != Algorithm::automatic ||
+      !(settings_.prefers_xnnpack || backend_is_faster(engine, filter, call.window, false)) ||
+      engine.backend()->declines(filter, call.window) != nullptr) {
+    return nullptr;
+  }
+  if (!has_asked_backend_) {
+    const Heartbeat silence;
+    const std::scoped_lock lock(mutex_);
+    if (!has_asked_backend_) on_backend_ = pack_for_backend(engine, filter_, call);
+    has_asked_backend_ = true;
+  }
+  return on_backend_.get();
+}
+
 void IntegerConvolution::run(Engine& engine, const IntegerCall& call) const {
-  const Form& form = form_for(engine, call.window);
   engine.last_was_integer = true;
+  if (const Convolver* packed = backend_for(engine, call)) {
+    engine.last_algorithm = Algorithm::xnnpack;
+    return run_on_backend(engine, *packed, call);
+  }
+  const Form& form = form_for(engine, call.window);
   engine.last_algorithm = Algorithm::direct;
   if (form.direct) {
     const Filter& filter = filter_.filter;
@@ -74,7 +97,8 @@ void IntegerConvolution::run(Engine& engine, const IntegerCall& call) const {
         [&](const Image& x, const Image& y, const Tile& tile, Range channels, std::byte* scratch) {
           form.direct->run_tile(engine, call.window, x, y, tile, channels, scratch);
         });
-  } else if (algorithm_ == Algorithm::automatic && wants_integer_winograd(*form.panels, call)) {
+  } else if (settings_.algorithm == Algorithm::automatic &&
+             wants_integer_winograd(*form.panels, call)) {
     engine.last_algorithm = Algorithm::winograd;
     run_integer_winograd(engine, *form.panels, call);
   } else {

@@ -14,10 +14,19 @@ namespace convkit::detail {
 
 class IntegerConvolution {
  public:
+  struct Settings {
+    Algorithm algorithm = Algorithm::automatic;
+    bool prefers_xnnpack = false;
+    /// Whether the calls ask for int32 results.
+    bool needs_totals = false;
+    /// Whether all the calls round to bytes once, with the same scales and zero points.
+    bool has_fixed_scales = false;
+  };
+
   /// The filter's memory must stay alive and unchanged. All calls must use the same stride and
-  /// dilation. With `needs_totals`, they ask for int32 results.
-  IntegerConvolution(const IntegerFilter& filter, Algorithm algorithm, bool needs_totals)
-      : filter_(filter), algorithm_(algorithm), needs_totals_(needs_totals) {}
+  /// dilation.
+  IntegerConvolution(const IntegerFilter& filter, const Settings& settings)
+      : filter_(filter), settings_(settings) {}
 
   /// Several threads may call it at once if each uses its own engine. The first call for an
   /// instruction set packs the weights, and later ones take no lock.
@@ -32,15 +41,18 @@ class IntegerConvolution {
     std::atomic<bool> is_packed = false;
   };
 
+  const Convolver* backend_for(Engine& engine, const IntegerCall& call) const;
   const Form& form_for(Engine& engine, const Window& window) const;
   [[nodiscard]] const IntegerKernels& kernels_for(const Engine& engine, const Window& window) const;
   std::unique_ptr<Direct> pack_in_floats(Engine& engine, const Window& window) const;
 
   IntegerFilter filter_;
-  Algorithm algorithm_;
-  bool needs_totals_;
+  Settings settings_;
   mutable std::mutex mutex_;
   mutable std::array<Form, CONVKIT_ISA_VARIANTS> forms_;
+  /// It is null if the back end has been asked and does not serve the weights.
+  mutable std::unique_ptr<Convolver> on_backend_;
+  mutable std::atomic<bool> has_asked_backend_ = false;
 };
 
 }  // namespace convkit::detail

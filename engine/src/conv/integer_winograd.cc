@@ -7,13 +7,13 @@
 namespace convkit::detail {
 namespace {
 
-constexpr Index kPoints = 16;
+constexpr Offset kPoints = 16;
 /// The most tiles of a task, each of 2×2 outputs.
 constexpr Index kMostTiles = 128;
 /// The transformed inputs of a task stay in the L2 cache.
 constexpr Index kInputBytes = 224 << 10;
 
-struct Scratch {
+struct WinogradScratch {
   Lists lists;
   ResultRows rows;
   /// For each output of each tile, its place among `rows`.
@@ -32,7 +32,7 @@ Window tile_window(Window window) {
 
 /// Appends the outputs of the tiles in `region`. Those beyond the image go to a spare row.
 void list_outputs(const IntegerCall& call, const Region& region, Offset first, Offset spare,
-                  Scratch& scratch) {
+                  WinogradScratch& scratch) {
   const auto& [d, h, w] = region.runs;
   const Extent size = {region.batch.count, d.pixels, h.pixels, w.pixels};
   const auto offset = [](const View& image, const Extent& pixel) {
@@ -91,12 +91,12 @@ void run_integer_winograd(Engine& engine, const IntegerPanels& panels, const Int
   const Index most = std::clamp<Index>(kInputBytes / row_bytes, 56, kMostTiles);
   const Offset point_weights = inputs * width + IntegerWinogradKernels::kGap;
 
-  const Index weights_at = round_up(sizeof(Scratch), kCacheLine);
+  const Index weights_at = round_up(sizeof(WinogradScratch), kCacheLine);
   const Index products_at = weights_at + 2 * kPoints * point_weights;
   const Index sums_at = products_at + 4 * kPoints * most * width;
   const Index inputs_at = sums_at + 4 * (4 * most + 1) * width;
   const auto compute_tiles = [&](const Tile& tiles, Range outputs, std::byte* memory) {
-    Scratch& scratch = *reinterpret_cast<Scratch*>(memory);
+    WinogradScratch& scratch = *reinterpret_cast<WinogradScratch*>(memory);
     auto* const weights = reinterpret_cast<std::int16_t*>(memory + weights_at);
     auto* const products = reinterpret_cast<std::int32_t*>(memory + products_at);
     auto* const sums = reinterpret_cast<std::int32_t*>(memory + sums_at);

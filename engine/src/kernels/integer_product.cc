@@ -158,9 +158,9 @@ void multiply(const IntegerGemm& g) {
   }
 }
 
-void subtract_products(std::int32_t* sums, const Rows& given, const std::int32_t* left,
+void subtract_products(std::int32_t* sums, const RowBlock& given, const std::int32_t* left,
                        const std::int32_t* right) {
-  const Rows rows = given;
+  const RowBlock rows = given;
   for (Offset m = 0; m < rows.rows; ++m, sums += rows.to_stride) {
     const auto factor = static_cast<std::uint32_t>(left[m * rows.from_stride]);
     for (Offset n = 0; n < rows.columns; n += kL) {

@@ -65,7 +65,7 @@ struct IntegerKernels {
   /// With int16 weights. It is null with a depth of 4.
   void (*multiply_words)(const IntegerGemm& gemm);
   /// `sums[m * to_stride + n] -= left[m * from_stride] * right[n]`, in whole vectors.
-  void (*subtract_products)(std::int32_t* sums, const Rows& rows, const std::int32_t* left,
+  void (*subtract_products)(std::int32_t* sums, const RowBlock& rows, const std::int32_t* left,
                             const std::int32_t* right);
   /// The kernels of this instruction set that add pairs, or null.
   const IntegerKernels* pairs;

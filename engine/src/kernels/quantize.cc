@@ -43,7 +43,7 @@ struct LevelReader {
 
 /// Rounds four vectors to one of bytes.
 struct ByteWriter {
-  explicit ByteWriter(const Rounding& rounding)
+  explicit ByteWriter(const ByteRounding& rounding)
       : low(splat<Floats>(rounding.low)),
         high(splat<Floats>(rounding.high)),
         lowest(splat<Ints>(bit_cast<int>(rounding.low + kRounder))),
@@ -204,7 +204,8 @@ void requantize(const Requantize& job) {
   }
 }
 
-void quantize(Byte* to, const float* from, Offset count, float scale, const Rounding& rounding) {
+void quantize(Byte* to, const float* from, Offset count, float scale,
+              const ByteRounding& rounding) {
   const ByteWriter bytes(rounding);
   const auto rounded = [&](const float* four) {
     return bytes([&](int i) { return load<Floats>(four + i * kL) / scale; });
@@ -216,8 +217,8 @@ void quantize(Byte* to, const float* from, Offset count, float scale, const Roun
   store_first(to, rounded(few), count);
 }
 
-void dequantize(float* to, const Byte* from, const Rows& given, ByteCode code, float scale) {
-  const Rows rows = given;
+void dequantize(float* to, const Byte* from, const RowBlock& given, ByteCode code, float scale) {
+  const RowBlock rows = given;
   const LevelReader levels(code);
   for (Offset m = 0; m < rows.rows; ++m, to += rows.to_stride, from += rows.from_stride) {
     if (rows.columns == 4 * kL) {
@@ -231,7 +232,7 @@ void dequantize(float* to, const Byte* from, const Rows& given, ByteCode code, f
   }
 }
 
-void widen_range(float* range, const float* from, const Rows& rows) {
+void widen_range(float* range, const float* from, const RowBlock& rows) {
   // Two sets of vectors hide the latency of the comparisons.
   Floats lows[2] = {};
   Floats highs[2] = {};

@@ -15,7 +15,7 @@ struct ByteCode {
 };
 
 /// Clamps to `[low, high]`, rounds halves to even and adds `zero_point`. A NaN gives `low`.
-struct Rounding {
+struct ByteRounding {
   float low = 0;
   float high = 0;
   int zero_point = 0;
@@ -57,8 +57,8 @@ struct Requantize {
   float output_scale = 1;
 
   Result result = Result::floats;
-  Rounding first = {};
-  Rounding second = {};
+  ByteRounding first = {};
+  ByteRounding second = {};
   float own_factor = 1;
   float other_factor = 0;
   const std::uint8_t* other = nullptr;
@@ -71,7 +71,7 @@ struct Requantize {
 };
 
 /// Rows of adjacent elements. The strides count elements.
-struct Rows {
+struct RowBlock {
   Offset rows;
   Offset columns;
   Offset from_stride = 0;
@@ -110,15 +110,15 @@ struct QuantizeKernels {
   void (*requantize)(const Requantize& job);
   /// `to = rounding(from / scale)`.
   void (*quantize)(std::uint8_t* to, const float* from, Offset count, float scale,
-                   const Rounding& rounding);
+                   const ByteRounding& rounding);
   /// `to = level(from) * scale`.
-  void (*dequantize)(float* to, const std::uint8_t* from, const Rows& rows, ByteCode code,
+  void (*dequantize)(float* to, const std::uint8_t* from, const RowBlock& rows, ByteCode code,
                      float scale);
   /// `to = table[from]`. The two may be the same.
   void (*look_up)(std::uint8_t* to, const std::uint8_t* from, Offset count,
                   const std::uint8_t* table);
   /// Widens `[range[0], range[1]]` to hold the elements. A NaN among them makes `range[1]` NaN.
-  void (*widen_range)(float* range, const float* from, const Rows& rows);
+  void (*widen_range)(float* range, const float* from, const RowBlock& rows);
   void (*expand)(const Expand& job);
   void (*largest)(const LargestBytes& job);
 };

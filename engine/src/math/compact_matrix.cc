@@ -16,7 +16,7 @@ constexpr Index kWidth = Expand::kWidth;
 constexpr Index kMostRows = 256;
 constexpr Index kMostDepth = 256;
 
-struct Scratch {
+struct ProductScratch {
   std::array<float, kMostDepth * kWidth> weights;
   std::array<Offset, kMostRows> x_rows;
   std::array<Offset, kMostRows> y_rows;
@@ -83,7 +83,7 @@ void CompactMatrix::multiply(Engine& engine, const View& y, const View& x) const
   // Few rows read the expanded weights only a few times, so those should stay in the L1 cache.
   const Index most_depth = y.shape[0] <= 32 ? kMostDepth / 4 : kMostDepth;
   const auto run_task = [&](Index task, std::byte* memory) {
-    Scratch& scratch = *reinterpret_cast<Scratch*>(memory);
+    ProductScratch& scratch = *reinterpret_cast<ProductScratch*>(memory);
     const Range rows = piece_of(y.shape[0], 1, blocks, task / strips);
     const Index first = task % strips * kWidth;
     const auto count = static_cast<Offset>(rows.count);
@@ -125,7 +125,7 @@ void CompactMatrix::multiply(Engine& engine, const View& y, const View& x) const
   };
   const double cycles =
       static_cast<double>(depth_ * columns) * static_cast<double>(y.shape[0] + 4) / 16;
-  engine.parallel(blocks * strips, engine.threads_for(cycles), sizeof(Scratch), run_task);
+  engine.parallel(blocks * strips, engine.threads_for(cycles), sizeof(ProductScratch), run_task);
 }
 
 }  // namespace convkit::detail

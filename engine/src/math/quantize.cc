@@ -25,7 +25,8 @@ bool lie_alike(const View& a, const View& b) {
   return has_no_gaps(a);
 }
 
-void quantize(Engine& engine, const View& y, const View& x, float scale, const Rounding& rounding) {
+void quantize(Engine& engine, const View& y, const View& x, float scale,
+              const ByteRounding& rounding) {
   engine.parallel_ranges(x.size(), 0.5, [&](Index begin, Index end) {
     engine.kernels<QuantizeKernels>().quantize(elements<std::uint8_t>(y, begin),
                                                elements<float>(x, begin),
@@ -49,7 +50,7 @@ void look_up(Engine& engine, const View& y, const View& x, const std::uint8_t* t
   });
 }
 
-void FloatRange::add(const Engine& engine, const float* first, const Rows& rows) noexcept {
+void FloatRange::add(const Engine& engine, const float* first, const RowBlock& rows) noexcept {
   std::array<float, 2> own = {};
   engine.kernels<QuantizeKernels>().widen_range(own.data(), first, rows);
   for (float old = low_; own[0] < old && !low_.compare_exchange_weak(old, own[0]);) {

@@ -14,7 +14,8 @@ class Engine;
 /// functions below need that.
 bool lie_alike(const View& a, const View& b);
 
-void quantize(Engine& engine, const View& y, const View& x, float scale, const Rounding& rounding);
+void quantize(Engine& engine, const View& y, const View& x, float scale,
+              const ByteRounding& rounding);
 void dequantize(Engine& engine, const View& y, const View& x, ByteCode code, float scale);
 /// `y = table[x]`, where `x` counts as uint8.
 void look_up(Engine& engine, const View& y, const View& x, const std::uint8_t* table);
@@ -22,7 +23,7 @@ void look_up(Engine& engine, const View& y, const View& x, const std::uint8_t* t
 /// The smallest range that holds 0 and some floats. Tasks may add to it at the same time.
 class FloatRange {
  public:
-  void add(const Engine& engine, const float* first, const Rows& rows) noexcept;
+  void add(const Engine& engine, const float* first, const RowBlock& rows) noexcept;
   /// Adds a whole view, on the engine's threads.
   void add(Engine& engine, const View& x);
 

@@ -29,7 +29,7 @@ struct InputRule {
     passed
   };
   /// What a constant in this place is to training.
-  enum class Use : std::uint8_t { data, weight, setting };
+  enum class Use : std::uint8_t { data, weight, setting, scale, rounded };
   enum class Count : std::uint8_t { one, optional, repeated };
 
   /// For messages.
@@ -67,6 +67,14 @@ constexpr InputRule weight(InputRule rule) {
 /// A bound, an exponent or a threshold, which training leaves alone.
 constexpr InputRule setting(InputRule rule) {
   return {rule.name, rule.role, rule.count, InputRule::Use::setting};
+}
+/// A quantised tensor's scale, which training leaves alone too.
+constexpr InputRule scale(InputRule rule) {
+  return {rule.name, rule.role, rule.count, InputRule::Use::scale};
+}
+/// It is quantised, so no gradient passes back to it.
+constexpr InputRule rounded(InputRule rule) {
+  return {rule.name, rule.role, rule.count, InputRule::Use::rounded};
 }
 constexpr InputRule optional(InputRule rule) {
   return {rule.name, rule.role, InputRule::Count::optional, rule.use};

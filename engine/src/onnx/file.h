@@ -38,6 +38,9 @@ struct StoredWeight {
   /// Where its TensorProto lies in the file.
   std::size_t begin = 0;
   std::size_t end = 0;
+  /// Where its elements lie there, if they are the bytes of raw data.
+  std::size_t elements_begin = 0;
+  std::size_t elements_end = 0;
   /// The external file that holds its elements, if one does and they are needed, and where.
   std::string location;
   Index offset = 0;
@@ -47,12 +50,29 @@ struct StoredWeight {
   bool is_damaged = false;
 };
 
+/// The bytes of a file, but for the elements of its weights, which the network holds anyway.
+class Outline {
+ public:
+  Outline() = default;
+  /// A weight without a tensor that has a place for its elements is to come back as zeros.
+  Outline(std::string_view file, const std::vector<StoredWeight>& weights);
+
+  [[nodiscard]] bool empty() const { return rest_.empty(); }
+  /// The whole file, with the present values of the same `weights`.
+  [[nodiscard]] std::string filled(Engine& engine, const std::vector<StoredWeight>& weights) const;
+
+ private:
+  std::string rest_;
+  /// The weights that have been cut out, in the order of the file.
+  std::vector<std::size_t> cut_;
+};
+
 /// A network, and what it takes to save that as ONNX.
 struct File : Network {
   /// `finish` makes the network's weights of these, in the same order.
   std::vector<StoredWeight> stored_weights;
-  /// The file itself, kept only for a trainable model, which saves a changed copy.
-  std::string source;
+  /// What is saved is a changed copy of the file.
+  Outline outline;
   /// A traced model has no file. It keeps its nodes as they were before `link`.
   std::vector<Node> traced_nodes;
 

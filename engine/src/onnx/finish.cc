@@ -83,7 +83,7 @@ void File::finish(Engine& engine) {
          "model from a path or URL beside that file",
          {printable(*missing)});
   }
-  if (!source.empty()) {
+  if (is_trainable && !outline.empty()) {
     separate_copies(engine, *this);
     skip_widening_casts(*this);
   }

@@ -88,11 +88,17 @@ class Reader {
       if (weight.name != kNone && file_.names[weight.name].is_needed) refusals_.add(weight);
       const bool is_unused =
           weight.name != kNone && !file_.names[weight.name].is_needed && !options_.trainable;
-      if (is_unused || !weight.refusal.empty()) weight = {.name = weight.name};
+      if (!is_unused && weight.refusal.empty()) continue;
+      // Where the outputs are the caller's, saving leaves such a weight out.
+      const bool is_left_out =
+          is_unused && file_.is_overridden && file_.names[weight.name].is_public;
+      weight = {.name = weight.name,
+                .elements_begin = is_left_out ? weight.elements_begin : 0,
+                .elements_end = is_left_out ? weight.elements_end : 0};
     }
     refusals_.fail_if_any();
     file_.is_trainable = options_.trainable;
-    if (options_.trainable) file_.source = bytes_;
+    file_.outline = Outline(bytes_, file_.stored_weights);
     file_.algorithm = options_.algorithm;
     return std::move(file_);
   }

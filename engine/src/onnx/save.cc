@@ -72,7 +72,10 @@ class Rewriter {
  public:
   Rewriter(Engine& engine, const File& file, const std::vector<const StoredWeight*>& changed,
            const NewTypes& new_types)
-      : engine_(engine), file_(file), new_types_(new_types) {
+      : engine_(engine),
+        file_(file),
+        source_(file.outline.filled(engine, file.stored_weights)),
+        new_types_(new_types) {
     Index bytes = 0;
     const auto add = [&](const StoredWeight& weight) {
       const bool added = weight.end == 0
@@ -87,6 +90,9 @@ class Rewriter {
     check_file_length(bytes);
   }
 
+  std::string model() { return rewritten(source_, Level::model); }
+
+ private:
   /// `depth` counts the messages around this one.
   std::string rewritten(std::string_view message, Level level, int depth = 0) {
     if (depth > 3 * kDeepestNesting + 4) return std::string(message);
@@ -98,7 +104,7 @@ class Rewriter {
       std::string content;
       if (*inner == Level::tensor) {
         const auto found =
-            places_.find(static_cast<std::size_t>(field.payload.data() - file_.source.data()));
+            places_.find(static_cast<std::size_t>(field.payload.data() - source_.data()));
         if (found == places_.end()) return;
         content = tensor(*found->second, text_in(field.payload, kTensorName));
       } else if (const StoredWeight* copy =
@@ -119,7 +125,6 @@ class Rewriter {
     return std::move(result.append(copied, message.data() + message.size()));
   }
 
- private:
   enum : std::uint8_t { kNodeOutput = 2, kTensorName = 8 };
 
   static std::optional<Level> level_of(const Field& field, Level outer) {
@@ -148,7 +153,7 @@ class Rewriter {
   }
 
   std::string tensor(const StoredWeight& weight, std::string_view name) {
-    return tensor_message(engine_, view_of(weight.tensor), type_of(weight), name);
+    return tensor_message(engine_, weight.tensor, type_of(weight), name, weight.packed_bits);
   }
 
   /// A `Constant` node, in place of the `Identity` that named a copy.
@@ -167,6 +172,7 @@ class Rewriter {
 
   Engine& engine_;
   const File& file_;
+  std::string source_;
   const NewTypes& new_types_;
   /// The weights to write, by where they begin in the file, or for copies by name.
   std::map<std::size_t, const StoredWeight*> places_;
@@ -175,26 +181,24 @@ class Rewriter {
 
 }  // namespace
 
-std::vector<std::uint8_t> save_file(Engine& engine, const File& file,
-                                    const std::vector<const Weight*>& trained,
-                                    std::optional<DType> type) {
+std::string save_file(Engine& engine, const File& file, const std::vector<const Weight*>& trained,
+                      std::optional<DType> type) {
   NewTypes new_types;
   std::vector<const StoredWeight*> changed;
   std::vector<Retyped> retyped;
   for (const Weight* each : trained) {
-    const StoredWeight* weight =
-        changed.emplace_back(file.stored_weights.data() + (each - file.weights.data()));
+    const StoredWeight* weight = file.stored_weights.data() + (each - file.weights.data());
     const DType stored = type_to_store(engine, file, *weight, type);
+    // The outline puts the present values in place of raw data.
+    if (stored != weight->stored || weight->elements_end == 0) changed.push_back(weight);
     if (stored == weight->stored) continue;
     new_types[weight] = stored;
     retyped.push_back({file.names[weight->name].text, weight->stored, stored});
   }
-  std::string bytes =
-      file.source.empty()
-          ? traced_model_message(engine, file, new_types)
-          : Rewriter(engine, file, changed, new_types).rewritten(file.source, Level::model);
+  std::string bytes = file.outline.empty() ? traced_model_message(engine, file, new_types)
+                                           : Rewriter(engine, file, changed, new_types).model();
   if (!retyped.empty()) bytes = insert_casts(bytes, retyped);
-  return {bytes.begin(), bytes.end()};
+  return bytes;
 }
 
 }  // namespace convkit::detail::onnx

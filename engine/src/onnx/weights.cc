@@ -175,6 +175,7 @@ StoredWeight read_weight(Engine& engine, std::string_view file, std::string_view
   weight.begin = static_cast<std::size_t>(message.data() - file.data());
   weight.end = weight.begin + message.size();
   std::string_view raw;
+  std::string_view floats;
   Index type = 0;
   Index length = -1;
   bool external = false;
@@ -183,6 +184,7 @@ StoredWeight read_weight(Engine& engine, std::string_view file, std::string_view
     if (field.tag == kDataType) type = field.integer();
     if (field.tag == kTensorName) name = field.bytes();
     if (field.tag == kRawData) raw = field.bytes();
+    if (field.tag == kFloatData) floats = field.payload;
     if (field.tag == kDataLocation) external = field.integer() == 1;
     if (field.tag == kSegment) weight.refusal = "tensors in segments";
     if (field.tag == kDims) {
@@ -218,6 +220,13 @@ StoredWeight read_weight(Engine& engine, std::string_view file, std::string_view
     if (length < 0) length = std::max<Index>(needed, 0);
   } else {
     weight.location.clear();
+    // A packed list of floats has the same bytes as raw data.
+    if (raw.empty() && weight.stored == DType::float32 && std::ssize(floats) == needed)
+      raw = floats;
+    if (!raw.empty()) {
+      weight.elements_begin = static_cast<std::size_t>(raw.data() - file.data());
+      weight.elements_end = weight.elements_begin + raw.size();
+    }
     if (raw.empty()) raw = listed = listed_elements(message, weight.stored);
     length = std::ssize(raw);
   }

@@ -8,19 +8,6 @@
 namespace convkit::detail::onnx {
 namespace {
 
-std::string attribute_message(const Attribute& attribute) {
-  enum : std::uint8_t { kName = 1, kType = 20 };
-  // The field of each type follows that type's number.
-  const auto tag = static_cast<std::uint32_t>(attribute.type) + 1;
-  std::string message;
-  for (const Index value : attribute.integers) add_integer(message, tag, value);
-  for (const double value : attribute.reals) add_float(message, tag, static_cast<float>(value));
-  for (const std::string& value : attribute.texts) add_bytes(message, tag, value);
-  add_bytes(message, kName, attribute.name);
-  add_integer(message, kType, static_cast<Index>(attribute.type));
-  return message;
-}
-
 std::string node_message(const File& file, const Node& node) {
   enum : std::uint8_t { kInput = 1, kOutput, kName, kOperator, kAttribute, kMetadata = 9 };
   enum : std::uint8_t { kKey = 1, kValue = 2 };
@@ -42,17 +29,44 @@ std::string node_message(const File& file, const Node& node) {
 
 }  // namespace
 
-std::string tensor_message(Engine& engine, const View& view, DType stored, std::string_view name) {
-  enum : std::uint8_t { kDims = 1, kDataType = 2, kName = 8, kRawData = 9 };
-  const Index bytes = checked_mul(view.size(), element_size(stored));
-  check_file_length(bytes);
+std::string attribute_message(const Attribute& attribute) {
+  enum : std::uint8_t { kName = 1, kType = 20 };
+  // The field of each type follows that type's number.
+  const auto tag = static_cast<std::uint32_t>(attribute.type) + 1;
   std::string message;
-  for (const Index size : view.shape) add_integer(message, kDims, size);
-  add_integer(message, kDataType, type_code(stored));
-  if (!name.empty()) add_bytes(message, kName, name);
-  const Tensor dense = copy_of(engine, view, stored);
-  add_bytes(message, kRawData,
-            {reinterpret_cast<const char*>(view_of(dense).data), static_cast<std::size_t>(bytes)});
+  for (const Index value : attribute.integers) add_integer(message, tag, value);
+  for (const double value : attribute.reals) add_float(message, tag, static_cast<float>(value));
+  for (const std::string& value : attribute.texts) add_bytes(message, tag, value);
+  add_bytes(message, kName, attribute.name);
+  add_integer(message, kType, static_cast<Index>(attribute.type));
+  return message;
+}
+
+std::string raw_data(Engine& engine, const Tensor& tensor, DType stored, unsigned bits) {
+  const Index bytes = checked_mul(tensor.size(), element_size(stored));
+  check_file_length(bytes);
+  const Tensor dense = copy_of(engine, view_of(tensor), stored);
+  const std::string_view whole(reinterpret_cast<const char*>(view_of(dense).data),
+                               static_cast<std::size_t>(bytes));
+  if (bits == 0) return std::string(whole);
+  std::string packed((whole.size() * bits + 7) / 8, '\0');
+  for (std::size_t i = 0; i < whole.size(); ++i) {
+    const unsigned field = static_cast<unsigned char>(whole[i]) & ((1U << bits) - 1);
+    char& byte = packed[i / (8 / bits)];
+    byte = static_cast<char>(static_cast<unsigned char>(byte) | field << (i * bits % 8));
+  }
+  return packed;
+}
+
+std::string tensor_message(Engine& engine, const Tensor& tensor, DType stored,
+                           std::string_view name, unsigned bits) {
+  enum : std::uint8_t { kDims = 1, kRawData = 9, kUint4 = 21, kUint2 = 25 };
+  std::string message;
+  for (const Index size : tensor.shape()) add_integer(message, kDims, size);
+  const Index packed_type = (bits == 4 ? kUint4 : kUint2) + (stored == DType::int8 ? 1 : 0);
+  add_integer(message, kDataType, bits != 0 ? packed_type : type_code(stored));
+  if (!name.empty()) add_bytes(message, kTensorName, name);
+  add_bytes(message, kRawData, raw_data(engine, tensor, stored, bits));
   return message;
 }
 
@@ -90,7 +104,7 @@ std::string traced_model_message(Engine& engine, const File& file, const NewType
   for (const StoredWeight& weight : file.stored_weights) {
     const DType type = new_types.contains(&weight) ? new_types.at(&weight) : weight.stored;
     const std::string tensor =
-        tensor_message(engine, view_of(weight.tensor), type, file.names[weight.name].text);
+        tensor_message(engine, weight.tensor, type, file.names[weight.name].text);
     check_file_length(std::ssize(graph) + std::ssize(tensor));
     add_bytes(graph, kInitializer, tensor);
   }

@@ -8,8 +8,14 @@
 
 namespace convkit::detail::onnx {
 
-/// A TensorProto with the elements of `view`, converted to `stored`. `name` may be empty.
-std::string tensor_message(Engine& engine, const View& view, DType stored, std::string_view name);
+/// The elements of `tensor` as a file has them: converted to `stored`, and packed unless `bits` is
+/// 0.
+std::string raw_data(Engine& engine, const Tensor& tensor, DType stored, unsigned bits = 0);
+/// A TensorProto with those. `name` may be empty.
+std::string tensor_message(Engine& engine, const Tensor& tensor, DType stored,
+                           std::string_view name, unsigned bits = 0);
+
+std::string attribute_message(const Attribute& attribute);
 
 /// A ValueInfoProto.
 std::string value_info_message(const TensorInfo& info);

@@ -24,7 +24,8 @@ const T* list_at(Views inputs, std::size_t place) {
 
 Requantize results_of(const IntegerConv& conv, Views inputs) {
   const bool has_scale = inputs.has(IntegerConv::kInputScale);
-  const Rounding bounds = {static_cast<float>(conv.clamp.low), static_cast<float>(conv.clamp.high)};
+  const ByteRounding bounds = {static_cast<float>(conv.clamp.low),
+                               static_cast<float>(conv.clamp.high)};
   return {.offsets = list_at<std::int32_t>(inputs, IntegerConv::kOffsets),
           .scales = list_at<float>(inputs, IntegerConv::kScales),
           .biases = list_at<float>(inputs, IntegerConv::kBiases),
@@ -62,7 +63,8 @@ void IntegerConv::eval(Engine& engine, Views inputs, Views outputs) const {
                       code_of(x.dtype, static_cast<int>(first_element(inputs[kInputZero]))),
                       images.image(y),
                       inputs.has(kOther) ? images.image(inputs[kOther]) : View(),
-                      results_of(*this, inputs)};
+                      results_of(*this, inputs),
+                      first.dtype == DType::int8};
   FloatRange range;
   const auto run = [&](Epilogue steps, bool with_range) {
     const auto finish = [&](const Strip& strip) {
@@ -91,16 +93,22 @@ void IntegerConv::eval(Engine& engine, Views inputs, Views outputs) const {
 void IntegerConv::vjp(Backward& back) const { back.refuse(); }
 
 std::shared_ptr<const Primitive> IntegerConv::prepare(PreparedCache& cache, Inputs inputs) const {
-  const bool needs_totals = result == Result::totals;
+  const Inputs fixed = inputs.subspan(kInputZero, kTable - kInputZero);
+  const IntegerConvolution::Settings settings = {spec.algorithm, spec.prefers_xnnpack,
+                                                 result == Result::totals,
+                                                 result == Result::bytes && are_constants(fixed)};
   const auto pack = [&] {
     const ViewsOf held(inputs);
     const Views views = held;
     const IntegerFilter filter = {{spec.arranged(views[kWeight])}, views[kWeightZeros]};
-    return std::make_unique<PackedIntegers>(filter, spec.algorithm, needs_totals);
+    return std::make_unique<PackedIntegers>(filter, settings);
   };
   IntegerConv prepared = *this;
   prepared.packed = std::static_pointer_cast<const PackedIntegers>(
-      cache.find(*this, inputs.subspan(kWeight, 2), {needs_totals ? 1.0 : 0.0}, pack));
+      cache.find(*this, settings.has_fixed_scales ? fixed : Inputs(inputs.subspan(kWeight, 2)),
+                 {static_cast<double>(result), first.scale, 1.0 * first.zero_point, 1.0 * first.low,
+                  1.0 * first.high},
+                 pack));
   return prepared.clone();
 }
 

@@ -55,7 +55,7 @@ void Quantization::clamp(const Clamp& bounds) {
   low = lowest;
 }
 
-Rounding Quantization::rounding() const {
+ByteRounding Quantization::rounding() const {
   return {static_cast<float>(low - zero_point), static_cast<float>(high - zero_point), zero_point};
 }
 

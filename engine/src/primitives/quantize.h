@@ -18,7 +18,7 @@ struct Quantization {
 
   /// Narrows the range as clamping the real values does.
   void clamp(const Clamp& bounds);
-  [[nodiscard]] Rounding rounding() const;
+  [[nodiscard]] ByteRounding rounding() const;
   bool operator==(const Quantization&) const = default;
 };
 

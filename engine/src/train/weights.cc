@@ -23,6 +23,10 @@ struct Readers {
   bool known = false;
   /// As the weight or bias of a layer.
   bool layer = false;
+  /// As the scale of a quantised tensor, or it is one that a node has found.
+  bool scale = false;
+  /// Whether an output depends on it other than through a rounding to integers.
+  bool has_gradient = false;
 };
 
 /// Visits the nodes of a body and of the bodies within it, readers before what they read.
@@ -35,7 +39,18 @@ void for_each_node_backwards(const Body& body, FunctionRef<void(const Node&)> vi
 
 std::vector<Readers> find_readers(const Network& network) {
   std::vector<Readers> all(network.names.size());
+  const auto mark_outputs = [&](const Body& body) {
+    for (const Id name : body.outputs) all[name].has_gradient = true;
+  };
+  mark_outputs(network.graph);
   for_each_node_backwards(network.graph, [&](const Node& node) {
+    for (const Body& body : node.bodies) mark_outputs(body);
+  });
+  for_each_node_backwards(network.graph, [&](const Node& node) {
+    const bool has_gradient =
+        !node.bodies.empty() || std::ranges::any_of(node.outputs, [&](Id name) {
+          return name != kNone && all[name].has_gradient;
+        });
     const bool is_known = std::ranges::any_of(
         node.outputs, [&](Id name) { return name != kNone && all[name].known; });
     for (std::size_t place = 0; place < node.inputs.size(); ++place) {
@@ -46,11 +61,21 @@ std::vector<Readers> find_readers(const Network& network) {
       readers.statistic |= role == Role::statistic;
       const Use use = node.definition->input(place)->use;
       readers.setting |= use == Use::setting;
+      readers.scale |= use == Use::scale;
+      readers.has_gradient |= has_gradient && use != Use::rounded;
+      if (use == Use::rounded && node.outputs.size() > 1 && node.outputs[1] != kNone)
+        all[node.outputs[1]].scale = true;
       readers.layer |=
           use == Use::weight || (place > 0 && (role == Role::floating || role == Role::parameter));
       readers.known |= role == Role::known || (is_known && !readers.layer);
     }
   });
+  // The sums of an integer product are multiplied by its input's scale times its weight's.
+  for (const Node& node : network.graph.nodes) {
+    if (node.inputs.size() != 2 || node.inputs[0] == kNone || node.inputs[1] == kNone) continue;
+    for (const std::size_t i : {0U, 1U})
+      all[node.inputs[i]].setting |= all[node.inputs[1 - i]].scale;
+  }
   return all;
 }
 
@@ -69,8 +94,8 @@ ModelWeights find_weights(const Network& network) {
     // shared.
     const Index size = weight.tensor.size();
     const bool is_number = size == 1 && (weight.tensor.shape().empty() || readers.count > 1);
-    if (readers.count == 0 || size == 0 || readers.setting || readers.known ||
-        (is_number && !readers.layer))
+    if (readers.count == 0 || size == 0 || readers.setting || readers.known || readers.scale ||
+        !readers.has_gradient || (is_number && !readers.layer))
       continue;
     (readers.statistic ? found.buffers : found.parameters)[network.names[weight.name].text] =
         weight.tensor;

@@ -37,8 +37,8 @@ Tiling tiles_for(const Window& window, const Extent& size, Index inputs, Index o
 
 void widen(const Engine& engine, const View& to, const View& from, ByteCode code) {
   const auto narrow = [](Index value) { return static_cast<Offset>(value); };
-  Rows rows = {narrow(from.shape[3]), narrow(from.shape[4]), narrow(from.strides[3]),
-               narrow(from.shape[4])};
+  RowBlock rows = {narrow(from.shape[3]), narrow(from.shape[4]), narrow(from.strides[3]),
+                   narrow(from.shape[4])};
   if (rows.from_stride == rows.columns) rows = {1, rows.rows * rows.columns, 0, 0};
   const Extent lines = {from.shape[0], from.shape[1], from.shape[2], 1};
   auto* next = reinterpret_cast<float*>(to.data);

@@ -19,6 +19,8 @@ struct IntegerCall {
   View other = {};
   /// All but the sums and the addresses. Its lists have an entry for each output channel.
   Requantize results = {};
+  /// Whether `results.first` rounds to int8, and not to uint8.
+  bool rounds_to_signed = false;
   /// For float results.
   Epilogue epilogue = {};
 };

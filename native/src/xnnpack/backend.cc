@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <list>
+#include <optional>
 #include <utility>
 
 #include "core/copy.h"
@@ -111,6 +112,7 @@ class Xnnpack final : public Backend {
   [[nodiscard]] const char* declines(const Filter& filter, const Window& window) const override;
   [[nodiscard]] const char* declines(const Pooling& pooling, const Window& window) const override;
   std::unique_ptr<Convolver> pack(const Filter& filter) override;
+  std::unique_ptr<Convolver> pack(const Filter& filter, QuantizedScales scales) override;
   void pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,
             const View& y) override;
 
@@ -140,7 +142,8 @@ const Xnnpack& backend_of(const Engine& engine) {
 /// from a list of idle operators.
 class XnnpackConvolver final : public Convolver {
  public:
-  explicit XnnpackConvolver(const Filter& filter) : filter_(filter) {}
+  explicit XnnpackConvolver(const Filter& filter, std::optional<QuantizedScales> scales = {})
+      : filter_(filter), scales_(std::move(scales)) {}
 
   void run(Engine& engine, const Window& window, const View& x, const View& y,
            Epilogue /*epilogue*/) const override {
@@ -169,8 +172,12 @@ class XnnpackConvolver final : public Convolver {
     const View weight = filter_.weight.permuted({3, 5, 1, 2, 4});
     const Index outputs = filter_.groups() * filter_.outputs();
     const Temporary memory(engine, (weight.size() + outputs) * element_size(DType::float32));
-    Filter dense = {View::dense(memory.data(), DType::float32, weight.shape), {}, filter_.clamp};
+    Filter dense = {
+        View::dense(memory.data(), scales_ ? DType::int8 : DType::float32, weight.shape),
+        {},
+        filter_.clamp};
     copy(engine, dense.weight, weight);
+    if (scales_) return {geometry, dense.weight, *scales_, backend_of(engine).flags()};
     if (filter_.bias.data != nullptr) {
       dense.bias = View::dense(dense.weight.at(weight.size()), DType::float32, {outputs});
       copy(engine, dense.bias, filter_.bias);
@@ -179,6 +186,7 @@ class XnnpackConvolver final : public Convolver {
   }
 
   Filter filter_;
+  std::optional<QuantizedScales> scales_;
   mutable std::mutex mutex_;
   mutable std::list<Operator> idle_;
 };
@@ -189,8 +197,8 @@ const char* Xnnpack::declines(const Filter& filter, const Window& window) const 
   // XNNPACK pads other depthwise windows to these sizes with zero weights, and 0 × NaN is NaN.
   const Index taps = window.taps();
   const bool depthwise = !window.transposed && filter.inputs() == 1 && filter.outputs() == 1;
-  if (CONVKIT_XNNPACK_API >= 2024 && depthwise && taps != 3 && taps != 4 && taps != 9 &&
-      taps != 25) {
+  if (CONVKIT_XNNPACK_API >= 2024 && depthwise && is_float(filter.weight.dtype) && taps != 3 &&
+      taps != 4 && taps != 9 && taps != 25) {
     return "this release spreads a NaN beyond a depthwise window of other than 3, 4, 9 or 25 taps";
   }
   bool pointwise = !window.transposed;
@@ -230,6 +238,10 @@ const char* Xnnpack::declines(const Pooling& pooling, const Window& window) cons
 
 std::unique_ptr<Convolver> Xnnpack::pack(const Filter& filter) {
   return std::make_unique<XnnpackConvolver>(filter);
+}
+
+std::unique_ptr<Convolver> Xnnpack::pack(const Filter& filter, QuantizedScales scales) {
+  return std::make_unique<XnnpackConvolver>(filter, std::move(scales));
 }
 
 void Xnnpack::pool(Engine& engine, const Pooling& pooling, const Window& window, const View& x,

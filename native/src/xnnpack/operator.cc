@@ -54,6 +54,29 @@ xnn_operator_t create_convolution(const Geometry& geometry, const Filter& filter
 #endif
 }
 
+xnn_operator_t create_int8_convolution(const Geometry& geometry, const View& weight,
+                                       const QuantizedScales& scales, std::uint32_t flags) {
+  const auto groups = static_cast<std::uint32_t>(weight.shape[0]);
+  const auto outputs = static_cast<std::size_t>(weight.shape[1]);
+  const auto inputs = static_cast<std::size_t>(weight.shape[4]);
+  const auto byte = [](int value) { return static_cast<std::int8_t>(value); };
+  const auto with = [&](auto* function, auto... caches) {
+    return create(function, geometry, geometry.height.dilation, geometry.width.dilation, groups,
+                  inputs, outputs, groups * inputs, groups * outputs, byte(scales.input_zero),
+                  scales.input_scale, scales.weight_scales.data(),
+                  reinterpret_cast<const std::int8_t*>(weight.data), scales.biases.data(),
+                  byte(scales.output_zero), scales.output_scale, byte(scales.low),
+                  byte(scales.high), flags, caches...);
+  };
+#if CONVKIT_XNNPACK_API >= 2026
+  return with(xnn_create_convolution2d_nhwc_qs8_qc8w, nullptr);
+#elif CONVKIT_XNNPACK_API >= 2024
+  return with(xnn_create_convolution2d_nhwc_qs8_qc8w, nullptr, nullptr);
+#else
+  return with(xnn_create_convolution2d_nhwc_qc8);
+#endif
+}
+
 xnn_operator_t create_pool(const Geometry& geometry, [[maybe_unused]] std::size_t channels,
                            std::uint32_t flags) {
   const auto with = [&](auto... sizes) {
@@ -77,6 +100,13 @@ struct Images {
   std::size_t channels;
   const float* x;
   float* y;
+  /// Whether the elements are int8 after all.
+  bool are_bytes;
+
+  [[nodiscard]] const std::int8_t* x_bytes() const {
+    return reinterpret_cast<const std::int8_t*>(x);
+  }
+  [[nodiscard]] std::int8_t* y_bytes() const { return reinterpret_cast<std::int8_t*>(y); }
 };
 
 #if CONVKIT_XNNPACK_API >= 2024
@@ -84,16 +114,17 @@ struct Images {
 /// Returns the bytes of workspace that the operator needs.
 std::size_t reshape(xnn_operator_t op, const Geometry& geometry, const Images& images,
                     pthreadpool_t pool) {
-  const auto& [n, h, w, c, x, y] = images;
+  const auto& [n, h, w, c, x, y, are_bytes] = images;
   std::size_t bytes = 0;
   std::size_t alignment = 1;
+  const auto reshape_convolution =
+      are_bytes ? xnn_reshape_convolution2d_nhwc_qs8_qc8w : xnn_reshape_convolution2d_nhwc_f32;
   switch (geometry.kind) {
     case Kind::convolution:
 #if CONVKIT_XNNPACK_API >= 2026
-      check(xnn_reshape_convolution2d_nhwc_f32(op, n, h, w, &bytes, nullptr, nullptr, pool));
+      check(reshape_convolution(op, n, h, w, &bytes, nullptr, nullptr, pool));
 #else
-      check(xnn_reshape_convolution2d_nhwc_f32(op, n, h, w, &bytes, &alignment, nullptr, nullptr,
-                                               pool));
+      check(reshape_convolution(op, n, h, w, &bytes, &alignment, nullptr, nullptr, pool));
 #endif
       break;
     case Kind::transposed:
@@ -121,6 +152,9 @@ std::size_t reshape(xnn_operator_t op, const Geometry& geometry, const Images& i
 xnn_status set_up(xnn_operator_t op, Kind kind, const Images& images, void* workspace) {
   switch (kind) {
     case Kind::convolution:
+      if (images.are_bytes)
+        return xnn_setup_convolution2d_nhwc_qs8_qc8w(op, workspace, images.x_bytes(),
+                                                     images.y_bytes());
       return xnn_setup_convolution2d_nhwc_f32(op, workspace, images.x, images.y);
     case Kind::transposed:
       return xnn_setup_deconvolution2d_nhwc_f32(op, images.x, images.y);
@@ -139,9 +173,12 @@ xnn_status set_up(xnn_operator_t op, Kind kind, const Images& images, void* work
 
 xnn_status set_up(xnn_operator_t op, const Geometry& geometry, const Images& images,
                   pthreadpool_t pool) {
-  const auto& [n, h, w, c, x, y] = images;
+  const auto& [n, h, w, c, x, y, are_bytes] = images;
   switch (geometry.kind) {
     case Kind::convolution:
+      if (are_bytes)
+        return xnn_setup_convolution2d_nhwc_qc8(op, n, h, w, images.x_bytes(), images.y_bytes(),
+                                                pool);
       return xnn_setup_convolution2d_nhwc_f32(op, n, h, w, x, y, pool);
     case Kind::transposed:
       return xnn_setup_deconvolution2d_nhwc_f32(op, n, h, w, geometry.height.adjustment,
@@ -165,6 +202,11 @@ Operator::Operator(const Geometry& geometry, const Filter& filter, std::uint32_t
     : geometry_(geometry),
       handle_(create_convolution(geometry, filter, flags), xnn_delete_operator) {}
 
+Operator::Operator(const Geometry& geometry, const View& weight, const QuantizedScales& scales,
+                   std::uint32_t flags)
+    : geometry_(geometry),
+      handle_(create_int8_convolution(geometry, weight, scales, flags), xnn_delete_operator) {}
+
 Operator::Operator(const Geometry& geometry, Index channels, std::uint32_t flags)
     : geometry_(geometry),
       handle_(create_pool(geometry, static_cast<std::size_t>(channels), flags),
@@ -178,7 +220,8 @@ void Operator::run([[maybe_unused]] Engine& engine, SharedPool* pool, const View
                          size(3),
                          size(4),
                          reinterpret_cast<const float*>(x.data),
-                         reinterpret_cast<float*>(y.data)};
+                         reinterpret_cast<float*>(y.data),
+                         x.dtype == DType::int8};
   pthreadpool_t threads = pool != nullptr ? pool->handle() : nullptr;
 #if CONVKIT_XNNPACK_API >= 2024
   const Temporary workspace(engine,

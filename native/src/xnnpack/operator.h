@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "window/filter.h"
+#include "window/backend.h"
 #include "xnnpack/shared_pool.h"
 
 namespace convkit::detail::xnnpack {
@@ -44,6 +44,9 @@ class Operator {
  public:
   /// `filter` is dense float32, and its weight `[groups, outputs, kH, kW, inputs]`.
   Operator(const Geometry& geometry, const Filter& filter, std::uint32_t flags);
+  /// The same for an int8 weight.
+  Operator(const Geometry& geometry, const View& weight, const QuantizedScales& scales,
+           std::uint32_t flags);
   Operator(const Geometry& geometry, Index channels, std::uint32_t flags);
 
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }

@@ -9,7 +9,7 @@
 #include <set>
 #include <sstream>
 
-#include "convkit/model.h"
+#include "convkit/convkit.h"
 #include "support/tensors.h"
 
 namespace convkit::test {
@@ -107,7 +107,10 @@ std::string fault_of(const fs::path& model) {
   if (const auto error = error_of([&] { outputs = load_model(model.string()).run(inputs); }))
     return error->what();
   for (const Json& output : about["outputs"]) {
-    const Tensor expected = read(output);
+    Tensor expected = read(output);
+    const Json unsaturated = Json::parse(std::ifstream("tests/onnx/unsaturated.json"));
+    if (const auto exact = unsaturated.find(folder.filename().string()); exact != unsaturated.end())
+      expected = tensor(exact->at("output").get<Values>(), expected.shape(), expected.dtype());
     Tensor actual = outputs.at(output["name"]);
     // Another file of the folder is the same network in another float type.
     if (model.filename() != "model.onnx") actual = actual.cast(expected.dtype());

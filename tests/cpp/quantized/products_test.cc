@@ -31,7 +31,7 @@ Values convolved(const Values& x, double x_zero, const Values& weight, double w_
   return sums;
 }
 
-// 28 channels are the most that float32 sums. With 96, the sums pass 2^24.
+// With 96 channels, the sums pass 2^24.
 TEST(Products, ConvIntegerIsExact) {
   Random random(1);
   for (const int channels : {28, 29, 96}) {
@@ -67,7 +67,7 @@ TEST(Products, MatMulIntegerTakesZeroPointsForRowsAndColumns) {
   EXPECT_EQ(values(model.run({{"a", a}}).at("y")), (Values{7, 13, 18, 34}));
 }
 
-TEST(Products, QLinearConvIsExactWhereIntegersLeave) {
+TEST(Products, QLinearConvIsExact) {
   Random random(2);
   const Tensor x = random_levels(random, {1, 64, kSide, kSide}, DType::uint8, 0, 255);
   const NamedTensors weights = {
@@ -86,18 +86,9 @@ TEST(Products, QLinearConvIsExactWhereIntegersLeave) {
   const std::string conv = "q = QLinearConv x 0.3 u w scales i 0.7 u bias pads=[1,1,1,1];";
   const Model exact = quantized_model("x:uint8[1,64,8,8] -> q:uint8", conv, weights);
   EXPECT_EQ(values(exact.run({{"x", x}}).at("q")), expected);
-
-  // With a float result, a sum that is nearly at a half may round the other way.
-  const Model fast =
+  const Model real =
       quantized_model("x:uint8[1,64,8,8] -> y", conv + "y = DequantizeLinear q 1.0", weights);
-  const Profile profile = fast.profile({{"x", x}});
-  EXPECT_EQ(profile.layers.size(), 2U);
-  EXPECT_TRUE(within(profile.outputs.at("y"), expected, 1));
-  const Values rounded = values(profile.outputs.at("y"));
-  int differences = 0;
-  for (std::size_t i = 0; i < expected.size(); ++i)
-    differences += rounded[i] != expected[i] ? 1 : 0;
-  EXPECT_LE(differences, 5);
+  EXPECT_EQ(values(real.run({{"x", x}}).at("y")), expected);
 }
 
 TEST(Products, ADynamicConvolutionFusesWhatFollowsIt) {
@@ -116,11 +107,19 @@ TEST(Products, ADynamicConvolutionFusesWhatFollowsIt) {
                                       {{"w", w}});
   const Profile profile = model.profile(inputs);
   EXPECT_TRUE(matches(profile.outputs.at("y"), expected));
-  EXPECT_EQ(profile.layers.back().op, "ConvInteger+Mul+Add+Relu");
-  // Two layers find the scale and the lowest level, and one rounds the input.
-  const auto is_scalar = [](const LayerProfile& layer) { return layer.shape.empty(); };
-  EXPECT_EQ(profile.layers.size(), 4U);
-  EXPECT_EQ(std::ranges::count_if(profile.layers, is_scalar), 2);
+  ASSERT_EQ(profile.layers.size(), 3U);  // The last one transposes the result.
+  EXPECT_EQ(profile.layers[1].op, "ConvInteger+Mul+Add+Relu");
+
+  // The convolution finds the range of its result for the layer after it.
+  const Model longer = quantized_model(
+      "x[1,8,8,8] -> r:uint8 t o:uint8",
+      head +
+          "m = Mul s 0.25; c = ConvInteger q w z u pads=[1,1,1,1]; f = Cast c to=1; p = Mul f m;"
+          "a = Add p 0.5; y = Relu a; r t o = DynamicQuantizeLinear y",
+      {{"w", w}});
+  const Model tail = quantized_model("y -> r:uint8 t o:uint8", "r t o = DynamicQuantizeLinear y");
+  for (const auto& [name, part] : tail.run(profile.outputs))
+    EXPECT_TRUE(same_bits(longer.run(inputs).at(name), part)) << name;
 }
 
 TEST(Products, MatMulNBitsUnpacksItsBlocks) {

@@ -188,7 +188,6 @@ TEST(Trainable, NamesTheMistake) {
   const Model plain = Onnx("x[2,2] -> y", "y = Mul x W[2]").load();
   const NamedTensors inputs = random_inputs(plain);
   EXPECT_TRUE(plain.parameters().empty());
-  EXPECT_TRUE(fails([&] { static_cast<void>(plain.save()); }, {"save:", "trainable: true"}));
   EXPECT_TRUE(fails([&] { plain.run(inputs, {.training = true}); }, {"run:", "trainable: true"}));
 
   const Model shared = trainable(Onnx("x[2,2] -> y", "y = BatchNormalization x one W[2] W[2] one")

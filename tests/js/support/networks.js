@@ -48,10 +48,14 @@ function faultOf(actual, { data, shape, dtype }, { rtol = 0, atol, tolerance = {
 
 /** Lists what is wrong with the model `file` of `folder`, a URL. `read(url)` gives bytes. */
 export async function checkNetwork(ck, read, folder, file = 'model.onnx') {
-  const about = JSON.parse(new TextDecoder().decode(await read(new URL('about.json', folder))));
+  const readJson = async (url) => JSON.parse(new TextDecoder().decode(await read(url)));
+  const about = await readJson(new URL('about.json', folder));
   for (const each of [...about.inputs, ...about.outputs]) {
     each.data = parseNpy(await read(new URL(each.file, folder)));
   }
+  const unsaturated = await readJson(new URL('../../onnx/unsaturated.json', import.meta.url));
+  const exact = unsaturated[new URL(folder).pathname.split('/').at(-2)];
+  if (exact) about.outputs[0].data = exact.output;
   let model;
   try {
     model = await ck.loadModel(new URL(file, folder));

@@ -258,7 +258,7 @@ class Requantizer {
 std::optional<Quantization> as_rescaling(Graph& g, const Quantization& first, const Node& look_up) {
   const Quantization& to = look_up.primitive->as<LookUp>()->target;
   const std::vector<Index> entries = g.integers(look_up.inputs[1]);
-  const Rounding rounding = to.rounding();
+  const ByteRounding rounding = to.rounding();
   for (int byte = first.low; byte <= first.high; ++byte) {
     const float level = static_cast<float>(byte - first.zero_point) * (first.scale / to.scale);
     const float rounded = std::nearbyint(std::clamp(level, rounding.low, rounding.high));

@@ -165,9 +165,9 @@ Value nhwc_max_pool(Call& call) {
   return from_channels_first(b, b.cast(y, call.dtype()), true);
 }
 
-constexpr InputRule kIntegers = in::any("x");
+constexpr InputRule kIntegers = in::rounded(in::any("x"));
 constexpr InputRule kWeight = in::any("weight");
-constexpr InputRule kScale = in::setting(in::any("scale"));
+constexpr InputRule kScale = in::scale(in::any("scale"));
 constexpr InputRule kZeroPoint = in::optional(in::setting(in::any("zero_point")));
 constexpr InputRule kSumBias = in::optional(in::any("bias"));
 constexpr AttributeRule kBlockSize = attr::integer("block_size");
@@ -199,7 +199,7 @@ constexpr OperatorDefinition kQuantizedOperators[] = {
      1,
      Behaviour::ordinary,
      dequantize_weight},
-    {"DynamicQuantizeLinear", dynamic_quantize_linear, {in::floating("x")}, {}, 3},
+    {"DynamicQuantizeLinear", dynamic_quantize_linear, {in::rounded(in::floating("x"))}, {}, 3},
     {"QLinearConv", qlinear_conv, kConvInputs, kConvAttributes},
     {"QLinearMatMul", qlinear_matmul, kBinary},
     {"ConvInteger", conv_integer, kIntegerInputs, kConvAttributes},
@@ -227,7 +227,8 @@ constexpr OperatorDefinition kQuantizedOperators[] = {
       in::optional(in::floating("bias"))}},
     {"com.microsoft.DynamicQuantizeMatMul",
      dynamic_quantize_matmul,
-     {in::floating("x"), kWeight, kScale, kZeroPoint, in::optional(in::floating("bias"))}},
+     {in::rounded(in::floating("x")), kWeight, kScale, kZeroPoint,
+      in::optional(in::floating("bias"))}},
     {"com.microsoft.MatMulNBits",
      matmul_n_bits,
      {in::floating("x"), kWeight, in::setting(in::floating("scales")), kZeroPoint,
