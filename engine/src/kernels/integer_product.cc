@@ -41,7 +41,7 @@ constexpr int kDepth = 4 / static_cast<int>(sizeof(Input));
 template <class Input, int Lanes = kLanes<Input>>
 void gather(const GatherWindows& given) {
   if constexpr (Lanes > 1) {
-    if (given.length < Lanes) return gather<Input, (Lanes > 8 ? Lanes / 2 : 1)>(given);
+    if (given.length < Lanes) return gather<Input, Lanes / 2>(given);
   }
   using V = Vec<Input, Lanes>;
   const GatherWindows job = given;

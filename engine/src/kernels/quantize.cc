@@ -189,15 +189,22 @@ void requantize_few(const Requantize& job) {
     for (Offset m = 0; job.other != nullptr && m < part.rows; ++m)
       copy_few<kL / 2>(others + m * kL, job.other + job.other_rows[begin + m], job.columns);
     requantize_vectors(part);
+    if (job.table != nullptr && job.columns > 1)
+      look_up(results, results, part.rows * kL, job.table);
     for (Offset m = 0; m < part.rows; ++m) {
-      copy_few<2 * kL>(reinterpret_cast<Byte*>(job.y) + job.y_rows[begin + m] * size,
-                       results + m * kL * size, job.columns * size);
+      Byte* const to = reinterpret_cast<Byte*>(job.y) + job.y_rows[begin + m] * size;
+      if (job.columns * size == 1) {
+        *to = job.table != nullptr ? job.table[results[m * kL]] : results[m * kL];
+      } else {
+        copy_few<2 * kL>(to, results + m * kL * size, job.columns * size);
+      }
     }
   }
 }
 
 void requantize(const Requantize& job) {
-  (job.columns < kL ? requantize_few : requantize_vectors)(job);
+  if (job.columns < kL) return requantize_few(job);
+  requantize_vectors(job);
   for (Offset m = 0; job.table != nullptr && m < job.rows; ++m) {
     Byte* const row = reinterpret_cast<Byte*>(job.y) + job.y_rows[m];
     look_up(row, row, job.columns, job.table);
@@ -299,12 +306,37 @@ void largest(const LargestBytes& given) {
   }
 }
 
+void combine(const CombineBytes& given) {
+  const CombineBytes job = given;
+  const LevelReader a_levels(job.a.code);
+  const LevelReader b_levels(job.b.code);
+  const ByteWriter bytes(job.rounding);
+  for (Offset m = 0; m < job.rows; ++m) {
+    const Byte* const a = reinterpret_cast<const Byte*>(job.a.data) + m * job.a.stride;
+    const Byte* const b = reinterpret_cast<const Byte*>(job.b.data) + m * job.b.stride;
+    const float* const floats = reinterpret_cast<const float*>(job.b.data) + m * job.b.stride;
+    CONVKIT_NO_UNROLL
+    for (Offset next = 0; next < job.columns; next += 4 * kL) {
+      const auto place = [&](int i) { return lesser(next + i * kL, job.columns - kL); };
+      const Bytes four = bytes([&](int i) __attribute__((always_inline)) {
+        const Floats left = a_levels(a + place(i)) * job.a.scale;
+        const Floats right =
+            job.b_is_float ? load<Floats>(floats + place(i)) : b_levels(b + place(i)) * job.b.scale;
+        return (job.multiplies ? left * right : left + right) / job.scale;
+      });
+      for_tile<4, 1>([&](int i, int) __attribute__((always_inline)) {
+        store_quarter(job.y + m * job.y_stride + place(i), four, i);
+      });
+    }
+  }
+}
+
 }  // namespace
 
 template <>
 const QuantizeKernels& kernel_table<QuantizeKernels, CONVKIT_ISA_VARIANT>() {
-  static constexpr QuantizeKernels kTable = {requantize,  quantize, dequantize, look_up,
-                                             widen_range, expand,   largest};
+  static constexpr QuantizeKernels kTable = {requantize, quantize, dequantize, look_up, widen_range,
+                                             expand,     largest,  combine,    kL};
   return kTable;
 }
 

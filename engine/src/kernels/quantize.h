@@ -92,6 +92,29 @@ struct Expand {
   const float* zeros;
 };
 
+/// `y = rounding((a + b) / scale)`, or the same with `a * b`, on rows of adjacent elements. `a` is
+/// a level times its scale. So is `b`, unless it is float32.
+struct CombineBytes {
+  struct Operand {
+    const std::byte* data;
+    Offset stride;
+    ByteCode code;
+    float scale;
+  };
+
+  bool multiplies;
+  bool b_is_float;
+  Operand a;
+  Operand b;
+  std::uint8_t* y;
+  Offset y_stride;
+  Offset rows;
+  /// At least `QuantizeKernels::lanes`.
+  Offset columns;
+  float scale;
+  ByteRounding rounding;
+};
+
 /// `y[y_rows[m] + c]` is the largest of `x[x_rows[m] + x_taps[t] + c]`, compared after `^ flip`.
 /// There is at least one tap.
 struct LargestBytes {
@@ -121,6 +144,8 @@ struct QuantizeKernels {
   void (*widen_range)(float* range, const float* from, const RowBlock& rows);
   void (*expand)(const Expand& job);
   void (*largest)(const LargestBytes& job);
+  void (*combine)(const CombineBytes& job);
+  Offset lanes;
 };
 
 }  // namespace convkit::detail

@@ -20,6 +20,11 @@ void dequantize(Engine& engine, const View& y, const View& x, ByteCode code, flo
 /// `y = table[x]`, where `x` counts as uint8.
 void look_up(Engine& engine, const View& y, const View& x, const std::uint8_t* table);
 
+/// Runs `job` on views of one shape, and sets its addresses and sizes for that. Returns false,
+/// having done nothing, if they are not rows of enough adjacent elements.
+bool combine_rows(Engine& engine, const CombineBytes& job, const View& y, const View& a,
+                  const View& b);
+
 /// The smallest range that holds 0 and some floats. Tasks may add to it at the same time.
 class FloatRange {
  public:

@@ -162,4 +162,34 @@ void IntegerPool::eval_band(Engine& engine, const Band& band, Views inputs, View
   eval(engine, inputs, outputs);
 }
 
+Types IntegerArithmetic::infer(Views inputs) const { return {{to.dtype, inputs[0].shape}}; }
+
+void IntegerArithmetic::eval(Engine& engine, Views inputs, Views outputs) const {
+  const View& y = outputs[0];
+  const Quantization other = second.value_or(Quantization());
+  const CombineBytes job = {
+      .multiplies = op == ElementOp::mul,
+      .b_is_float = !second,
+      .a = {.code = code_of(first.dtype, first.zero_point), .scale = first.scale},
+      .b = {.code = code_of(other.dtype, other.zero_point), .scale = other.scale},
+      .scale = to.scale,
+      .rounding = to.rounding()};
+  if (combine_rows(engine, job, y, inputs[0], inputs[1].broadcast(y.shape))) return;
+  const Temporary memory(engine, 4 * inputs[1].size());
+  const View floats = View::dense(memory.data(), DType::float32, inputs[1].shape);
+  const Step dequantizes[] = {{ElementOp::sub, 1.0 * other.zero_point},
+                              {ElementOp::mul, other.scale}};
+  map(engine, floats, inputs[1], dequantizes);
+  const Step steps[] = {{ElementOp::sub, 1.0 * first.zero_point},
+                        {ElementOp::mul, first.scale},
+                        {op, floats},
+                        {ElementOp::quantize, to.scale, 1.0 * to.zero_point},
+                        {ElementOp::clamp, 1.0 * to.low, 1.0 * to.high}};
+  map(engine, y, inputs[0], steps);
+}
+
+void IntegerArithmetic::vjp(Backward& back) const { back.refuse(); }
+
+bool IntegerArithmetic::reach(ReachFinder& rows) const { return rows.broadcasts(); }
+
 }  // namespace convkit::detail

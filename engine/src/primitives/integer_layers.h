@@ -71,4 +71,20 @@ struct IntegerPool final : PrimitiveOf<IntegerPool> {
   Quantization to;
 };
 
+/// The sum or the product of an 8-bit tensor and another that broadcasts to it, quantised as `to`.
+/// The second is float32 unless it has a quantisation.
+struct IntegerArithmetic final : PrimitiveOf<IntegerArithmetic> {
+  static constexpr char kName[] = "IntegerArithmetic";
+  IntegerArithmetic(ElementOp op, const Quantization& first,
+                    const std::optional<Quantization>& second, const Quantization& to)
+      : op(op), first(first), second(second), to(to) {}
+  CONVKIT_PRIMITIVE_RULES;
+  bool reach(ReachFinder& rows) const override;
+
+  ElementOp op;
+  Quantization first;
+  std::optional<Quantization> second;
+  Quantization to;
+};
+
 }  // namespace convkit::detail

@@ -293,6 +293,10 @@ TEST(IntegerLayers, StayEightBitThroughPoolsJoinsAndFunctions) {
       {"s = Sigmoid d; f = Mul s d", 0},
       {"a = Add d 3.0; c = Clip a 0.0 5.0; m = Mul c d; f = Div m 5.0", 0},
       {"s = Sub e d; f = Relu s", 0},
+      {"f = Add d e", 0},
+      {"s = Slice e [0,0] [1,1] [2,3]; t = Tanh s; f = Mul t d", 0},
+      {"t = Transpose e perm=[0,1,3,2]; r = Reshape t [2,-1,7,9]; f = Add r d", 0},
+      {"s = Slice e [0] [1] [0]; f = Mul s d", 0},
       {"f = Mul d e", 0}};
   Random random(2);
   for (const Index channels : {3, 37, 70}) {

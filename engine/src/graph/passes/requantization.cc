@@ -237,6 +237,14 @@ class Requantizer {
     }
     if (!is_main(step->x)) return {};
     const Quantization from = *dequantized(step->x);
+    if (const Value& other = step->b.tensor();
+        other && (step->op == Op::add || step->op == Op::mul)) {
+      const std::optional<Quantization> second = dequantized(other);
+      return named(g_.apply(IntegerArithmetic(step->op, from, second, to),
+                            {g_.producer(step->x)->inputs[0],
+                             second ? g_.producer(other)->inputs[0] : other}),
+                   node);
+    }
     const MapStep steps[] = {
         {Op::sub, static_cast<double>(from.zero_point)},
         {Op::mul, double{from.scale}},

@@ -105,10 +105,26 @@ class Quantizer::Writer {
                 std::move(output));
   }
 
+  /// Without VNNI, x86 adds two neighbouring products in 16 bits. ONNX Runtime lets that saturate,
+  /// which put a digit network's logits 24% off. So the sum of two such weights must fit int8 too.
+  Tensor largest_pairs(const FloatLayer& layer) {
+    const std::size_t rank = layer.weight.shape().size();
+    const Index outputs = layer.weight.shape()[layer.axis];
+    const Index terms = layer.weight.size() / outputs;
+    const Dims order = rank > 2 ? channels_last_axes(rank, Layout::channels_first) : Dims{1, 0};
+    const Tensor rows = b_.reshape(b_.permute(layer.weight, order), {outputs, terms});
+    const Tensor sums =
+        b_.map(Op::add, b_.slice(rows, 1, 0, terms / 2, 2), b_.slice(rows, 1, 1, terms / 2, 2));
+    return b_.reduce(Reduction::max, b_.map(Op::abs, sums), 2);
+  }
+
   /// The scales of a weight, with its rank. They are large enough for the bias to fit int32.
   Tensor scales_of(const FloatLayer& layer, bool per_channel, double bias_step) {
-    const Tensor largest = b_.reduce(Reduction::max, b_.map(Op::abs, layer.weight),
-                                     per_channel ? ~(1U << layer.axis) : ~0U);
+    Tensor largest = b_.reduce(Reduction::max, b_.map(Op::abs, layer.weight),
+                               per_channel ? ~(1U << layer.axis) : ~0U);
+    const bool is_transposed = layer.is_convolution() && layer.axis == 1;
+    if (!is_transposed && layer.weight.shape()[1 - layer.axis] > 1)
+      largest = b_.map(Op::max, largest, b_.reshape(largest_pairs(layer), largest.shape()));
     Tensor scales = b_.map(Op::max, b_.map(Op::div, largest, 127.0), 1e-12);
     if (!layer.bias || bias_step == 0) return scales;
     const Tensor least = b_.map(Op::div, b_.map(Op::abs, layer.bias), bias_step * 0x1p29);
