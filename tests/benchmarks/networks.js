@@ -100,6 +100,12 @@ function stage(source) {
   };
 }
 
+/** Without VNNI, ONNX Runtime's 8-bit sums saturate. It is timed all the same. */
+function forPeer(layer) {
+  if (!QUANTISED.includes(layer.name)) return layer;
+  return { ...layer, expected: layer.expected.map((each) => ({ ...each, tolerance: 1 })) };
+}
+
 async function runSuite(suite, networks, threads, options) {
   const libraries = LIBRARIES[suite];
   const { hosts, close } = await openSuite(suite, {
@@ -110,6 +116,7 @@ async function runSuite(suite, networks, threads, options) {
   try {
     for (const layer of networks) {
       const lanes = libraries.map((library) => ({ layer, library, threads }));
+      lanes[1].layer = forPeer(layer);
       if (suite === 'native') lanes.push({ ...lanes[0], variant: { algorithm: 'xnnpack' } });
       const [ours, theirs, onXnnpack] = await race(hosts, lanes, options.ms);
       // The peak that Node can measure is WebAssembly's, which says nothing of the addon.

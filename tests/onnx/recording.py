@@ -29,6 +29,10 @@ def open_session(folder):
     options.log_severity_level = 3
     # The optimiser would swap in 8-bit products, which saturate on processors that lack VNNI.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if folder.name.endswith("dynamic_matmul"):
+        # These have such products already. The optimiser can turn their weights to uint8 instead.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(folder / "model.onnx", options)
 
 

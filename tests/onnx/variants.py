@@ -58,6 +58,6 @@ VARIANTS = {
     "qoperator": partial(operators, per_channel=True, activation_type=QuantType.QUInt8),
     "qoperator_signed": operators,
     "dynamic": partial(dynamic, weight_type=QuantType.QUInt8),
-    "dynamic_matmul": partial(dynamic, op_types_to_quantize=["MatMul"], reduce_range=True),
+    "dynamic_matmul": partial(dynamic, op_types_to_quantize=["MatMul"]),
     "dynamic_optimised": dynamic_optimised,
 }
