@@ -15,7 +15,7 @@ function errorsOf(model: ck.Model, quantized: ck.Model, samples: Sample[]): [str
       const [before, after] = [model.run(sample), quantized.run(sample)];
       for (const sum of sums) {
         const [wanted, got] = [before, after].map((outputs) => outputs[sum.name].cast('float64'));
-        sum.error += `${wanted.shape}` === `${got.shape}` ? squares(ck.sub(got, wanted)) : NaN;
+        sum.error += wanted.shape.join() === got.shape.join() ? squares(ck.sub(got, wanted)) : NaN;
         sum.size += squares(wanted);
       }
     });

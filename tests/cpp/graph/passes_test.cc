@@ -185,9 +185,9 @@ std::vector<Rule> with_chains() {
 
 TEST(Passes, ChainConvolutions) {
   // Where 'auto' gives these layers to XNNPACK, they join only if 'direct' is asked for.
-  const bool prefers_backend =
-      (*detail::Access::engine(default_context())).backend() != nullptr &&
-      detail::backend_is_faster(*detail::Access::engine(default_context()), detail::Pooling{}, {});
+  const bool prefers_backend = (*detail::Access::engine(default_context())).backend() != nullptr &&
+                               detail::backend_is_faster(*detail::Access::engine(default_context()),
+                                                         detail::Pooling{}, {}, 1);
   const Algorithm algorithm = prefers_backend ? Algorithm::direct : Algorithm::automatic;
   const auto layers = [&](const std::string& nodes) {
     const std::string expand =
