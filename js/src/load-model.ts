@@ -8,7 +8,7 @@ import { call, engine } from './runtime/engine.js';
 import { copier, isBytes, loading, readBytes } from './runtime/files.js';
 import { Handle, type Resource } from './runtime/handle.js';
 import { describe, mismatch, readOptions, tagOf } from './runtime/messages.js';
-import { mapValues } from './worker/protocol.js';
+import { mapValues } from './runtime/records.js';
 
 export type { LoadOptions, ModelSource };
 

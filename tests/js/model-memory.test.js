@@ -106,7 +106,7 @@ test('runPatches blends, pads and labels', async () => {
   model.dispose();
 });
 
-test("algorithm: 'direct' keeps a NaN in its own windows", async () => {
+test('a NaN stays in its own windows', async () => {
   const file = onnx({
     inputs: { x: [1, 32, 24, 24] },
     outputs: { y: null },
@@ -120,7 +120,7 @@ test("algorithm: 'direct' keeps a NaN in its own windows", async () => {
     model.dispose();
     return y.filter(Number.isNaN).length / 32;
   };
-  assert.ok((await spoiled('auto')) > 9);
+  assert.equal(await spoiled('auto'), 9);
   assert.equal(await spoiled('direct'), 9);
   await assert.rejects(spoiled('winograd'), { code: 'invalid-argument', message: /'direct'/ });
 });

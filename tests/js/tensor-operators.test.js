@@ -106,8 +106,9 @@ test('each comparison and logical operator is bound to its own name', () => {
     bitwiseLeftShift: [0, 2, 4],
     bitwiseRightShift: [0, 0, 1],
   };
-  for (const [name, y] of Object.entries(expected))
-    assert.deepEqual(values(ck[name](x, 1)), y, name);
+  for (const [name, y] of Object.entries(expected)) {
+    assert.deepEqual(values(name.endsWith('Not') ? ck[name](x) : ck[name](x, 1)), y, name);
+  }
   const odd = ck.tensor([1, NaN, Infinity], [3]);
   assertClose(ck.where(ck.isNan(odd), 5, ck.where(ck.isInf(odd), 7, odd)), [1, 5, 7]);
 });

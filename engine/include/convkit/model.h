@@ -78,6 +78,7 @@ struct SaveOptions {
   std::optional<DType> weights = {};
 };
 
+/// Options of `Model::quantize`.
 struct QuantizeOptions {
   /// The layers that stay in floats, by the names that a profile gives them.
   std::vector<std::string> keep_float = {};

@@ -54,12 +54,14 @@ Tensor::~Tensor() {
 
 namespace detail {
 
-Storage::Storage(Buffer owned, bool is_read_only)
-    : buffer(std::move(owned)), read_only(is_read_only) {
-  count(1, buffer.size());
+Storage::Storage(Buffer owned, bool is_read_only, bool is_counted)
+    : buffer(std::move(owned)), read_only(is_read_only), counted(is_counted) {
+  if (counted) count(1, buffer.size());
 }
 
-Storage::~Storage() { count(-1, -buffer.size()); }
+Storage::~Storage() {
+  if (counted) count(-1, -buffer.size());
+}
 
 Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage) {
   Tensor tensor;
@@ -67,11 +69,21 @@ Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage) {
   return tensor;
 }
 
-Tensor allocate(const Shape& shape, DType dtype) {
+namespace {
+
+Tensor allocate_storage(const Shape& shape, DType dtype, bool is_counted) {
   check_dtype(dtype);
   Buffer buffer(checked_mul(element_count(shape), element_size(dtype)));
   const View view = View::dense(buffer.data(), dtype, shape);
-  return make_tensor(view, std::make_shared<Storage>(std::move(buffer), false));
+  return make_tensor(view, std::make_shared<Storage>(std::move(buffer), false, is_counted));
+}
+
+}  // namespace
+
+Tensor allocate(const Shape& shape, DType dtype) { return allocate_storage(shape, dtype, true); }
+
+Tensor allocate_working(const Shape& shape, DType dtype) {
+  return allocate_storage(shape, dtype, false);
 }
 
 Tensor alias(const Tensor& base, const View& view) {

@@ -21,13 +21,15 @@ struct RecordMark {
 /// The memory that a tensor and its views share.
 struct Storage {
   /// `owned` is empty for wrapped memory.
-  Storage(Buffer owned, bool is_read_only);
+  Storage(Buffer owned, bool is_read_only, bool is_counted = true);
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage();
 
   Buffer buffer;
   bool read_only;
+  /// Whether `memory()` counts it.
+  bool counted;
   /// Counts the writes in place, so that a tape can tell that a saved tensor has changed.
   std::atomic<std::uint32_t> version = 0;
   /// Whether the caller has been given a pointer, through which writes do not count.
@@ -54,6 +56,8 @@ Tensor make_tensor(const View& view, std::shared_ptr<Storage> storage);
 
 /// A new row-major tensor with uninitialised elements.
 Tensor allocate(const Shape& shape, DType dtype);
+/// The same for working memory that the engine keeps, which `memory()` leaves out.
+Tensor allocate_working(const Shape& shape, DType dtype);
 /// A tensor for `view`, which lies in `base`'s memory and keeps it alive.
 Tensor alias(const Tensor& base, const View& view);
 

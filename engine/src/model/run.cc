@@ -67,7 +67,7 @@ std::span<Tensor> Run::outs() const {
 }
 
 Tensor Run::seed() {
-  if (!memory_->seed) memory_->seed = allocate({}, DType::int64);
+  if (!memory_->seed) memory_->seed = allocate_working({}, DType::int64);
   *reinterpret_cast<Index*>(view_of(memory_->seed).data) =
       options_.seed ? *options_.seed : planner_->next_seed();
   return memory_->seed;
@@ -100,7 +100,7 @@ void Run::begin_segment(Engine& engine, const Program::Step& segment) {
     const View& view = view_of(given[i]);
     if (view.is_dense() && view.dtype == held_type(view.dtype)) continue;
     Tensor dense = keeps ? sizes.back().staged[i] : Tensor();
-    if (!dense) dense = allocate(view.shape, held_type(view.dtype));
+    if (!dense) dense = allocate_working(view.shape, held_type(view.dtype));
     if (keeps) sizes.back().staged[i] = dense;
     copy(engine, view_of(dense), view);
     given[i] = dense;
@@ -131,7 +131,7 @@ Tensor Run::output_for(const Program::Step& segment, std::size_t index) {
   if (options_.memories == nullptr || (!out && options_.wants_results))
     return allocate_output(*planner_, plan, index);
   Tensor& staged = memory_->sizes.back().staged[segment.inputs.size() + index];
-  if (!staged) staged = allocate_output(*planner_, plan, index);
+  if (!staged) staged = allocate_working(type.shape, type.dtype);
   return staged;
 }
 

@@ -9,7 +9,8 @@ import { copier } from '../runtime/files.js';
 import { scope } from '../scope.js';
 import { tensor } from '../tensor.js';
 import { spawnModel } from '../worker/index.js';
-import { mapValues, type PlainTensor } from '../worker/protocol.js';
+import { mapValues } from '../runtime/records.js';
+import type { PlainTensor } from '../worker/protocol.js';
 
 type Tensors = Record<string, PlainTensor>;
 

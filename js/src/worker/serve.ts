@@ -10,7 +10,8 @@ import { messageOf, mismatch } from '../runtime/messages.js';
 import { scope } from '../scope.js';
 import type { Stream } from '../stream.js';
 import { tensor, type Tensor } from '../tensor.js';
-import { type JobRequest, mapValues, type Reply, type Request } from './protocol.js';
+import { mapValues } from '../runtime/records.js';
+import type { JobRequest, Reply, Request } from './protocol.js';
 
 /** How long a run goes on before it checks for messages. Each check costs some tens of µs. */
 const TURN_MS = 2;

@@ -5,7 +5,8 @@ import type { Pixels } from '../pixels.js';
 import { classOf } from '../runtime/arrays.js';
 import { describe, mismatch, readOptions, tagOf } from '../runtime/messages.js';
 import type { Channel, Watch } from './channel.js';
-import { type Job, mapValues, type PixelOptions, type PlainTensor } from './protocol.js';
+import { mapValues } from '../runtime/records.js';
+import type { Job, PixelOptions, PlainTensor } from './protocol.js';
 
 /** An input, as for `tensor(data, shape, dtype)`. */
 export interface PlainInput {

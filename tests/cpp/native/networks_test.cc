@@ -77,7 +77,8 @@ std::string fault_of(Tensor actual, Tensor expected, const Json& about) {
   if (tolerance.contains("rms")) {
     const double error = root_mean_square_error(got, wanted);
     // ONNX Runtime's integer kernels gave the results of a published network, and ours must agree.
-    const double most = std::min<double>(tolerance["rms"], about.contains("source") ? 0.005 : 1);
+    const double most =
+        std::min(tolerance["rms"].get<double>(), about.contains("source") ? 0.005 : 1);
     return error <= most ? "" : "has a relative RMS error of " + std::to_string(error);
   }
   const bool exact = std::ranges::count(kFloatTypes, expected.dtype()) == 0;

@@ -17,6 +17,7 @@ using List = std::vector<Index>;
 /// The usual contexts, and one for each build of the kernels that emulates a dot product of bytes.
 std::vector<Context> integer_contexts() {
   std::vector<Context> all = contexts();
+#if !defined(__wasm__)
   for (const Context& usual : contexts()) {
     const detail::Engine& engine = *detail::Access::engine(usual);
     const auto& kernels = engine.kernels<detail::ByteDotKernels>();
@@ -25,6 +26,7 @@ std::vector<Context> integer_contexts() {
         all.emplace_back(ContextOptions{.threads = 2, .simd = engine.info().simd});
     detail::Access::engine(added)->byte_dot = &kernels;
   }
+#endif
   return all;
 }
 
