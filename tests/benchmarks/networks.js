@@ -1,10 +1,10 @@
-// `npm run bench:networks`: races convkit against ONNX Runtime on whole networks, on one thread.
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+// `npm run bench:networks`: races convkit against ONNX Runtime and LiteRT.js on whole networks.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { main, root, say, Stop } from '../../scripts/lib/shell.js';
 import { firstRows, parseNpy } from '../js/support/networks.js';
-import { exported, exportWholeHead, PUBLISHED, ZOO } from '../onnx/exports.js';
-import { readFlags, sharedOptions, wholeNumber } from './lib/flags.js';
+import { list, readFlags, sharedOptions, wholeNumber } from './lib/flags.js';
+import { foldersOf, networksIn, SETS } from './lib/network-sets.js';
 import { race } from './lib/race.js';
 import { sample } from './lib/reference.js';
 import { measurePeak } from './lib/standings.js';
@@ -13,32 +13,14 @@ import { openSuite } from './lib/suites.js';
 const USAGE = `npm run bench:networks -- [flags]
 
   --suite LIST     native, chromium, node, addon (native,chromium,addon)
-  --filter REGEX   the networks to run (all but whole-head, MeshNet on 256³ voxels)
-  --folder FOLDER  a folder of networks with recorded results (../shared/models and ../shared/zoo)
+  --set LIST       published, large, quantised, mobile, operators, whole-head (the first three)
+  --filter REGEX   the networks to run (all)
+  --folder FOLDER  a folder of networks with recorded results, in place of the sets
   --threads N      (1)
   --ms NUMBER      time for each contender on each network (500)
   --preset NAME    the CMake preset of the native build (release)
   --no-build       neither install nor build
 `;
-
-const TORCHVISION = [
-  'resnet18',
-  'mobilenet_v2',
-  'mobilenet_v3_small',
-  'mobilenet_v3_large',
-  'mnasnet0_5',
-  'shufflenet_v2_x1_0',
-  'efficientnet_b0',
-  'regnet_y_400mf',
-].map((name) => `${name}-torchscript`);
-
-/** Files from ONNX Runtime's quantiser, as export.py names them. */
-const QUANTISED = [
-  ...['resnet50', 'resnet18', 'mobilenet_v2', 'squeezenet1_1'].map(
-    (name) => `${name}-qdq_per_channel`,
-  ),
-  ...['vit_small', 'text_encoder', 'sentence_encoder'].map((name) => `${name}-dynamic_matmul`),
-];
 
 /** convkit and its peer in each suite. `node` is WebAssembly, and `addon` is Node's native code. */
 const LIBRARIES = {
@@ -47,25 +29,6 @@ const LIBRARIES = {
   node: ['convkit-network', 'ort-network'],
   addon: ['convkit-addon-network', 'ort-node-network'],
 };
-
-/** The folder of each network that `filter` chooses, among those of `folder` or the usual ones. */
-function folders(folder, filter) {
-  const makers = (folder ? [folder] : [PUBLISHED, ZOO]).flatMap((set) => {
-    if (!existsSync(set)) say(`there is no folder of networks at ${set}`);
-    return existsSync(set) ? readdirSync(set).map((name) => [name, () => set]) : [];
-  });
-  for (const name of folder ? [] : TORCHVISION) {
-    makers.push([name, () => exported('torchvision', [name])]);
-  }
-  for (const name of folder ? [] : QUANTISED) {
-    makers.push([name, () => exported('quantised', [name.replace(/-.*/, '-torchscript'), name])]);
-  }
-  if (filter && !folder && existsSync(PUBLISHED)) makers.push(['whole-head', exportWholeHead]);
-  return makers
-    .filter(([name]) => new RegExp(filter ?? '').test(name))
-    .map(([name, make]) => join(make(), name))
-    .filter((each) => existsSync(join(each, 'about.json')));
-}
 
 /** Samples of a recorded output, and how near a contender must come to them. */
 function expectation({ name, shape }, data, { rms, rows }) {
@@ -81,18 +44,24 @@ function expectation({ name, shape }, data, { rms, rows }) {
 /** Puts a network where every host can read it, and describes it as a layer. */
 function stage(source) {
   const name = basename(source);
-  const { inputs, outputs, tolerance = {} } = JSON.parse(readFileSync(join(source, 'about.json')));
+  const about = JSON.parse(readFileSync(join(source, 'about.json')));
+  const { inputs, outputs, tolerance = {} } = about;
   if (!inputs.every(({ dtype }) => dtype === 'float32' || dtype === 'int64'))
     throw new Stop(`${name} has an input that is neither float32 nor int64`);
   const read = ({ file }) => parseNpy(readFileSync(join(source, file)));
   const folder = join(root, 'out/networks/staged', name);
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, 'model.onnx'), readFileSync(join(source, 'model.onnx')));
+  const hasTwin = existsSync(join(source, 'twin.tflite'));
+  if (hasTwin)
+    writeFileSync(join(folder, 'twin.tflite'), readFileSync(join(source, 'twin.tflite')));
   inputs.forEach((input, i) => writeFileSync(join(folder, `input_${i}.bin`), read(input)));
   return {
     name,
     folder,
     path: relative(root, folder),
+    hasTwin,
+    isPublished: 'source' in about,
     input: [],
     inputs,
     expected: outputs.map((output) => expectation(output, read(output), tolerance)),
@@ -102,7 +71,7 @@ function stage(source) {
 
 /** Without VNNI, ONNX Runtime's 8-bit sums saturate. It is timed all the same. */
 function forPeer(layer) {
-  if (!QUANTISED.includes(layer.name)) return layer;
+  if (!/-(qdq_per_channel|dynamic_matmul)$/.test(layer.name)) return layer;
   return { ...layer, expected: layer.expected.map((each) => ({ ...each, tolerance: 1 })) };
 }
 
@@ -118,10 +87,18 @@ async function runSuite(suite, networks, threads, options) {
       const lanes = libraries.map((library) => ({ layer, library, threads }));
       lanes[1].layer = forPeer(layer);
       if (suite === 'native') lanes.push({ ...lanes[0], variant: { algorithm: 'xnnpack' } });
-      const [ours, theirs, onXnnpack] = await race(hosts, lanes, options.ms);
+      if (suite === 'chromium' && layer.hasTwin) {
+        // A published twin has the same layers but other weights, so its results need only be finite.
+        const tolerance = layer.isPublished ? Infinity : 1e-3;
+        const expected = layer.expected.map((each) => ({ ...each, tolerance }));
+        lanes.push({ layer: { ...layer, expected }, library: 'litert-network', threads });
+      }
+      const [ours, theirs, third] = await race(hosts, lanes, options.ms);
+      if (suite === 'chromium' && third?.ms) third.ms /= third.note;
       // The peak that Node can measure is WebAssembly's, which says nothing of the addon.
-      const peak = suite === 'addon' ? NaN : await measurePeak(suite, hosts, threads);
-      rows.push({ name: layer.name, ours, theirs, onXnnpack, peak });
+      const hasProducts = suite !== 'addon' && Number(ours.note) > 1e7;
+      const peak = hasProducts ? await measurePeak(suite, hosts, threads) : 0;
+      rows.push({ name: layer.name, ours, theirs, third, peak });
       say(`${suite}: ${layer.name}: ${(theirs.ms / ours.ms).toFixed(2)}`);
     }
   } finally {
@@ -138,28 +115,35 @@ function report(suite, rows) {
     status ? `${status}: ${note}` : Number(ms.toPrecision(3));
   const line = (...cells) => console.log(`| ${cells.join(' | ')} |`);
   console.log(peak ? `\nThe register-only peak is ${peak.toFixed(1)} GFLOP/s.\n` : '');
-  line(suite, 'convkit, ms', 'ONNX Runtime, ms', 'speed-up', 'of peak', "'xnnpack', ms");
-  line('---', '---:', '---:', '---:', '---:', '---:');
-  let logarithms = 0;
-  for (const { name, ours, theirs, onXnnpack } of rows) {
-    const ratio = theirs.ms / ours.ms;
-    const share = Number(ours.note) / ours.ms / 1e6 / peak;
+  const other = suite === 'native' ? "'xnnpack'" : 'LiteRT.js';
+  line(suite, 'convkit, ms', 'ONNX Runtime, ms', 'speed-up', 'of peak', `${other}, ms`, 'speed-up');
+  line('---', ...Array(6).fill('---:'));
+  for (const { name, ours, theirs, third } of rows) {
+    const share = peak && Number(ours.note) / ours.ms / 1e6 / peak;
+    const lead = (peer) => (peer.ms / ours.ms).toFixed(2);
+    const last = third ? [time(third), lead(third)] : ['', ''];
     line(
       name,
       time(ours),
       time(theirs),
-      ratio.toFixed(2),
+      lead(theirs),
       share ? `${(100 * share).toFixed(0)}%` : '',
-      onXnnpack ? time(onXnnpack) : '',
+      ...last,
     );
-    logarithms += Math.log(ratio);
   }
-  line('geometric mean', '', '', Math.exp(logarithms / rows.length).toFixed(2), '', '');
-  if (Number.isNaN(logarithms)) process.exitCode = 1;
+  const mean = (side) => {
+    const logarithms = rows
+      .filter((row) => row[side])
+      .map((row) => Math.log(row[side].ms / row.ours.ms));
+    const value = Math.exp(logarithms.reduce((sum, each) => sum + each, 0) / logarithms.length);
+    if (logarithms.length > 0 && Number.isNaN(value)) process.exitCode = 1;
+    return logarithms.length > 0 ? value.toFixed(2) : '';
+  };
+  line('geometric mean', '', '', mean('theirs'), '', '', mean('third'));
 }
 
 await main(async () => {
-  const flags = readFlags(['filter', 'folder']);
+  const flags = readFlags(['filter', 'folder', 'set']);
   if (flags.help) return console.log(USAGE);
   const options = sharedOptions(
     flags,
@@ -167,7 +151,12 @@ await main(async () => {
     Object.keys(LIBRARIES),
   );
   const threads = wholeNumber('threads', flags.threads ?? '1');
-  const networks = folders(flags.folder, flags.filter).map(stage);
-  if (networks.length === 0) throw new Stop('no network matches');
-  for (const suite of options.suites) await runSuite(suite, networks, threads, options);
+  const names = list('set', flags.set ?? 'published,large,quantised', Object.keys(SETS));
+  const sets = (flags.folder ? [() => networksIn(flags.folder)] : names.map((name) => SETS[name]))
+    .map((set) => foldersOf(set(), flags.filter).map(stage))
+    .filter((networks) => networks.length > 0);
+  if (sets.length === 0) throw new Stop('no network matches');
+  for (const suite of options.suites) {
+    for (const networks of sets) await runSuite(suite, networks, threads, options);
+  }
 });

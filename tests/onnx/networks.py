@@ -169,6 +169,60 @@ def sentence_encoder():
     return text_encoder(12)
 
 
+class WhisperEncoder(nn.Module):
+    """Whisper-tiny's encoder: two convolutions and four layers of attention, on 30 s of sound."""
+
+    def __init__(self, width=384):
+        super().__init__()
+        self.front = nn.Sequential(
+            nn.Conv1d(80, width, 3, 1, 1), nn.GELU(), nn.Conv1d(width, width, 3, 2, 1), nn.GELU()
+        )
+        self.positions = nn.Parameter(0.1 * torch.randn(1500, width))
+        options = {"activation": "gelu", "batch_first": True, "norm_first": True}
+        layers = (nn.TransformerEncoderLayer(width, 6, 4 * width, **options) for _ in range(4))
+        self.layers = nn.Sequential(*layers, nn.LayerNorm(width))
+
+    def forward(self, x):
+        return self.layers(self.front(x).transpose(1, 2) + self.positions)
+
+
+def whisper_encoder():
+    return WhisperEncoder().eval(), [(80, 3000)]
+
+
+class VocoderStage(nn.Module):
+    """HiFi-GAN's upsampling, and the mean of three stacks of dilated residual layers."""
+
+    def __init__(self, inputs, stride):
+        super().__init__()
+        width = inputs // 2
+        self.up = nn.ConvTranspose1d(inputs, width, 2 * stride, stride, stride // 2)
+
+        def pair(kernel, dilation):
+            conv = lambda each: nn.Conv1d(width, width, kernel, padding=kernel // 2 * each, dilation=each)
+            return nn.Sequential(nn.LeakyReLU(0.1), conv(dilation), nn.LeakyReLU(0.1), conv(1))
+
+        stack = lambda kernel: nn.ModuleList(pair(kernel, dilation) for dilation in (1, 3, 5))
+        self.stacks = nn.ModuleList(stack(kernel) for kernel in (3, 7, 11))
+
+    def forward(self, x):
+        x = self.up(F.leaky_relu(x, 0.1))
+        results = []
+        for stack in self.stacks:
+            y = x
+            for pair in stack:
+                y = y + pair(y)
+            results.append(y)
+        return (results[0] + results[1] + results[2]) / 3
+
+
+def vocoder():
+    """HiFi-GAN V2, on 100 frames, which are 1.2 s of sound."""
+    stages = (VocoderStage(128 >> i, stride) for i, stride in enumerate((8, 8, 2, 2)))
+    ends = (nn.LeakyReLU(), nn.Conv1d(8, 1, 7, padding=3), nn.Tanh())
+    return nn.Sequential(nn.Conv1d(80, 128, 7, padding=3), *stages, *ends).eval(), [(80, 100)]
+
+
 def block(inputs, outputs, kernel=3, stride=1, groups=1, activation=nn.ReLU):
     conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), activation())
@@ -241,5 +295,5 @@ def spatial_transformer():
 
 DETECTORS = (ssdlite, ssdlite_one_nms, faster_rcnn)
 OTHERS = (lraspp, raft_small, vit, crnn, small_cnn, spatial_transformer)
-ENCODERS = (vit_small, text_encoder, sentence_encoder)
-NETWORKS = {each.__name__: each for each in DETECTORS + OTHERS + ENCODERS}
+LARGE = (vit_small, text_encoder, sentence_encoder, whisper_encoder, vocoder)
+NETWORKS = {each.__name__: each for each in DETECTORS + OTHERS + LARGE}

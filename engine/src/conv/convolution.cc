@@ -1,6 +1,7 @@
 #include "conv/convolution.h"
 
 #include "conv/blocks.h"
+#include "conv/panels.h"
 #include "conv/direct.h"
 #include "conv/fourier.h"
 #include "conv/guard.h"
@@ -140,7 +141,7 @@ Method Convolution::choose_automatically(const Engine& engine, const Window& win
   }
   const double products =
       static_cast<double>(batch * window.out_pixels()) * static_cast<double>(filter_.weight.size());
-  if (products > 1e5 && window.taps() > 1 && !(budget_ && budget_->is_short)) {
+  if (products > 1e5 && window.taps() > 1 && !wants_blocks(filter_, window) && !(budget_ && budget_->is_short)) {
     const double most = std::min(
         budget_ ? static_cast<double>(budget_->share(method.bytes)) : kMostTransformedBytes,
         kMostTransformedBytes);
@@ -214,7 +215,8 @@ Convolution::Lease Convolution::lease(Engine& engine, const Method& method,
   }
   const Heartbeat silence;  // `run` would take a listener's error for a failure to pack.
   Buffer source;
-  const Filter filter = filter_to_pack(engine, source);
+  Filter filter = filter_to_pack(engine, source);
+  if (!runs_once) filter.weight = without_denormals(engine, filter.weight, source);
   std::unique_ptr<Convolver> convolver;
   if (method.algorithm == Algorithm::xnnpack) {
     // The back end multiplies the weights by its padding, and 0 times infinity is NaN.
@@ -229,7 +231,7 @@ Convolution::Lease Convolution::lease(Engine& engine, const Method& method,
     convolver = pack_fft(engine, filter, window, method.sizes,
                          is_wide ? DType::float64 : compute_type(filter.weight.dtype));
   } else if (method.variant == Variant::blocks) {
-    convolver = pack_blocks(engine, filter);
+    convolver = pack_blocks(engine, filter, window);
   } else {
     convolver = pack_direct(engine, filter, window, method.variant == Variant::rows);
   }
@@ -262,8 +264,7 @@ void Convolution::run(Engine& engine, const Window& window, const View& x, const
   if (!epilogue && is_planar(x) && is_planar(y) && keeps_planes(engine, window)) {
     method = {Algorithm::winograd, method.simd, points_for_planes(window), 0, Variant::planes};
   } else if (method.algorithm == Algorithm::direct) {
-    // Blocks need ready images, because a staged slab could start in the middle of one.
-    if (wants_blocks(filter_, window) && is_ready(x) && is_ready(y)) {
+    if (wants_blocks(filter_, window)) {
       method.variant = Variant::blocks;
     } else if (wants_rows(engine, filter_, window, x, y)) {
       method.variant = Variant::rows;

@@ -24,6 +24,26 @@ void copy_to_panels(const View& to, const View& from,
               source.sliced(0, whole, 1).sliced(last + 1, 0, rest));
 }
 
+View without_denormals(Engine& engine, const View& weight, Buffer& memory) {
+  const View elements = weight.permuted(memory_order(weight));
+  if (weight.dtype != DType::float32 || !elements.is_dense()) return weight;
+  // The test is on bits, since a native build reads a denormal as 0.
+  const auto is_denormal = [](std::uint32_t bits) { return (bits << 1) - 1 < 0x00FFFFFFU; };
+  const auto* const first = reinterpret_cast<const std::uint32_t*>(weight.data);
+  if (std::none_of(first, first + weight.size(), is_denormal)) return weight;
+  View flushed = weight;
+  if (weight.data != memory.data()) {
+    Buffer own(4 * weight.size());
+    flushed.data = own.data();
+    flushed.foreign = false;
+    copy(engine, View::dense(own.data(), weight.dtype, elements.shape), elements);
+    memory = std::move(own);
+  }
+  auto* const words = reinterpret_cast<std::uint32_t*>(flushed.data);
+  std::replace_if(words, words + weight.size(), is_denormal, 0);
+  return flushed;
+}
+
 Panels::Panels(Engine& engine, const Filter& filter) {
   const View& weight = filter.weight;
   const DType type = compute_type(weight.dtype);

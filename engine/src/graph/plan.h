@@ -44,6 +44,8 @@ class Plan {
   [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
   /// The type of a layer's first output.
   [[nodiscard]] Type type_of(const Layer& layer) const;
+  /// About what it takes itself, with the constants that nothing else holds.
+  [[nodiscard]] Index own_bytes() const;
   [[nodiscard]] Index arena_bytes() const { return arena_bytes_; }
   [[nodiscard]] const std::vector<Type>& output_types() const { return output_types_; }
   /// How many layers it takes to compute the first `count` outputs.

@@ -77,21 +77,6 @@ void multiply_block(const Engine& engine, const View& y, const View& a, const Vi
   }
 }
 
-/// The matrix of `view` at place `index` among the leading axes of `result`.
-View matrix_at(const View& view, const Shape& result, Index index) {
-  Index offset = 0;
-  for (std::size_t back = 3; back <= view.rank(); ++back) {
-    const Index size = result[result.size() - back];
-    if (view.shape[view.rank() - back] > 1)
-      offset += index % size * view.strides[view.rank() - back];
-    index /= size;
-  }
-  const auto last = static_cast<Index>(view.rank()) - 1;
-  View matrix = view.permuted({last - 1, last});
-  matrix.data = view.at(offset);
-  return matrix;
-}
-
 /// Multiplies a stack of small matrices along the last leading axis, with one kernel call each.
 /// Returns false, having done nothing, unless all three views can be used in place.
 bool multiply_stack(Engine& engine, const View& y, const View& a, const View& b) {
@@ -178,6 +163,20 @@ void multiply_integers(Engine& engine, const View& y, const View& a, const View&
 }
 
 }  // namespace
+
+View matrix_at(const View& view, const Shape& result, Index index) {
+  Index offset = 0;
+  for (std::size_t back = 3; back <= view.rank(); ++back) {
+    const Index size = result[result.size() - back];
+    if (view.shape[view.rank() - back] > 1)
+      offset += index % size * view.strides[view.rank() - back];
+    index /= size;
+  }
+  const auto last = static_cast<Index>(view.rank()) - 1;
+  View matrix = view.permuted({last - 1, last});
+  matrix.data = view.at(offset);
+  return matrix;
+}
 
 void multiply_matrices(Engine& engine, const View& y, const View& a, const View& b) {
   if (y.size() == 0) return;

@@ -12,4 +12,7 @@ class Engine;
 /// a prepared 1×1 convolution saves that.
 void multiply_matrices(Engine& engine, const View& y, const View& a, const View& b);
 
+/// The matrix of `view` at place `index` among the leading axes of `result`.
+View matrix_at(const View& view, const Shape& result, Index index);
+
 }  // namespace convkit::detail

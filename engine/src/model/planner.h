@@ -24,8 +24,8 @@ struct InputSpec {
   [[nodiscard]] bool fits(Engine& engine, const Tensor& input) const;
 };
 
-/// How many plans a segment keeps. They share their weights and their arena, so each is small.
-inline constexpr std::size_t kMostPlans = 8;
+/// How many plans a segment keeps, whatever they take. They share their weights and their arena.
+inline constexpr std::size_t kFewestPlans = 8;
 
 /// A segment, planned for some inputs.
 struct SegmentPlan {
@@ -33,6 +33,8 @@ struct SegmentPlan {
   /// What `Planner::lower` returned.
   std::vector<Id> forwarded;
   graph::Plan plan;
+  /// What it counts against the memory for plans.
+  Index bytes = 0;
 
   /// Whether it serves these inputs, once their 16-bit floats are widened.
   [[nodiscard]] bool fits(Engine& engine, Inputs given) const;
@@ -59,6 +61,7 @@ class Planner {
     Constants constants;
     /// For each segment, its plans in LRU order, newest last.
     std::vector<std::vector<std::shared_ptr<const SegmentPlan>>> plans;
+    Index plan_bytes = 0;
   };
 
   /// A trial lowering refuses now what would fail on every run.

@@ -130,7 +130,7 @@ std::shared_ptr<const TrainingPlan> Trainable::plan_for(Engine& engine, const Tr
     if (is_frozen(key, i)) versions.push_back(version_of(weights_.all[i]->tensor));
   }
   const std::scoped_lock lock(mutex_);
-  plans_.reserve(model::kMostPlans + 1);
+  plans_.reserve(model::kFewestPlans + 1);
   const auto found = std::ranges::find_if(
       plans_, [&](const auto& earlier) { return same_key(engine, earlier->key, key); });
   std::shared_ptr<const TrainingPlan> plan = found != plans_.end() ? *found : nullptr;
@@ -139,7 +139,7 @@ std::shared_ptr<const TrainingPlan> Trainable::plan_for(Engine& engine, const Tr
     make_plan(engine, *made);
     plan = made;
   }
-  if (found != plans_.end() || plans_.size() == model::kMostPlans) {
+  if (found != plans_.end() || plans_.size() == model::kFewestPlans) {
     plans_.erase(found != plans_.end() ? found : plans_.begin());
   }
   return plans_.emplace_back(std::move(plan));

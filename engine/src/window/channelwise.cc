@@ -196,7 +196,7 @@ double Channelwise::scale_for(const Region& region) const {
 
 void Channelwise::run_tile(const Engine& engine, const Window& window, DType dtype, const Image& x,
                            const Image& y, const Tile& tile, Range channels, Lists& lists) const {
-  if (depthwise.rule == TapOp::products && dtype == DType::float32 &&
+  if (depthwise.rule == TapOp::products && dtype == DType::float32 && column_strides[2] == 0 &&
       convolve_rows(engine, *this, window, x, y, tile, channels, lists)) {
     return;
   }

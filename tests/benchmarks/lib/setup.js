@@ -18,7 +18,7 @@ const PYTHON_PACKAGES = ['pytorch-cpu', 'torchvision', 'onnx', 'onnxruntime', 's
 export const nativeProgram = (library, preset) =>
   join(root, 'build', preset, 'tests/benchmarks', `bench_${library}`);
 
-function requireConda(name, program, packages) {
+export function requireConda(name, program, packages) {
   const prefix = fromConda(name, program, packages);
   if (!prefix) throw new Stop(`could not get ${packages[0]} from conda-forge; install micromamba`);
   return prefix;

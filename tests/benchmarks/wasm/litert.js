@@ -11,8 +11,13 @@ export async function start(threads) {
   return (await (await fetch(`${PACKAGE}package.json`)).json()).version;
 }
 
+export { Tensor };
+
+export const compile = (bytes) =>
+  loadAndCompile(bytes, { accelerator: 'wasm', cpuOptions: { numThreads } });
+
 export async function prepare(layer, _variant, bytes) {
-  const model = await loadAndCompile(bytes, { accelerator: 'wasm', cpuOptions: { numThreads } });
+  const model = await compile(bytes);
   const data = values(layer.input, SEED.input);
   const { shape } = model.getInputDetails()[0];
   return {

@@ -48,11 +48,14 @@ inline constexpr std::array<Rule, 11> kRules = {
 /// plan, after all other rules.
 Value chain_convolutions(Graph& g, const Node& node);
 
+/// Joins the two products of attention, and the softmax between them. It is for such a graph too,
+/// before all other rules.
+Value fuse_attention(Graph& g, const Node& node);
 /// Lets an integer convolution find the range by which its result is quantised. It is for such a
 /// graph too.
 Value fuse_ranges(Graph& g, const Node& node);
 
-/// Applies `kRules` and then those two.
+/// Applies `kRules` and those three.
 void optimize_for_plan(Graph& g);
 
 /// Applies each rule throughout the graph, in turn.

@@ -24,6 +24,7 @@ void apply_rules(Graph& g, std::span<const Rule> rules) {
 }
 
 void optimize_for_plan(Graph& g) {
+  apply_rules(g, std::array<Rule, 1>{fuse_attention});
   apply_rules(g, kRules);
   apply_rules(g, std::array<Rule, 2>{chain_convolutions, fuse_ranges});
 }

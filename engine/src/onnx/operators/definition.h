@@ -14,6 +14,7 @@ using OperatorTable = std::span<const OperatorDefinition>;
 
 // Each table is in the file of its name.
 OperatorTable arithmetic_operators();
+OperatorTable attention_operators();
 OperatorTable axis_operators();
 OperatorTable control_flow_operators();
 OperatorTable detection_operators();

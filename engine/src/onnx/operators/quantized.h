@@ -29,5 +29,6 @@ Value matmul_integer(Call& call);
 Value matmul_integer_to_float(Call& call);
 Value dynamic_quantize_matmul(Call& call);
 Value matmul_n_bits(Call& call);
+Value gather_block_quantized(Call& call);
 
 }  // namespace convkit::detail::onnx

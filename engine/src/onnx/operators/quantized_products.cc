@@ -1,6 +1,7 @@
 // The quantised convolutions and products of matrices.
 #include "onnx/operators/quantized.h"
 #include "onnx/operators/window.h"
+#include "primitives/gather.h"
 
 namespace convkit::detail::onnx {
 namespace {
@@ -206,6 +207,34 @@ Value matmul_n_bits(Call& call) {
   const Value weight =
       call.lowering.dequantized(call.node, kSecondInput, [&] { return n_bits_weight(call); });
   return biased(b, b.matmul(call[0], b.permute(weight, {1, 0})), call[5]);
+}
+
+// The rows are taken first, so that the table stays as the file has it.
+Value gather_block_quantized(Call& call) {
+  Builder& b = call.b;
+  const Index axis = call.integer("quantize_axis", 1);
+  if (call.rank() != 2 || call.integer("gather_axis") != 0 || (axis != 1 && axis != -1))
+    fail(ErrorCode::unsupported, "the table must be a matrix with its blocks along the rows");
+  const Index count = call[1].size();
+  const auto rows = [&](std::size_t place) {
+    if (call.shape(place).size() != 2) fail("input {} is not a matrix", {call.shape(place)});
+    return b.apply(Gather(0), {call[place], b.reshape(call[1], {count})});
+  };
+  // A type of 4 bits has been unpacked already, and its default zero point is 0.
+  const bool is_bytes = call.lowering.network.names[call.node.inputs[0]].packed_bits == 0;
+  const Index bits = is_bytes ? call.integer("bits", 4) : 8;
+  if (bits != 2 && bits != 4 && bits != 8) fail(ErrorCode::unsupported, "bits is {}", {bits});
+  const Shape shape = {count, call.shape()[1] * (8 / bits)};
+  const Shape result = joined(call.shape(1), {shape[1]});
+  if (element_count(shape) == 0) return b.filled(0, call.dtype(2), result);
+  DequantizeWeight weight(shape);
+  weight.bits = bits;
+  weight.block = call.integer("block_size", 128);
+  weight.axis = 1;
+  const Value scales = rows(2);
+  Value zero_points = call[3] ? rows(3) : b.filled(is_bytes ? 1 << (bits - 1) : 0, call.dtype(), {});
+  if (call[3] && bits < 8) zero_points = unpacked(b, zero_points, count, scales.shape()[1], bits);
+  return b.reshape(dequantize(b, weight.spread(b, {rows(0), scales, zero_points})), result);
 }
 
 }  // namespace convkit::detail::onnx
