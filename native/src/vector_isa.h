@@ -47,6 +47,8 @@ constexpr int kMicrotileVectors = 2;
 /// The rows of a microtile that is one vector wide. Each row's address takes a general register.
 constexpr int kNarrowMicrotileRows = 8;
 
+constexpr bool kCanPrefetch = true;
+
 using F32x4 [[gnu::vector_size(16)]] = float;
 using F64x2 [[gnu::vector_size(16)]] = double;
 using F32x8 [[gnu::vector_size(32)]] = float;

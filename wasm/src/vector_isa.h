@@ -22,6 +22,8 @@ constexpr int kMicrotileRows = 4;
 /// The rows of a microtile that is one vector wide. Each row's address takes a general register.
 constexpr int kNarrowMicrotileRows = 6;
 
+constexpr bool kCanPrefetch = false;
+
 using F32x4 [[gnu::vector_size(16)]] = float;
 using F64x2 [[gnu::vector_size(16)]] = double;
 

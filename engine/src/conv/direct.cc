@@ -166,6 +166,7 @@ class Dense final : public Direct {
           const Index panel = groups_ == 1 && first > 0 ? first / panels_.width() : 0;
           part.a = rows.a + group * inputs_ * size;
           part.b = panels_.view.data + (group * strides[0] + panel * strides[1]) * size;
+          if (strides[0] * size >= kStreamedBytes) part.ahead = part.b;
           part.c = rows.c + first * size;
           part.bias = bias_.data() + first * size;
           kernels.multiply(part);

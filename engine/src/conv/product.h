@@ -11,6 +11,9 @@ namespace convkit::detail {
 /// main memory on every run, and the arithmetic hides only part of that time.
 inline constexpr double kCyclesAWeightByte = 0.1;
 
+/// Weights of this size do not stay in the L2 cache, and are worth prefetching.
+inline constexpr Index kStreamedBytes = 256 << 10;
+
 const GemmKernels& gemm_kernels(const Engine& engine, DType dtype);
 
 /// Splits the product of all the rows and taps in `grids` into kernel calls of at most

@@ -86,6 +86,7 @@ struct Pass {
     const Index depth = weights.view.shape[3];
     // The output transform magnifies rounding errors, so a long sum is split into shorter ones.
     const Index depth_at_once = ceil_div(depth, ceil_div(depth, 256));
+    const bool streams = weights.bytes() >= kStreamedBytes;
     for (Index point = 0; point < points; ++point) {
       for (Index group = 0; group < own_groups; ++group) {
         for (Index phase = 0; phase < all_phases; ++phase) {
@@ -98,6 +99,13 @@ struct Pass {
             job.b = weights.view.data + (b + k * strides[3]) * size;
             job.depth = static_cast<Offset>(std::min(depth - k, depth_at_once));
             job.accumulate = k > 0;
+            if (streams) {
+              const bool is_last = k + depth_at_once >= depth;
+              job.ahead =
+                  weights.view.data + (is_last ? b + (point + 1 < points ? weights.point_step : 0)
+                                               : b + (k + depth_at_once) * strides[3]) *
+                                          size;
+            }
             gemm.multiply(job);
           }
         }

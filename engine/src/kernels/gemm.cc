@@ -19,6 +19,9 @@ struct Panel {
   bool has_high;
   /// How many whole panels of adjacent columns follow each other. More than one have no bias.
   Offset count;
+  /// The weights to fetch meanwhile, or null, and how many bytes of them with each step of the sum.
+  mutable const std::byte* ahead = nullptr;
+  Offset ahead_step = 0;
 };
 
 /// Stores the first `count` lanes of one vector in each of `rows` rows. It stores two overlapping
@@ -55,7 +58,7 @@ template <class T>
 
 /// Computes `microtiles` microtiles of `Rows` × `Vectors` sums in each panel, starting at row
 /// `first`. With `SpansPanels`, a microtile covers several packed panels.
-template <class T, int Rows, int Vectors, bool SpansPanels = false>
+template <class T, int Rows, int Vectors, bool SpansPanels = false, bool Fetches = false>
 [[gnu::noinline]] void multiply_microtiles(const Gemm& g, const Panel<T>& panel, Offset first,
                                            Offset microtiles) {
   using V = Vec<T>;
@@ -71,6 +74,8 @@ template <class T, int Rows, int Vectors, bool SpansPanels = false>
   const bool partial = panel.columns < Vectors * kL;
   const Offset b_panel = g.b_panel;
   const Offset width = panel.count * Vectors * kL;
+  const std::byte* ahead = panel.ahead;
+  const Offset ahead_step = panel.ahead_step;
   for (Offset next = 0; microtiles > 0;) {
     const Offset* const own_rows = c_rows;
     const Offset column = next;
@@ -105,6 +110,11 @@ template <class T, int Rows, int Vectors, bool SpansPanels = false>
           const V x = splat<V>(*reinterpret_cast<const T*>(a[m] + at));
           for_tile<1, Vectors>([&](int, int n) { sums[m][n] = mul_add(x, b[n], sums[m][n]); });
         });
+        if constexpr (Fetches) {
+          for_tile<1, (Vectors * kL + 31) / 32>(
+              [&](int, int n) { __builtin_prefetch(ahead + 64 * n, 0, 2); });
+          ahead += ahead_step;
+        }
         at += a_step;
         b_at += static_cast<std::uintptr_t>(b_step);
       } while (b_at != b_end);
@@ -135,6 +145,7 @@ template <class T, int Rows, int Vectors, bool SpansPanels = false>
       for_tile<1, Vectors>([&](int, int n) { store(row + n * kL, sums[m][n]); });
     });
   }
+  if constexpr (Fetches) panel.ahead = ahead;
 }
 
 template <class T, int Vectors, int Rows>
@@ -144,6 +155,10 @@ CONVKIT_INLINE void multiply_few(const Gemm& g, const Panel<T>& panel, Offset fi
     if (rows != Rows) {
       multiply_few<T, Vectors, Rows - 1>(g, panel, first, rows, microtiles);
     } else if (microtiles > 0) {
+      if constexpr (isa::kCanPrefetch && Vectors == isa::kMicrotileVectors) {
+        if (panel.ahead != nullptr)
+          return multiply_microtiles<T, Rows, Vectors, false, true>(g, panel, first, microtiles);
+      }
       multiply_microtiles<T, Rows, Vectors>(g, panel, first, microtiles);
     }
   }
@@ -233,15 +248,21 @@ void multiply(const Gemm& g) {
     const Offset columns = lesser(left, wide ? kWide : kPanel);
     // A product of few rows and many columns is one call, whose microtiles move along the columns.
     const bool joins = !packed && bias == nullptr && g.rows <= 16;
-    const Panel<T> panel = {b + (packed ? column / kPanel * g.b_panel : column),
-                            bias == nullptr ? nullptr : bias + column,
-                            reinterpret_cast<T*>(g.c) + column,
-                            columns,
-                            static_cast<T>(g.low),
-                            static_cast<T>(g.high),
-                            g.clamp && g.low > -kInfinity<double>,
-                            g.clamp && g.high < kInfinity<double>,
-                            joins ? left / columns : 1};
+    Panel<T> panel = {b + (packed ? column / kPanel * g.b_panel : column),
+                      bias == nullptr ? nullptr : bias + column,
+                      reinterpret_cast<T*>(g.c) + column,
+                      columns,
+                      static_cast<T>(g.low),
+                      static_cast<T>(g.high),
+                      g.clamp && g.low > -kInfinity<double>,
+                      g.clamp && g.high < kInfinity<double>,
+                      joins ? left / columns : 1};
+    if (isa::kCanPrefetch && g.ahead != nullptr && g.segments > 0) {
+      const Offset microtiles = (g.rows + isa::kMicrotileRows - 1) / isa::kMicrotileRows;
+      const auto* next = left > kPanel ? panel.b + g.b_panel : reinterpret_cast<const T*>(g.ahead);
+      panel.ahead = reinterpret_cast<const std::byte*>(next + g.b_segments[0]);
+      panel.ahead_step = (kPanel * Offset{sizeof(T)} + microtiles - 1) / microtiles;
+    }
     if (!wide) {
       multiply_panel<T, isa::kMicrotileVectors>(g, panel);
     } else if (packed) {

@@ -42,6 +42,9 @@ struct Gemm {
   bool clamp = false;
   double low = 0;
   double high = 0;
+  /// For packed weights that no cache holds: while a panel is multiplied, the next is fetched, and
+  /// during the last one, the same part of the panel at `ahead`.
+  const std::byte* ahead = nullptr;
 };
 
 struct GemmKernels {
