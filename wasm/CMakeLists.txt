@@ -4,7 +4,11 @@ set(abi_flags -pthread -fwasm-exceptions)
 add_compile_options(${abi_flags} -msimd128 -Oz -flto -fno-rtti)
 # The linker optimises across files, but inlines nothing more: LLVM does not count the clean-up code
 # for exceptions, and large frames compress badly. Inlining there costs 7 KB of the download.
-set(lto_flags -Wl,-mllvm,-inline-threshold=-20000 -Wl,-mllvm,-enable-merge-functions)
+# Code that stays in the order of its source compresses better too, by 4 KB.
+set(lto_flags -inline-threshold=-20000 -enable-merge-functions -pre-RA-sched=source -disable-machine-licm
+              -disable-machine-cse -disable-machine-sink -enable-gvn-sink -enable-gvn-hoist -enable-pre=0
+              -enable-load-pre=0)
+list(TRANSFORM lto_flags PREPEND -Wl,-mllvm,)
 
 # Most of a file's time goes on headers and on the templates that its neighbours use too, so each
 # folder is one translation unit. The default native build has each file alone and no precompiled
@@ -90,12 +94,13 @@ function(convkit_add_module target library)
 endfunction()
 
 # Binaryen optimises for size here, without the small but slow C library that a link at -Oz takes.
+# Functions keep their order, which saves 5 KB of the download; a link at -Os would sort them.
 # Propagating constants would move the kernels' vector constants into their loops, where V8 builds
 # them anew each time: a sigmoid then takes 2.5 times as long.
 string(JOIN "," passes --one-caller-inline-max-function-size=60 --skip-pass=merge-similar-functions
-       --skip-pass=precompute-propagate --generate-global-effects --traps-never-happen -Oz)
-convkit_add_module(simd128 convkit -Os -sBINARYEN_EXTRA_PASSES=${passes})
-convkit_add_module(relaxed convkit_relaxed -Os -sBINARYEN_EXTRA_PASSES=${passes})
+       --skip-pass=precompute-propagate --skip-pass=reorder-functions --generate-global-effects --traps-never-happen -Oz)
+convkit_add_module(simd128 convkit -O2 -sBINARYEN_EXTRA_PASSES=${passes})
+convkit_add_module(relaxed convkit_relaxed -O2 -sBINARYEN_EXTRA_PASSES=${passes})
 # For development: these skip Binaryen, which is most of a link's time, and keep function names.
 set(quick -O1 -sASSERTIONS=0 --profiling-funcs -Wl,--lto-O1)
 convkit_add_module(simd128_quick convkit ${quick})

@@ -56,9 +56,23 @@ namespace {
 
 using OwnedSteps = std::unique_ptr<detail::model::Steps>;
 
-OnnxFile read_onnx(const std::vector<std::uint8_t>& bytes, const LoadOptions& options,
-                   Context& context) {
-  return {std::make_shared<detail::onnx::File>(detail::begin_loading(bytes, options, context))};
+using detail::onnx::Source;
+
+/// Calls `use` with bytes, or in the addon with the file at a path, which it need not hold whole.
+void with_source(Value given, Name name, detail::FunctionRef<void(const Source&)> use) {
+#if !defined(__wasm__)
+  if (kind_of(given) == Kind::string)
+    return detail::with_file(from_js<std::string>(given, name), use);
+#endif
+  use(detail::source_of(from_js<std::vector<std::uint8_t>>(given, name)));
+}
+
+OnnxFile read_onnx(Value source, const LoadOptions& options, Context& context) {
+  OnnxFile read = {std::make_shared<detail::onnx::File>()};
+  with_source(source, {"source"}, [&](const Source& bytes) {
+    *read.file = detail::begin_loading(bytes, options, context);
+  });
+  return read;
 }
 
 Value missing_data(const OnnxFile& read) {
@@ -66,10 +80,11 @@ Value missing_data(const OnnxFile& read) {
   return name != nullptr ? to_js(*name) : Value();
 }
 
-void attach_data(const OnnxFile& read, const std::vector<std::uint8_t>& bytes, Context& context) {
+void attach_data(const OnnxFile& read, Value data, Context& context) {
   detail::entry("loadModel", context, [&](detail::Engine& engine) {
-    read.file->attach_data(engine, *read.file->missing_data(),
-                           {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    with_source(data, {"externalData"}, [&](const Source& bytes) {
+      read.file->attach_data(engine, *read.file->missing_data(), bytes);
+    });
   });
 }
 

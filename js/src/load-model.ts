@@ -2,6 +2,7 @@
 import { host } from '#host';
 import { ConvkitError } from './error.js';
 import type { LoadOptions } from './generated/types.js';
+import { info } from './init.js';
 import type { ModelSource } from './model-source.js';
 import { Model } from './model.js';
 import { call, engine } from './runtime/engine.js';
@@ -22,8 +23,12 @@ function isLocation(source: unknown): source is string | URL {
   return typeof source === 'string' || tagOf(source) === 'URL';
 }
 
-async function read(source: ModelSource, name: string): Promise<Uint8Array | ArrayBuffer> {
-  if (isLocation(source)) return readBytes('loadModel', source);
+/** Gives the bytes, or a path from which the engine takes them itself. */
+async function read(source: ModelSource, name: string): Promise<Uint8Array | ArrayBuffer | string> {
+  if (isLocation(source)) {
+    const path = info().backend === 'native' ? await host.pathIfLarge?.(source) : undefined;
+    return path ?? readBytes('loadModel', source);
+  }
   if (/^(Blob|File)$/.test(tagOf(source)))
     return loading('loadModel: cannot read it', () => (source as Blob).arrayBuffer());
   throw mismatch(

@@ -7,12 +7,19 @@
 #include "api/model_state.h"
 #include "core/engine.h"
 
+#ifndef _WIN32
+#include <sys/mman.h>
+#include <unistd.h>
+#endif
+
 namespace convkit {
 namespace {
 
 namespace fs = std::filesystem;
 using detail::fail;
 using detail::model::printable;
+using detail::onnx::Source;
+using UseSource = detail::FunctionRef<void(const Source&)>;
 
 fs::path path_of(const std::string& utf8) { return std::u8string(utf8.begin(), utf8.end()); }
 
@@ -21,9 +28,39 @@ void check(const std::error_code& error, const std::string& name) {
     fail(ErrorCode::load_failed, "cannot read '{}': {}", {printable(name), error.message()});
 }
 
-detail::Buffer read_all(const fs::path& path, const std::string& name, std::size_t& size) {
+#ifdef _WIN32
+
+void with_contents(std::FILE* file, std::size_t size, const std::string& name, UseSource use) {
+  const detail::Buffer bytes(static_cast<detail::Index>(size));
+  if (std::fread(bytes.data(), 1, size, file) != size)
+    check(std::make_error_code(std::errc::io_error), name);
+  use({{reinterpret_cast<const char*>(bytes.data()), size}});
+}
+
+#else
+
+void release_pages(std::string_view part) {
+  const std::size_t before = reinterpret_cast<std::uintptr_t>(part.data()) %
+                             static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  madvise(const_cast<char*>(part.data()) - before, before + part.size(), MADV_DONTNEED);
+}
+
+/// The file is mapped only while its weights are copied, so it may change afterwards.
+void with_contents(std::FILE* file, std::size_t size, const std::string& name, UseSource use) {
+  if (size == 0) return use({});
+  void* const first = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+  if (first == MAP_FAILED) check({errno, std::generic_category()}, name);
+  const auto unmap = [size](void* address) { munmap(address, size); };
+  const std::unique_ptr<void, decltype(unmap)> mapping(first, unmap);
+  use({{static_cast<const char*>(first), size}, release_pages});
+}
+
+#endif
+
+void read_file(const fs::path& path, const std::string& name, UseSource use) {
   std::error_code error;
-  size = static_cast<std::size_t>(fs::file_size(path, error));  // Refuses all but plain files.
+  const auto size =
+      static_cast<std::size_t>(fs::file_size(path, error));  // Refuses all but plain files.
   check(error, name);
 #ifdef _WIN32
   std::FILE* opened = _wfopen(path.c_str(), L"rb");
@@ -33,11 +70,7 @@ detail::Buffer read_all(const fs::path& path, const std::string& name, std::size
   if (opened == nullptr) check({errno, std::generic_category()}, name);
   const auto close = [](std::FILE* file) { static_cast<void>(std::fclose(file)); };
   const std::unique_ptr<std::FILE, decltype(close)> file(opened, close);
-  detail::Buffer bytes(static_cast<detail::Index>(size));
-  if (size > 0 && std::fread(bytes.data(), 1, size, file.get()) != size) {
-    check(std::make_error_code(std::errc::io_error), name);
-  }
-  return bytes;
+  with_contents(opened, size, name, use);
 }
 
 fs::path real_path(const fs::path& path, const std::string& name) {
@@ -71,16 +104,20 @@ fs::path find_data(const fs::path& model, const std::string& name) {
 
 }  // namespace
 
+void detail::with_file(const std::string& path, UseSource use) {
+  read_file(path_of(path), path, use);
+}
+
 Model load_model(const std::string& path, const LoadOptions& options, Context& context) {
   return detail::entry("loadModel", context, [&](detail::Engine& engine) {
     const fs::path model = path_of(path);
-    std::size_t size = 0;
-    detail::Buffer bytes = read_all(model, path, size);
-    detail::onnx::File file = detail::begin_loading(
-        {reinterpret_cast<const std::uint8_t*>(bytes.data()), size}, options, context);
+    detail::onnx::File file;
+    read_file(model, path, [&](const Source& source) {
+      file = detail::begin_loading(source, options, context);
+    });
     while (const std::string* name = file.missing_data()) {
-      bytes = read_all(find_data(model, *name), *name, size);
-      file.attach_data(engine, *name, {reinterpret_cast<const char*>(bytes.data()), size});
+      read_file(find_data(model, *name), *name,
+                [&](const Source& source) { file.attach_data(engine, *name, source); });
     }
     return detail::finish_loading(std::move(file), context);
   });

@@ -8,10 +8,6 @@ namespace convkit {
 namespace detail {
 namespace {
 
-std::string_view as_text(std::span<const std::uint8_t> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 const ModelWeights& weights_of(const Model& model) {
   static const ModelWeights kNoWeights;
   const ModelState& state = state_of(model);
@@ -19,6 +15,10 @@ const ModelWeights& weights_of(const Model& model) {
 }
 
 }  // namespace
+
+onnx::Source source_of(std::span<const std::uint8_t> bytes) {
+  return {{reinterpret_cast<const char*>(bytes.data()), bytes.size()}};
+}
 
 ModelState& state_of(const Model& model) {
   if (!Access::state(model)) fail("the model is empty: make one with load_model");
@@ -30,12 +30,11 @@ Trainable& trainable_of(const ModelState& state) {
   return *state.trainable;
 }
 
-onnx::File begin_loading(std::span<const std::uint8_t> bytes, const LoadOptions& options,
-                         Context& context) {
+onnx::File begin_loading(const onnx::Source& source, const LoadOptions& options, Context& context) {
   return entry("loadModel", context, [&](Engine& engine) {
-    onnx::File file = onnx::read_file(engine, as_text(bytes), options);
+    onnx::File file = onnx::read_file(engine, source, options);
     for (const auto& [name, contents] : options.external_data) {
-      file.attach_data(engine, name, as_text(contents));
+      file.attach_data(engine, name, source_of(contents));
     }
     return file;
   });
@@ -43,6 +42,7 @@ onnx::File begin_loading(std::span<const std::uint8_t> bytes, const LoadOptions&
 
 Model finish_loading(onnx::File file, Context& context) {
   return entry("loadModel", context, [&](Engine& engine) {
+    onnx::cut_large_matrices(engine, file);
     file.finish(engine);
     const auto held = std::make_shared<onnx::File>(std::move(file));
     const auto planner = std::make_shared<model::Planner>(engine, held);
@@ -89,7 +89,8 @@ std::vector<std::uint8_t> Model::save(const SaveOptions& options) const {
 
 Model load_model(std::span<const std::uint8_t> bytes, const LoadOptions& options,
                  Context& context) {
-  return detail::finish_loading(detail::begin_loading(bytes, options, context), context);
+  return detail::finish_loading(detail::begin_loading(detail::source_of(bytes), options, context),
+                                context);
 }
 
 }  // namespace convkit

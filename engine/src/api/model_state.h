@@ -25,8 +25,7 @@ Trainable& trainable_of(const ModelState& state);
 
 /// The two halves of `load_model`, between which the caller attaches the external data that it can
 /// find. The first attaches what `options` holds, and the second fails if any is still missing.
-onnx::File begin_loading(std::span<const std::uint8_t> bytes, const LoadOptions& options,
-                         Context& context);
+onnx::File begin_loading(const onnx::Source& source, const LoadOptions& options, Context& context);
 Model finish_loading(onnx::File file, Context& context);
 
 /// Starts a run that is neither for training nor recorded.
@@ -40,5 +39,9 @@ std::unique_ptr<model::Steps> start_patches(const Model& model, const NamedTenso
 /// `run_into`, for a caller that has resolved the names. While a recording runs, it does nothing
 /// and returns false.
 bool run_into_operands(const ModelState& state, const Context& context, model::Operands operands);
+
+onnx::Source source_of(std::span<const std::uint8_t> bytes);
+/// Calls `use` with the file at `path`, which is UTF-8. Only native builds define it.
+void with_file(const std::string& path, FunctionRef<void(const onnx::Source&)> use);
 
 }  // namespace convkit::detail

@@ -25,7 +25,8 @@ View by_taps(const View& columns, const Extent& block) {
 }
 
 /// Visits each piece's first column, its first tap and its number of taps.
-void for_each_piece(const Window& window, Index columns, FunctionRef<void(Index, const Tile&)> visit) {
+void for_each_piece(const Window& window, Index columns,
+                    FunctionRef<void(Index, const Tile&)> visit) {
   const Extent pieces = pieces_of(window);
   Extent piece = {};
   Index first = 0;
@@ -59,7 +60,8 @@ class Blocks final : public Convolver {
            crop(filter.weight.permuted({4, 0, 1, 2, 5}), {taps.first, all.count}));
     });
     Filter pointwise = {matrix.permuted({-1, -1, -1, -1, 0, 1})};
-    if (columns_ == width_) pointwise = {pointwise.weight, View::dense(bias_.data(), type_, {width_}), filter.clamp};
+    if (columns_ == width_)
+      pointwise = {pointwise.weight, View::dense(bias_.data(), type_, {width_}), filter.clamp};
     pointwise_ = pack_direct(engine, pointwise, {});
     fill(engine, View::dense(ones_.data(), type_, {width_}), 1);
     overlaps_.depthwise = {.rule = TapOp::products,
@@ -77,14 +79,17 @@ class Blocks final : public Convolver {
     const auto& [depth, height, width] = blocks.axes;
     const Extent size = {y.shape[0], depth.out, height.out, width.out};
     Extent unit = {1, 1, 1, 1};
-    for (std::size_t i = 1; i < 4; ++i) unit[i] += 7 * std::min<Index>(blocks.axes[i - 1].kernel - 1, 2);
+    for (std::size_t i = 1; i < 4; ++i)
+      unit[i] += 7 * std::min<Index>(blocks.axes[i - 1].kernel - 1, 2);
     const Tiling tiles = Tiling::of_about(std::max<Index>(8192 / columns_, 64), size, unit);
     Index inputs = tiles.tile()[0];
-    for (std::size_t i = 1; i < 4; ++i) inputs *= inputs_for(blocks.axes[i - 1], true, tiles.tile()[i]);
+    for (std::size_t i = 1; i < 4; ++i)
+      inputs *= inputs_for(blocks.axes[i - 1], true, tiles.tile()[i]);
     const Index products_at = pointwise_->scratch_bytes();
     const Index sums_at = products_at + inputs * columns_ * element_size(type_);
     const Index tile_bytes = product(tiles.tile()) * width_ * element_size(type_);
-    const double cycles = static_cast<double>(product(size) * columns_) * static_cast<double>(x.shape[4] + 8) / 12;
+    const double cycles =
+        static_cast<double>(product(size) * columns_) * static_cast<double>(x.shape[4] + 8) / 12;
     const auto run_tile = [&](Index task, std::byte* scratch) {
       const Tile tile = tiles[task];
       const auto [n, d, h, w] = tile.count;
@@ -94,10 +99,12 @@ class Blocks final : public Convolver {
         pointwise_->run_tile(engine, blocks, x, {sums, tile}, tile, {0, width_}, scratch);
       } else {
         const Tile in = slab_for(blocks, tile).in;
-        const View products = View::dense(scratch + products_at, type_, {n, in.count[1], in.count[2], in.count[3], columns_});
+        const View products = View::dense(scratch + products_at, type_,
+                                          {n, in.count[1], in.count[2], in.count[3], columns_});
         pointwise_->run_tile(engine, identity, x, {products, in}, in, {0, columns_}, scratch);
         clear_missing_taps(engine, window, products);
-        overlaps_.run_tile(engine, blocks, type_, {products, in}, {sums, tile}, tile, {0, width_}, lists_in(scratch));
+        overlaps_.run_tile(engine, blocks, type_, {products, in}, {sums, tile}, tile, {0, width_},
+                           lists_in(scratch));
       }
       spread(engine, window, tile, sums, y, scratch + sums_at + tile_bytes, epilogue);
     };
@@ -138,7 +145,8 @@ class Blocks final : public Convolver {
     Shape whole = {tile.count[0], 1, 1, 1, y.shape[4]};
     for (std::size_t i = 1; i < 4; ++i) {
       const Axis& axis = window.axes[i - 1];
-      const Index start = (tile.first[i] + floor_div(axis.before, axis.stride)) * axis.stride - axis.before;
+      const Index start =
+          (tile.first[i] + floor_div(axis.before, axis.stride)) * axis.stride - axis.before;
       whole[i] = tile.count[i] * axis.stride;
       out.first[i] = std::max<Index>(start, 0);
       out.count[i] = kept.count[i] = std::min(start + whole[i], axis.out) - out.first[i];
@@ -146,7 +154,8 @@ class Blocks final : public Convolver {
     }
     const View part = crop(y, out);
     const View pixels = part.shape == whole ? part : View::dense(spare, type_, whole);
-    copy_here(engine, pixels.split(3, tile.count[3]).split(2, tile.count[2]).split(1, tile.count[1]),
+    copy_here(engine,
+              pixels.split(3, tile.count[3]).split(2, tile.count[2]).split(1, tile.count[1]),
               by_taps(sums, block_).permuted({0, 1, 4, 2, 5, 3, 6, 7}));
     if (part.shape != whole) copy_here(engine, part, crop(pixels, kept));
     if (epilogue) apply_epilogue_to_tile(epilogue, part, out, extent_of(y), {0, y.shape[4]});
@@ -167,7 +176,9 @@ class Blocks final : public Convolver {
 }  // namespace
 
 bool wants_blocks(const Filter& filter, const Window& window) {
-  const auto suits = [](const Axis& axis) { return axis.dilation == 1 && axis.kernel >= axis.stride; };
+  const auto suits = [](const Axis& axis) {
+    return axis.dilation == 1 && axis.kernel >= axis.stride;
+  };
   if (!window.transposed || filter.groups() > 1 || filter.outputs() >= 8 ||
       !std::ranges::all_of(window.axes, suits) || window.taps() > 4096) {
     return false;
@@ -175,7 +186,8 @@ bool wants_blocks(const Filter& filter, const Window& window) {
   const Index pieces = product(pieces_of(window));
   const Index width = product(phase_unit(window)) * filter.outputs();
   // Adding the pieces costs as much as about eight more input channels.
-  return width > filter.outputs() && pieces <= 64 && pieces * width <= 4096 && (pieces == 1 || filter.inputs() >= 8);
+  return width > filter.outputs() && pieces <= 64 && pieces * width <= 4096 &&
+         (pieces == 1 || filter.inputs() >= 8);
 }
 
 std::unique_ptr<Convolver> pack_blocks(Engine& engine, const Filter& filter, const Window& window) {

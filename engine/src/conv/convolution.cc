@@ -1,10 +1,10 @@
 #include "conv/convolution.h"
 
 #include "conv/blocks.h"
-#include "conv/panels.h"
 #include "conv/direct.h"
 #include "conv/fourier.h"
 #include "conv/guard.h"
+#include "conv/panels.h"
 #include "conv/volumes.h"
 #include "conv/weight_budget.h"
 #include "conv/winograd.h"
@@ -141,7 +141,8 @@ Method Convolution::choose_automatically(const Engine& engine, const Window& win
   }
   const double products =
       static_cast<double>(batch * window.out_pixels()) * static_cast<double>(filter_.weight.size());
-  if (products > 1e5 && window.taps() > 1 && !wants_blocks(filter_, window) && !(budget_ && budget_->is_short)) {
+  if (products > 1e5 && window.taps() > 1 && !wants_blocks(filter_, window) &&
+      !(budget_ && budget_->is_short)) {
     const double most = std::min(
         budget_ ? static_cast<double>(budget_->share(method.bytes)) : kMostTransformedBytes,
         kMostTransformedBytes);

@@ -11,8 +11,9 @@ namespace convkit::detail {
 void copy_to_panels(const View& to, const View& from,
                     FunctionRef<void(const View&, const View&)> copy_view);
 
-/// `weight`, or where it is float32 and holds denormals, a copy in `memory` that has zeros for them.
-/// WebAssembly cannot read denormals as 0, and on Intel's processors they are many times slower.
+/// `weight`, or where it is float32 and holds denormals, a copy in `memory` that has zeros for
+/// them. WebAssembly cannot read denormals as 0, and on Intel's processors they are many times
+/// slower.
 View without_denormals(Engine& engine, const View& weight, Buffer& memory);
 
 /// A filter's weights as `[groups, panels, kD, kH, kW, inputs, width]`, in the compute type.

@@ -60,13 +60,16 @@ Plan::Plan(const Graph& graph, PreparedCache& cache) : input_count_(graph.inputs
 
 Index Plan::own_bytes() const {
   constexpr Index kPrimitiveBytes = 1024;
-  Index bytes = std::ssize(layers_) * kPrimitiveBytes + std::ssize(operands_) * Index{sizeof(LayerOperand)};
+  Index bytes =
+      std::ssize(layers_) * kPrimitiveBytes + std::ssize(operands_) * Index{sizeof(LayerOperand)};
   for (const Tensor& constant : constants_) {
     const TensorState& state = state_of(constant);
     // Its other handles may all be in this plan, as those of a mask that each layer reads are.
     const auto is_this = [&](const Tensor& other) { return is_same(other, constant); };
-    const bool is_own = state.storage.use_count() == 1 &&
-                        (state.handles == 1 || (state.storage->buffer.size() > 4096 && state.handles == std::ranges::count_if(constants_, is_this)));
+    const bool is_own =
+        state.storage.use_count() == 1 &&
+        (state.handles == 1 || (state.storage->buffer.size() > 4096 &&
+                                state.handles == std::ranges::count_if(constants_, is_this)));
     bytes += (Index{sizeof state} + (is_own ? state.storage->buffer.size() : 0)) / state.handles;
   }
   return bytes;

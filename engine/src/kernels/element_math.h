@@ -242,7 +242,7 @@ CONVKIT_INLINE V lerp(V start, V end, V weight) {
 }
 
 /// Computes in float64, since an exponent magnifies the error of the logarithm.
-inline Vec<float> power(Vec<float> a, Vec<float> b) {
+[[gnu::noinline]] inline Vec<float> wide_power(Vec<float> a, Vec<float> b) {
   constexpr int kHalf = kLanes<double>;
   double wide[2][kLanes<float>];
   for (int i = 0; i < kLanes<float>; ++i) {
@@ -256,9 +256,38 @@ inline Vec<float> power(Vec<float> a, Vec<float> b) {
   return a;
 }
 
+/// Squares, cubes and the usual small powers of positive numbers stay in float32. With `a = m 2^e`,
+/// the product `b e` is kept exact, so only the small logarithm of `m` is magnified.
+inline Vec<float> power(Vec<float> a, Vec<float> b) {
+  using V = Vec<float>;
+  using I = Bits<V>;
+  const I multiplies = (b == 2) | (b == 3);
+  V result = a * a * (b == 3 ? a : all<V>(1));
+  if (!any_lane(~multiplies)) return result;
+  const I is_usual = (a > 0x1p-30F) & (a < 0x1p30F) & (abs(b) < 4) & (round(b + b) != b + b);
+  const I e = (bit_cast<I>(a) - bit_cast<I>(all<V>(kRootHalf))) >> 23;
+  const V high = bit_cast<V>(bit_cast<I>(b) & -4096);
+  const V whole = round(high * convert<V>(e));
+  const V rest = (high * convert<V>(e) - whole) + (b - high) * convert<V>(e);
+  const V logarithm =
+      mul_add(b, log(bit_cast<V>(bit_cast<I>(a) - (e << 23))), rest * all<V>(0.6931471805599453));
+  const V scale =
+      bit_cast<V>(bit_cast<I>(whole + all<V>(FloatFormat<float>::kRounder + 127)) << 23);
+  result = multiplies ? result : exp(logarithm) * scale;
+  const I is_left = ~(multiplies | is_usual);
+  return any_lane(is_left) ? (is_left ? wide_power(a, b) : result) : result;
+}
+
 template <class V>
 [[gnu::noinline]] V truncated_remainder(V a, V b) {
-  for (int i = 0; i < kWidth<V>; ++i) a[i] = static_cast<Lane<V>>(__builtin_fmod(a[i], b[i]));
+  for (int i = 0; i < kWidth<V>; ++i) {
+    // Float64 holds the product of a float32 with such a quotient exactly.
+    const double quotient = double{a[i]} / b[i];
+    const bool is_short = !kIsDouble<V> && quotient != 0 && __builtin_fabs(quotient) < 0x1p28;
+    a[i] = static_cast<Lane<V>>(
+        is_short ? __builtin_copysign(a[i] - static_cast<int>(quotient) * double{b[i]}, a[i])
+                 : __builtin_fmod(a[i], b[i]));
+  }
   return a;
 }
 

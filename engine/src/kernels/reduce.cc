@@ -164,7 +164,8 @@ void reduce_wide_rows(const ReduceBlock& block, Offset rows, Offset count) {
     run.centres[1][i] = centre.second;
   }
   // A run's cache lines must last from one column of vectors to the next.
-  const Offset most = run.a_stride > 64 ? kRun : 4 * kRun;
+  // Rows that are a multiple of 4 KB apart share one set of the cache.
+  const Offset most = run.a_stride % 1024 == 0 ? 8 : run.a_stride > 64 ? kRun : 4 * kRun;
   for (Offset row = 0; row < rows; row += most) {
     run.a = static_cast<const T*>(block.a) + row * run.a_stride;
     run.b = static_cast<const T*>(block.b) + row * run.b_stride;

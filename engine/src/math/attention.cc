@@ -36,7 +36,8 @@ void pack_matrix(const Engine& engine, std::byte* to, const View& matrix, Index 
   const Index panels = ceil_div(matrix.shape[1], width);
   const View packed = View::dense(to, DType::float32, {panels, matrix.shape[0], width});
   if (matrix.shape[1] % width != 0)
-    std::memset(packed.at((panels - 1) * packed.strides[0]), 0, static_cast<std::size_t>(4 * packed.strides[0]));
+    std::memset(packed.at((panels - 1) * packed.strides[0]), 0,
+                static_cast<std::size_t>(4 * packed.strides[0]));
   copy_to_panels(packed, matrix, [&](const View& a, const View& b) { copy_here(engine, a, b); });
 }
 
@@ -115,7 +116,8 @@ void attend(Engine& engine, const AttentionRule& rule, const View& y, const View
   const Index heads = y.size() / rows / y.shape.back();
   const Index key_bytes = 4 * queries.shape.back() * round_up(length, panel);
   const Index head_bytes = checked_add(key_bytes, 4 * length * width);
-  const double cycles = static_cast<double>(heads * head_bytes) * static_cast<double>(rows + 16) / 56;
+  const double cycles =
+      static_cast<double>(heads * head_bytes) * static_cast<double>(rows + 16) / 56;
   const int threads = engine.threads_for(cycles);
   const Index together = std::min(heads, std::max<Index>(threads * kPackedBytes / head_bytes, 1));
   const Temporary packed(engine, together * head_bytes);

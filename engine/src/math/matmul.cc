@@ -10,6 +10,7 @@
 #include "core/engine.h"
 #include "kernels/gemm.h"
 #include "kernels/map.h"
+#include "math/reduce_axis.h"
 #include "math/staging_buffer.h"
 
 namespace convkit::detail {
@@ -131,6 +132,24 @@ bool multiply_stack(Engine& engine, const View& y, const View& a, const View& b)
   return true;
 }
 
+/// Multiplies rows by one vector, with the lanes along the sums. Returns false, having done
+/// nothing, unless `b` is one long column and `a` can be read in place.
+bool multiply_by_vector(Engine& engine, const View& y, const View& a, const View& b) {
+  const Index depth = a.shape.back();
+  const std::optional<View> rows = a.reshaped({a.size() / depth, depth, 1});
+  if (y.shape.back() != 1 || b.size() != depth || depth < 32 || !rows || rows->strides[1] != 1)
+    return false;
+  const StagingBuffer vector(engine, StagingBuffer::Use::read, b, a.dtype, {1, depth},
+                             StagingBuffer::Strides::adjacent_last);
+  const Scratch sums(engine, DType::float64, y.shape);
+  const Scratch unused(engine, DType::float64, y.shape);
+  reduce_middle_axis(
+      engine, *rows, vector.view().permuted({0, 1, -1}).broadcast(rows->shape),
+      {.op = ReduceOp::products, .results = {unused.as<double>(), sums.as<double>()}});
+  copy(engine, y, sums.view());
+  return true;
+}
+
 /// Sums of 32-bit and 64-bit integers outgrow float64. These are exact, and wrap around.
 void multiply_integers(Engine& engine, const View& y, const View& a, const View& b) {
   using Use = StagingBuffer::Use;
@@ -185,6 +204,7 @@ void multiply_matrices(Engine& engine, const View& y, const View& a, const View&
   const DType dtype = summing_type(y.dtype);
   const StagingBuffer left(engine, StagingBuffer::Use::read, a, dtype, a.shape,
                            StagingBuffer::Strides::any);
+  if (is_float(y.dtype) && multiply_by_vector(engine, y, left.view(), b)) return;
   const StagingBuffer result(engine, StagingBuffer::Use::write, y, dtype, y.shape,
                              StagingBuffer::Strides::adjacent_last);
   if (multiply_stack(engine, result.view(), left.view(), b)) return result.commit();

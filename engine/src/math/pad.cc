@@ -37,6 +37,14 @@ void extend(Engine& engine, const View& border, const View& inside, std::size_t 
             PadMode mode, const Term& value) {
   if (border.size() == 0) return;
   if (mode == PadMode::constant) return fill_with(engine, border, value);
+  const Index count = border.shape[axis];
+  if (count < inside.shape[axis]) {
+    const Index source = padded_source(first, inside.shape[axis], mode);
+    const View part = mode == PadMode::replicate
+                          ? inside.sliced(axis, source, 1).broadcast(border.shape)
+                          : inside.sliced(axis, source, count, mode == PadMode::reflect ? -1 : 1);
+    return copy(engine, border, part);
+  }
   const auto taps = [&](std::size_t, Index index, EmitTap emit) {
     emit(padded_source(first + index, inside.shape[axis], mode), 1);
   };

@@ -57,11 +57,20 @@ void reduce(Engine& engine, Reduction reduction, const View& y, const View& x) {
     return reduce_by_halves(engine, reduction, y, x);
   }
 
-  // In memory order, the reduced axes gather where the last of them stands.
   const Dims order = memory_order(x);
   const auto is_reduced = [&](std::size_t i) {
     return y.shape[static_cast<std::size_t>(order[i])] == 1;
   };
+  // Where kept axes lie between the reduced ones, the innermost go first, and nothing is moved.
+  Shape rows = x.shape;
+  for (std::size_t i = order.size(); i > 0 && is_reduced(i - 1); --i)
+    rows[static_cast<std::size_t>(order[i - 1])] = 1;
+  if (rows != y.shape && 16 * element_count(rows) <= x.size()) {
+    const Scratch partial(engine, DType::float64, rows);
+    reduce(engine, reduction, partial.view(), x);
+    return reduce(engine, reduction, y, partial.view());
+  }
+  // In memory order, the reduced axes gather where the last of them stands.
   std::size_t end = order.size();
   while (end > 0 && !is_reduced(end - 1)) --end;
   Dims axes;

@@ -34,7 +34,7 @@ void cumulative_sum(Engine& engine, const View& y, const View& x, std::size_t ax
   constexpr Index kTile = 2048;
   const Index lines = source.shape[2];
   const Index width =
-      std::min(lines, std::max<Index>(inner_lines ? 64 : 8, kTile / length / 8 * 8));
+      std::min(lines, std::max<Index>(inner_lines ? 256 : 8, kTile / length / 8 * 8));
   const Index height = kTile / width;
   const Index blocks = ceil_div(lines, width);
   const bool floats = is_float(x.dtype) || is_float(y.dtype);

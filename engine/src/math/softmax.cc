@@ -7,6 +7,7 @@
 #include "core/axes.h"
 #include "core/copy.h"
 #include "core/engine.h"
+#include "kernels/attention.h"
 #include "kernels/map.h"
 #include "math/map.h"
 #include "math/reduce.h"
@@ -19,7 +20,7 @@ namespace {
 class LineBlock {
  public:
   static Index bytes(Index length, Index lines) {
-    return 2 * round_up(checked_mul(length, 8 * lines), kCacheLine) + 2 * kLineBytes;
+    return 2 * round_up(checked_mul(length + 15, 8 * lines), kCacheLine) + 2 * kLineBytes;
   }
 
   /// `source` is `[length, lines]`.
@@ -31,17 +32,28 @@ class LineBlock {
         values_(View::dense(scratch + 2 * kLineBytes, dtype, source.shape)),
         rows_(static_cast<Offset>(source.shape[by_rows ? 1 : 0])),
         columns_(static_cast<Offset>(source.shape[by_rows ? 0 : 1])),
-        spare_(values_.data + round_up(values_.size() * element_size(dtype), kCacheLine)) {
-    if (by_rows) values_.strides = {1, columns_};
+        stride_(by_rows ? static_cast<Offset>(round_up(columns_, 16)) : columns_),
+        spare_(values_.data + round_up(rows_ * stride_ * element_size(dtype), kCacheLine)) {
+    if (by_rows) values_.strides = {1, stride_};
     copy_here(engine, values_, source);
   }
 
   void softmax(const View& result, bool log) const {
-    reduce_lines(ReduceOp::max, values_.data);
-    apply(ElementOp::sub, values_.data);
-    std::byte* exponentials = log ? spare_ : values_.data;
-    apply(ElementOp::exp, exponentials);
-    reduce_lines(ReduceOp::sum, exponentials);
+    if (by_rows_ && !log && values_.dtype == DType::float32) {
+      auto* const maxima = reinterpret_cast<float*>(results_.data);
+      auto* const totals = reinterpret_cast<float*>(per_line_.data);
+      std::fill_n(maxima, rows_, -HUGE_VALF);
+      std::fill_n(totals, rows_, 0.0F);
+      engine_.kernels<AttentionKernels>().softmax_step({reinterpret_cast<float*>(values_.data),
+                                                        nullptr, stride_, rows_, columns_, 1,
+                                                        maxima, totals});
+    } else {
+      reduce_lines(ReduceOp::max, values_.data);
+      apply(ElementOp::sub, values_.data);
+      std::byte* exponentials = log ? spare_ : values_.data;
+      apply(ElementOp::exp, exponentials);
+      reduce_lines(ReduceOp::sum, exponentials);
+    }
     const auto lines = static_cast<Offset>(per_line_.size());
     const MapSource sums = {per_line_.data, lines, false};
     run(log ? ElementOp::log : ElementOp::reciprocal,
@@ -72,7 +84,7 @@ class LineBlock {
 
   [[nodiscard]] double find_in_row(Offset row, double peak) const {
     const auto find = [&](const auto* values) {
-      const auto* line = values + row * columns_;
+      const auto* line = values + row * stride_;
       Offset i = 0;
       while (line[i] < peak || (std::isnan(peak) && !std::isnan(line[i]))) ++i;
       return static_cast<double>(i);
@@ -88,8 +100,8 @@ class LineBlock {
               : kernels.each_column)({op,
                                       data,
                                       data,
-                                      columns_,
-                                      columns_,
+                                      stride_,
+                                      stride_,
                                       rows_,
                                       columns_,
                                       nullptr,
@@ -100,10 +112,10 @@ class LineBlock {
 
   /// `to = op(values_, per_line_)`.
   void apply(ElementOp op, std::byte* to) const {
-    const MapSource values = {values_.data, columns_, false};
+    const MapSource values = {values_.data, stride_, false};
     const MapSource line = {per_line_.data, by_rows_ ? 1 : 0, by_rows_};
     run(op, {to,
-             columns_,
+             stride_,
              rows_,
              columns_,
              {values, op == ElementOp::exp || op == ElementOp::neg ? values : line, values}});
@@ -121,6 +133,8 @@ class LineBlock {
   View values_;
   Offset rows_;
   Offset columns_;
+  /// A line that is a row is padded to whole vectors.
+  Offset stride_;
   std::byte* spare_;
 };
 

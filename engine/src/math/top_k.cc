@@ -10,7 +10,10 @@
 
 namespace convkit::detail {
 
-Index sort_capacity(Index wanted, Index count) { return std::min(count, 2 * wanted + 8); }
+Index sort_capacity(Index wanted, Index count) {
+  // A short list takes each candidate at once, which tightens the bound soonest.
+  return std::min(count, wanted <= 16 ? wanted + 1 : 2 * wanted + 8);
+}
 
 void top_k(Engine& engine, const View& values, const View& indices, const View& x, std::size_t axis,
            bool largest) {

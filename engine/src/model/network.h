@@ -66,6 +66,8 @@ struct Node {
   std::vector<Id> captures;
   /// The algorithm that a traced convolution was given.
   Algorithm algorithm = Algorithm::automatic;
+  /// Whether its second input is a weight that `as_panels` has cut.
+  bool reads_panels = false;
 
   [[nodiscard]] const Attribute* attribute(std::string_view wanted) const;
 };

@@ -14,10 +14,6 @@ namespace {
 /// A larger arena is freed after its run; a smaller one stays, with its pages mapped.
 constexpr Index kLargestKeptArena = Index{256} << 20;
 
-/// Sentences and lines of text come in hundreds of lengths, and planning one adds half to its run.
-constexpr std::size_t kMostPlans = 512;
-constexpr Index kPlanBytes = Index{48} << 20;
-
 /// Winograd may serve a weight with several input channels and several taps.
 std::shared_ptr<WeightBudget> budget_for(const Network& network) {
   std::vector<Index> layers;
@@ -186,12 +182,13 @@ std::shared_ptr<const SegmentPlan> Planner::plan_for(Engine& engine, State& stat
     graph::Graph graph(engine);
     std::vector<Id> forwarded = lower(graph, state, segment, specs);
     graph::optimize_for_plan(graph);
-    return std::make_shared<SegmentPlan>(SegmentPlan{std::move(specs), std::move(forwarded), {graph, cache_}});
+    return std::make_shared<SegmentPlan>(
+        SegmentPlan{std::move(specs), std::move(forwarded), {graph, cache_}});
   }();
   made->bytes = made->plan.own_bytes();
   plans.push_back(made);
   state.plan_bytes += made->bytes;
-  while (plans.size() > kFewestPlans && (state.plan_bytes > kPlanBytes || plans.size() > kMostPlans)) {
+  while (are_too_many(plans.size(), state.plan_bytes)) {
     state.plan_bytes -= plans.front()->bytes;
     plans.erase(plans.begin());
   }

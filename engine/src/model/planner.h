@@ -27,6 +27,11 @@ struct InputSpec {
 /// How many plans a segment keeps, whatever they take. They share their weights and their arena.
 inline constexpr std::size_t kFewestPlans = 8;
 
+/// Sentences and lines of text come in hundreds of lengths, and planning one adds half to its run.
+constexpr bool are_too_many(std::size_t plans, Index bytes) {
+  return plans > kFewestPlans && (plans > 512 || bytes > Index{48} << 20);
+}
+
 /// A segment, planned for some inputs.
 struct SegmentPlan {
   std::vector<InputSpec> inputs;

@@ -93,7 +93,7 @@ void Run::begin_segment(Engine& engine, const Program::Step& segment) {
     segment_ = planner_->plan_for(engine, *memory_->state, segment, given);
     if (keeps)
       sizes.push_back({segment_, std::vector<Tensor>(given.size() + segment.outputs.size())});
-    if (sizes.size() > kFewestPlans) sizes.erase(sizes.begin());
+    memory_->drop_old_sizes();
   }
 
   for (std::size_t i = 0; i < given.size(); ++i) {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/dtype.h"
+
 namespace convkit::detail::model {
 
 struct RunMemories::Slot {
@@ -12,6 +14,18 @@ struct RunMemories::Slot {
   std::weak_ptr<Engine> owner = {};
   RunMemory memory = {};
 };
+
+void RunMemory::drop_old_sizes() {
+  Index bytes = 0;
+  for (std::size_t kept = 0; kept < sizes.size(); ++kept) {
+    const Size& size = sizes[sizes.size() - 1 - kept];
+    bytes += size.plan->bytes;
+    for (const Tensor& staged : size.staged)
+      bytes += staged ? staged.size() * element_size(staged.dtype()) : 0;
+    if (are_too_many(kept + 1, bytes))
+      sizes.erase(sizes.begin(), sizes.end() - static_cast<std::ptrdiff_t>(kept));
+  }
+}
 
 RunMemories::Lease::Lease(RunMemories* memories, const Context& context) {
   if (memories == nullptr) return;

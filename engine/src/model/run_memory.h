@@ -24,6 +24,9 @@ struct RunMemory {
     std::vector<Tensor> staged;
   };
 
+  /// Keeps as many as a planner does.
+  void drop_old_sizes();
+
   std::shared_ptr<Planner::State> state = nullptr;
   /// In LRU order, newest last.
   std::vector<Size> sizes = {};

@@ -25,6 +25,13 @@ inline constexpr std::string_view kAlgorithmKey = "convkit.algorithm";
 inline constexpr std::array<std::string_view, 5> kAlgorithmNames = {"auto", "direct", "winograd",
                                                                     "xnnpack", "fft"};
 
+/// The bytes of a file.
+struct Source {
+  std::string_view bytes;
+  /// If the file is mapped, this takes a part that has been copied out of the process's memory.
+  void (*release)(std::string_view part) = nullptr;
+};
+
 /// An initializer, or the tensor in an attribute, as the file has it.
 struct StoredWeight {
   /// As in `Weight`. It is absent until external data has been attached.
@@ -82,13 +89,17 @@ struct File : Network {
   /// `/` between its parts, none of which is `..`.
   [[nodiscard]] const std::string* missing_data() const;
   /// Copies the weights that lie in the external file `location` out of its contents.
-  void attach_data(Engine& engine, const std::string& location, std::string_view contents);
+  void attach_data(Engine& engine, const std::string& location, const Source& source);
 };
 
 /// Throws `bad_model` or `unsupported`. It computes nothing, so its time and memory are in step
 /// with the file's size. Unless the model is trainable, it drops the weights that no output needs.
 /// It attaches no external data.
-File read_file(Engine& engine, std::string_view bytes, const LoadOptions& options);
+File read_file(Engine& engine, const Source& source, const LoadOptions& options);
+
+/// A large model keeps the weights of its dense layers once, in the form that the kernel reads.
+/// Those layers then apply their bias and activation in a further pass.
+void cut_large_matrices(Engine& engine, File& file);
 
 /// ONNX's number for a type.
 Index type_code(DType dtype);
@@ -117,7 +128,7 @@ std::optional<DType> type_of(Index code, std::string& refusal);
 std::uint8_t unpack_type_code(Index& code);
 
 /// Reads a TensorProto that lies in `file`, and sets `name` to its name.
-StoredWeight read_weight(Engine& engine, std::string_view file, std::string_view message,
+StoredWeight read_weight(Engine& engine, const Source& source, std::string_view message,
                          std::string_view& name);
 
 /// A ValueInfoProto.

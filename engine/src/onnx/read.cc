@@ -56,26 +56,26 @@ struct Scope {
 
 class Reader {
  public:
-  Reader(Engine& engine, std::string_view bytes, const LoadOptions& options)
-      : engine_(engine), bytes_(bytes), options_(options) {}
+  Reader(Engine& engine, const Source& source, const LoadOptions& options)
+      : engine_(engine), source_(source), options_(options) {}
 
   File read() {
     enum : std::uint8_t { kGraph = 7, kOpsetImport = 8, kFunction = 25 };
     enum : std::uint8_t { kName = 1, kDomain = 10, kOverload = 13 };
-    const std::string_view graph = text_in(bytes_, kGraph);
+    const std::string_view graph = text_in(source_.bytes, kGraph);
     if (graph.empty()) fail(ErrorCode::bad_model, "the file has no graph: it is not an ONNX model");
-    each_message(bytes_, kFunction, [&](std::string_view function) {
+    each_message(source_.bytes, kFunction, [&](std::string_view function) {
       functions_[full_name(text_in(function, kDomain), text_in(function, kName),
                            text_in(function, kOverload))] = function;
     });
-    Scope scope = {.opset = opset_in(bytes_, kOpsetImport, 0)};
+    Scope scope = {.opset = opset_in(source_.bytes, kOpsetImport, 0)};
     if (scope.opset > 0 && (scope.opset < kFirstOpset || scope.opset > kLastOpset)) {
       refusals_.add(format("opset {} (it reads {} to {})", {scope.opset, kFirstOpset, kLastOpset}));
     }
     // A file whose operators are all of other domains need not import the standard one.
     const bool imports_standard = scope.opset > 0;
     if (!imports_standard) scope.opset = kLastOpset;
-    file_.bytes = std::ssize(bytes_);
+    file_.bytes = std::ssize(source_.bytes);
     file_.seed = new_name("", false);
     read_body(graph, scope, file_.graph);
     if (!imports_standard && has_standard_nodes(graph)) {
@@ -98,7 +98,7 @@ class Reader {
     }
     refusals_.fail_if_any();
     file_.is_trainable = options_.trainable;
-    file_.outline = Outline(bytes_, file_.stored_weights);
+    file_.outline = Outline(source_.bytes, file_.stored_weights);
     file_.algorithm = options_.algorithm;
     return std::move(file_);
   }
@@ -168,7 +168,7 @@ class Reader {
       std::string_view name;
       StoredWeight weight = {.refusal = "sparse initializers"};
       if (field.tag == kInitializer) {
-        weight = read_weight(engine_, bytes_, field.bytes(), name);
+        weight = read_weight(engine_, source_, field.bytes(), name);
       } else {
         name = text_in(text_in(field.bytes(), kSparseValues), kTensorName);
       }
@@ -317,7 +317,7 @@ class Reader {
       if (field.tag == kTensor) {
         std::string_view own_name;
         attribute.integers.push_back(std::ssize(file_.stored_weights));
-        file_.stored_weights.push_back(read_weight(engine_, bytes_, field.bytes(), own_name));
+        file_.stored_weights.push_back(read_weight(engine_, source_, field.bytes(), own_name));
       }
       if (field.tag == kGraph) {
         attribute.integers.push_back(std::ssize(node.bodies));
@@ -404,7 +404,7 @@ class Reader {
   }
 
   Engine& engine_;
-  std::string_view bytes_;
+  Source source_;
   const LoadOptions& options_;
   File file_;
   Refusals refusals_;
@@ -415,7 +415,7 @@ class Reader {
 
 }  // namespace
 
-File read_file(Engine& engine, std::string_view bytes, const LoadOptions& options) {
+File read_file(Engine& engine, const Source& source, const LoadOptions& options) {
   if (options.algorithm == Algorithm::winograd || options.algorithm == Algorithm::fft) {
     fail("a model's algorithm must be 'auto', 'direct' or 'xnnpack'");
   }
@@ -423,8 +423,8 @@ File read_file(Engine& engine, std::string_view bytes, const LoadOptions& option
     fail(ErrorCode::unsupported,
          "algorithm 'xnnpack' cannot serve this model: this build has no XNNPACK");
   }
-  refuse_other_formats(bytes);
-  return Reader(engine, bytes, options).read();
+  refuse_other_formats(source.bytes);
+  return Reader(engine, source, options).read();
 }
 
 }  // namespace convkit::detail::onnx

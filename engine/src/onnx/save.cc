@@ -10,6 +10,7 @@
 #include "onnx/insert_casts.h"
 #include "onnx/wire.h"
 #include "onnx/write.h"
+#include "primitives/eager.h"
 #include "primitives/prepared.h"
 
 namespace convkit::detail::onnx {
@@ -153,7 +154,9 @@ class Rewriter {
   }
 
   std::string tensor(const StoredWeight& weight, std::string_view name) {
-    return tensor_message(engine_, weight.tensor, type_of(weight), name, weight.packed_bits);
+    // A weight that has been cut into panels goes back to its own shape.
+    const Tensor whole = Eager(engine_).reshape(weight.tensor, weight.shape);
+    return tensor_message(engine_, whole, type_of(weight), name, weight.packed_bits);
   }
 
   /// A `Constant` node, in place of the `Identity` that named a copy.

@@ -62,15 +62,27 @@ Tensor unpacked(const StoredWeight& weight, std::string_view bytes) {
   return tensor;
 }
 
-void set_elements(Engine& engine, StoredWeight& weight, std::string_view bytes) {
+void set_elements(Engine& engine, StoredWeight& weight, const Source& source) {
   if (weight.packed_bits != 0) {
-    weight.tensor = unpacked(weight, bytes);
+    weight.tensor = unpacked(weight, source.bytes);
     return;
   }
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the shape gives the length.
-  weight.tensor = from_bytes(engine, bytes.data(), weight.shape, weight.stored);
-  if (is_float(weight.stored) && element_size(weight.stored) == 2) {
-    weight.tensor = copy_of(engine, view_of(weight.tensor), DType::float32);
+  weight.tensor = allocate(weight.shape, held_type(weight.stored));
+  const View& whole = view_of(weight.tensor);
+  constexpr Index kPiece = Index{1} << 20;
+  const Index size = element_size(weight.stored);
+  for (Index first = 0; first < whole.size(); first += kPiece) {
+    const Index count = std::min(kPiece, whole.size() - first);
+    const std::string_view part = source.bytes.substr(static_cast<std::size_t>(first * size),
+                                                      static_cast<std::size_t>(count * size));
+    if (weight.stored == whole.dtype && whole.dtype != DType::boolean) {
+      std::memcpy(whole.at(first), part.data(), part.size());
+    } else {
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the shape gives the length.
+      const Tensor stored = from_bytes(engine, part.data(), {count}, weight.stored);
+      copy(engine, View::dense(whole.at(first), whole.dtype, {count}), view_of(stored));
+    }
+    if (source.release != nullptr) source.release(part);
   }
 }
 
@@ -169,8 +181,9 @@ Index type_code(DType dtype) {
   return std::ranges::find(kTypeNames, std::string_view(to_string(dtype))) - kTypeNames.begin();
 }
 
-StoredWeight read_weight(Engine& engine, std::string_view file, std::string_view message,
+StoredWeight read_weight(Engine& engine, const Source& source, std::string_view message,
                          std::string_view& name) {
+  const std::string_view file = source.bytes;
   StoredWeight weight;
   weight.begin = static_cast<std::size_t>(message.data() - file.data());
   weight.end = weight.begin + message.size();
@@ -234,7 +247,7 @@ StoredWeight read_weight(Engine& engine, std::string_view file, std::string_view
     return damaged("tensor '{}' is {} {}, which contradicts its {} bytes of data",
                    {printable(name), weight.stored, weight.shape, length});
   }
-  if (!external) set_elements(engine, weight, raw);
+  if (!external) set_elements(engine, weight, {raw, listed.empty() ? source.release : nullptr});
   return weight;
 }
 
@@ -245,7 +258,8 @@ const std::string* File::missing_data() const {
   return nullptr;
 }
 
-void File::attach_data(Engine& engine, const std::string& location, std::string_view contents) {
+void File::attach_data(Engine& engine, const std::string& location, const Source& source) {
+  const std::string_view contents = source.bytes;
   const Index size = std::ssize(contents);
   refuse_placeholder_files(location, contents);
   // Tensors may share bytes, but not so often that a small file fills the memory.
@@ -262,7 +276,8 @@ void File::attach_data(Engine& engine, const std::string& location, std::string_
     }
     set_elements(
         engine, weight,
-        contents.substr(static_cast<std::size_t>(weight.offset), static_cast<std::size_t>(length)));
+        {contents.substr(static_cast<std::size_t>(weight.offset), static_cast<std::size_t>(length)),
+         source.release});
   }
   bytes += size;
 }

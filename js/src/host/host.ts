@@ -38,6 +38,8 @@ export interface Host {
   locate(source: string | URL): URL;
   /** Reads a `file:` URL; undefined for any other, and where there is no file system. */
   readFile(url: URL): Promise<Uint8Array<ArrayBuffer>> | undefined;
+  /** The path of a file that the addon should map, since it is too large to hold twice. */
+  pathIfLarge?(source: string | URL): Promise<string | undefined>;
   /** Where a `file:` URL's symbolic links lead; any other URL as it is. */
   followLinks(url: URL): Promise<URL>;
   /** Starts a worker for one of the engine's threads. May throw. */

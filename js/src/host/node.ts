@@ -1,9 +1,9 @@
 // Node, and its worker threads. URLs are relative to the built module, in dist/node, and are
 // written in the exact forms by which webpack finds files.
-import { readFile, realpath } from 'node:fs/promises';
+import { readFile, realpath, stat } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
-import { pathToFileURL } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { parentPort, Worker } from 'node:worker_threads';
 import { messageOf } from '../runtime/messages.js';
 import { loadAddon } from './addon.js';
@@ -37,6 +37,15 @@ export const host: Host = {
       ? pathToFileURL(source)
       : new URL(source),
   readFile: (url) => (url.protocol === 'file:' ? readFile(url) : undefined),
+  async pathIfLarge(source) {
+    try {
+      const path = fileURLToPath(host.locate(source));
+      // Only Node's own functions can read what lies in an Electron archive.
+      return (await stat(path)).size > 64e6 && !/\.asar[\\/]/.test(path) ? path : undefined;
+    } catch {
+      return undefined; // Reading it words the error.
+    }
+  },
   followLinks: async (url) => (url.protocol === 'file:' ? pathToFileURL(await realpath(url)) : url),
   // A worker would otherwise inherit flags such as --input-type, which stop it.
   spawnThread: (listener) =>

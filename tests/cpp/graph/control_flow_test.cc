@@ -211,7 +211,7 @@ TEST(ControlFlow, ADetectorsBackboneIsFusedAndPlannedOnce) {
                            "found = NonZero flat; best = Gather flat found; y = Neg best")
                           .load();
   std::shared_ptr<const detail::model::SegmentPlan> backbone;
-  for (std::size_t count = 0; count < 2 * detail::model::kMostPlans; ++count) {
+  for (std::size_t count = 0; count < 2 * detail::model::kFewestPlans; ++count) {
     Values frame(count, 2);
     frame.resize(32);
     const Profile profile = model.profile({{"x", tensor(frame, {1, 1, 32}, DType::float32)}});

@@ -118,6 +118,19 @@ TEST(Passes, ConvolveDenseLayers) {
         });
 }
 
+TEST(Passes, RepeatForMultiplier) {
+  for (const char* nodes : {"y = Conv x W[12,1,3,3] W[12] group=6 pads=[1,1,1,1]",
+                            "c = Conv x W[18,1,3,2] group=6 strides=[2,1]; y = Mul c W[18,1,1]"}) {
+    EXPECT_GT(compare(Onnx("x[2,6,9,7] -> y", nodes).load(), graph::kRules).layers, 1U) << nodes;
+  }
+}
+
+TEST(Passes, FoldPaddingThroughATranspose) {
+  check(graph::fold_padding, {{"l = Transpose c perm=[0,2,3,1]; p = Pad l [0,0,1,0,0,2,1,0];"
+                               "f = Transpose p perm=[0,3,1,2]; y = Conv f W[8,8,3,3]",
+                               2, 2}});
+}
+
 TEST(Passes, FoldPadding) {
   check(
       graph::fold_padding,

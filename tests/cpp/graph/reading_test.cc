@@ -99,14 +99,14 @@ TEST(Reading, AttachesExternalData) {
 
 TEST(Reading, ListsAllThatIsMissingAtOnce) {
   const Onnx file("x[1,1,4,4] q:14[1] -> y",
-                  "a = TfIdfVectorizer q; b = Det a; c = com.microsoft.Attention b x;"
+                  "a = TfIdfVectorizer q; b = Det a; c = com.microsoft.GroupQueryAttention b x;"
                   "d = Relu c slope=2.;"
                   "e = Pad d [0] mode=mirror; f = LayerNormalization e x stash_type=11;"
                   "g = Cast f to=8; y = MaxPool g kernel_shape=[1,1,1,1]");
-  EXPECT_TRUE(refused(
-      file, kUnsupported,
-      {"TfIdfVectorizer", "Det", "com.microsoft.Attention", "slope of Relu", "mode = mirror",
-       "stash_type = 11", "string", "complex64", "MaxPool over more than 3 axes"}));
+  EXPECT_TRUE(refused(file, kUnsupported,
+                      {"TfIdfVectorizer", "Det", "com.microsoft.GroupQueryAttention",
+                       "slope of Relu", "mode = mirror", "stash_type = 11", "string", "complex64",
+                       "MaxPool over more than 3 axes"}));
   EXPECT_TRUE(refused(Onnx("x -> y", "y = Relu x", 6), kUnsupported, {"opset 6"}));
   EXPECT_TRUE(refused(Onnx("x -> y", "y = Relu x", 99), kUnsupported, {"opset 99"}));
   EXPECT_TRUE(refused(Onnx("x[n] -> y", "t = Cast 1 to=9; y = Dropout x 0.5 t"), kUnsupported,

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "conv/convolution.h"
+#include "conv/panels.h"
 #include "conv/weight_budget.h"
 #include "convkit/autodiff.h"
 #include "core/engine.h"
@@ -80,6 +81,25 @@ TEST(Out, ARepeatedRunAllocatesNothingAndTakesNoLock) {
       for (const auto& [name, each] : expected[i]) EXPECT_TRUE(same_bits(out[i][name], each));
     }
   }
+}
+
+TEST(Out, ManySizesInTurnAllocateNothingAndTheirPlansAreBounded) {
+  Context context({.threads = 1});
+  const Model model =
+      Onnx("x[1,4,n] -> y", "c = Conv x W[4,4,3] pads=[1,1]; y = Tanh c").load(context);
+  std::vector<std::pair<NamedTensors, NamedTensors>> calls;
+  for (std::int64_t length = 1; length <= 100; ++length) {
+    calls.push_back({random_inputs(model, length), {{"y", zeros({1, 4, length})}}});
+  }
+  for (const auto& [inputs, out] : calls) model.run_into(inputs, out);
+  const std::int64_t made = allocations().made;
+  for (const auto& [inputs, out] : calls) model.run_into(inputs, out);
+  EXPECT_EQ(allocations().made, made);
+
+  for (std::int64_t length = 101; length <= 700; ++length) model.run(random_inputs(model, length));
+  const std::int64_t live = allocations().live;
+  for (std::int64_t length = 701; length <= 800; ++length) model.run(random_inputs(model, length));
+  EXPECT_EQ(allocations().live, live);
 }
 
 TEST(Out, MayBeAnInputOrLeaveOutputsOut) {
@@ -198,6 +218,18 @@ TEST(Out, SurvivesEachFailedAllocation) {
 }
 
 Onnx wide_layer() { return {"x[1,32,h,w] -> y", "y = Conv x W[32,32,3,3] pads=[1,1,1,1]"}; }
+
+TEST(Weights, DenormalsArePackedAsZeros) {
+  Context context({.threads = 1});
+  const Tensor weight = tensor({1e-40, -1e-45, 2e-38, 0.5}, {4});
+  detail::Buffer memory;
+  const detail::View flushed =
+      detail::without_denormals(*detail::Access::engine(context), detail::view_of(weight), memory);
+  const auto* const bits = reinterpret_cast<const std::uint32_t*>(flushed.data);
+  const auto* const own = reinterpret_cast<const std::uint32_t*>(detail::view_of(weight).data);
+  EXPECT_EQ(std::vector(bits, bits + 4), std::vector({0U, 0U, own[2], own[3]}));
+  EXPECT_NE(own[0], 0U);
+}
 
 TEST(Weights, SharesStayWithinTheBudget) {
   constexpr Index kMegabyte = 1 << 20;

@@ -92,6 +92,36 @@ TEST(Map, IsAccurateOverEachFunctionsWholeRange) {
   }
 }
 
+TEST(Map, PowersAndRemaindersOfFloatsAreAccurate) {
+  const Values given = hard_arguments(DType::float32);
+  Random random(2);
+  Values others = given;
+  for (double& other : others) {
+    other = random.one_in(4) ? 0.5 * static_cast<double>(random.between(-9, 9))
+                             : 10 * random.real() - 5;
+  }
+  const Tensor a = line(given, DType::float32);
+  const Tensor b = line(others, DType::float32);
+  const Tensor y = a.clone();
+  others = values(b);
+  for (const Op op : {Op::pow, Op::fmod}) {
+    Values exact = given;
+    for (std::size_t i = 0; i < exact.size(); ++i) {
+      exact[i] = op == Op::pow ? std::pow(given[i], others[i]) : std::fmod(given[i], others[i]);
+    }
+    exact = values(line(exact, DType::float32));
+    on_each_engine([&](Engine& engine) {
+      map(engine, view_of(y), op, view_of(a), view_of(b));
+      const Values got = values(y);
+      for (std::size_t i = 0; i < got.size(); ++i) {
+        if (std::isnan(exact[i]) ? std::isnan(got[i]) : got[i] == exact[i]) continue;
+        const double limit = (op == Op::pow ? 4 * 0x1p-23 * std::abs(exact[i]) : 0) + 0x1p-126;
+        ASSERT_NEAR(got[i], exact[i], limit) << given[i] << " and " << others[i];
+      }
+    });
+  }
+}
+
 TEST(Map, ReducesTheAngleNearestToAMultipleOfHalfPi) {
   const Tensor x = line({0x1.6ac5b262ca1ffp849}, DType::float64);
   const Tensor y = x.clone();

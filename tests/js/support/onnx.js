@@ -14,6 +14,7 @@ const ARRAYS = {
   float32: Float32Array,
   float64: Float64Array,
   int32: Int32Array,
+  uint8: Uint8Array,
 };
 
 function varint(number) {

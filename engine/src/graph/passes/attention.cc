@@ -51,7 +51,8 @@ bool reads_weight(const Graph& g, const Node& product) {
 
 Value fuse_attention(Graph& g, const Node& node) {
   const Value& y = node.outputs[0];
-  if (node.primitive->as<MatMul>() == nullptr || y.dtype() != DType::float32 || y.size() == 0) return {};
+  if (node.primitive->as<MatMul>() == nullptr || y.dtype() != DType::float32 || y.size() == 0)
+    return {};
   Value x = node.inputs[0];
   const Shape shape = x.shape();
   AttentionRule rule;
@@ -61,7 +62,8 @@ Value fuse_attention(Graph& g, const Node& node) {
   if (const auto guard = step_of(g, x); guard && guard->op == Op::where && !guard->swapped) {
     const auto test = step_of(g, guard->x);
     x = guard->c.tensor();
-    if (!test || test->op != Op::is_nan || !is_same(test->x, x) || !is_number(g, guard->b, 0)) return {};
+    if (!test || test->op != Op::is_nan || !is_same(test->x, x) || !is_number(g, guard->b, 0))
+      return {};
     rule.zeroes_masked_rows = true;
     readers = 2;
   }
@@ -77,7 +79,8 @@ Value fuse_attention(Graph& g, const Node& node) {
     if (!term || g.is_constant(term) || term.shape() != shape || g.uses(term) != 1) return nullptr;
     scale = 1;
     const Value scores = unscaled(g, term, scale);
-    return g.made_by<MatMul>(scores) != nullptr && g.uses(scores) == 1 ? g.producer(scores) : nullptr;
+    return g.made_by<MatMul>(scores) != nullptr && g.uses(scores) == 1 ? g.producer(scores)
+                                                                       : nullptr;
   };
   // Up to two masks are added, such as a bias for the positions and one for the padding.
   std::vector<Value> masks;
@@ -85,7 +88,8 @@ Value fuse_attention(Graph& g, const Node& node) {
   const Node* product = product_behind(x);
   while (product == nullptr) {
     const std::optional<SingleStep> step = single_step(g.producer(x));
-    if (!step || step->op != Op::add || !step->b.tensor() || g.uses(x) != 1 || masks.size() == 2) return {};
+    if (!step || step->op != Op::add || !step->b.tensor() || g.uses(x) != 1 || masks.size() == 2)
+      return {};
     const bool is_second = product_behind(step->b.tensor()) != nullptr;
     masks.push_back(is_second ? step->x : step->b.tensor());
     x = is_second ? step->b.tensor() : step->x;
@@ -101,8 +105,9 @@ Value fuse_attention(Graph& g, const Node& node) {
   const Value mask = masks.size() == 2 ? g.map(Op::add, masks[0], masks[1])
                      : masks.empty()   ? Value()
                                        : masks[0];
-  return name_after(g, g.apply(Attention(rule, shape, y.shape()), {queries, keys, node.inputs[1], mask}),
-                    *product, {&weights, &node});
+  return name_after(
+      g, g.apply(Attention(rule, shape, y.shape()), {queries, keys, node.inputs[1], mask}),
+      *product, {&weights, &node});
 }
 
 }  // namespace convkit::detail::graph

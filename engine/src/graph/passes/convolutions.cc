@@ -23,6 +23,20 @@ bool is_moderate(Graph& g, const Operand& operand, bool divides) {
       numbers, [&](double number) { return std::abs(divides ? 1 / number : number) < 0x1p60; });
 }
 
+/// `x` as a padding, if it is the transpose of one, as in Keras's exports.
+Value pad_after_transpose(Graph& g, const Value& x) {
+  const auto* transpose = g.made_by<Permute>(x);
+  const Node* padding = transpose != nullptr ? g.producer(g.producer(x)->inputs[0]) : nullptr;
+  if (padding == nullptr || padding->primitive->as<Pad>() == nullptr) return x;
+  Pad pad = *padding->primitive->as<Pad>();
+  const Dims order = transpose->order();
+  pad.before = permuted(pad.before, order);
+  pad.after = permuted(pad.after, order);
+  std::vector<Value> inputs = padding->inputs;
+  inputs[0] = g.permute(inputs[0], order);
+  return g.apply(pad, inputs);
+}
+
 }  // namespace
 
 bool is_per_channel(const Graph& g, const Geometry& geometry, const Operand& operand) {
@@ -85,8 +99,35 @@ Value fold_padding(Graph& g, const Node& node) {
   if (old == nullptr || old->adjoint_of) return {};
   Conv conv = *old;
   std::vector<Value> inputs = node.inputs;
-  inputs[0] = without_padding(g, inputs[0], 0, conv.geometry, conv.spec);
-  return is_same(inputs[0], node.inputs[0]) ? Value() : g.apply(conv, inputs);
+  const Value padded = pad_after_transpose(g, inputs[0]);
+  inputs[0] = without_padding(g, padded, 0, conv.geometry, conv.spec);
+  return is_same(inputs[0], padded) ? Value() : g.apply(conv, inputs);
+}
+
+Value repeat_for_multiplier(Graph& g, const Node& node) {
+  const auto* old = node.primitive->as<Conv>();
+  if (old == nullptr || old->adjoint_of || old->spec.kind != ConvSpec::Kind::ordinary ||
+      !old->geometry.images.channels_first() ||
+      old->geometry.window.out_pixels() < old->geometry.window.in_pixels() / 4) {
+    return {};
+  }
+  std::vector<Value> inputs = node.inputs;
+  Shape shape = inputs[0].shape();
+  const Index outputs = node.outputs[0].shape()[1];
+  const Index groups = old->spec.groups;
+  if (groups < 4 || shape.size() != old->geometry.images.size().size() + 2 || shape[1] != groups ||
+      outputs == groups || outputs > 4 * groups)
+    return {};
+  const Dims to_last = joined(joined({0}, part(identity_axes(shape.size()), 2)), {1});
+  shape = permuted(shape, to_last);
+  const Value each = g.reshape(g.permute(inputs[0], to_last), joined(shape, {1}));
+  shape[shape.size() - 1] = outputs;
+  const Dims to_first =
+      joined({0, std::ssize(shape) - 1}, part(identity_axes(shape.size() - 1), 1));
+  inputs[0] = g.permute(g.reshape(g.broadcast(each, {outputs / groups}), shape), to_first);
+  Conv conv = *old;
+  conv.spec.groups = outputs;
+  return g.apply(conv, inputs);
 }
 
 Value fold_affine(Graph& g, const Node& node) {

@@ -31,6 +31,8 @@ Value convolve_dense_layers(Graph& g, const Node& node);
 /// Turns zeros around a convolution's input into its own padding. A pool ignores its padding, so
 /// zeros before one stay.
 Value fold_padding(Graph& g, const Node& node);
+/// Repeats each channel of the input of a depthwise layer that has several outputs for it.
+Value repeat_for_multiplier(Graph& g, const Node& node);
 /// Folds batch norm, and other constant factors and terms for each channel, into a convolution.
 Value fold_affine(Graph& g, const Node& node);
 /// Lets a convolution or a normalisation apply ReLU or Clip itself.
@@ -39,10 +41,10 @@ Value fuse_clamps(Graph& g, const Node& node);
 Value fuse_post_ops(Graph& g, const Node& node);
 
 /// All the rules in their order. All but the last keep a graph differentiable.
-inline constexpr std::array<Rule, 11> kRules = {
-    compute_in_integers, fuse_tables,      expand_weights,        round_in_floats,
-    sink_transposes,     join_activations, convolve_dense_layers, fold_padding,
-    fold_affine,         fuse_clamps,      fuse_post_ops};
+inline constexpr std::array<Rule, 12> kRules = {
+    compute_in_integers,   fuse_tables,      expand_weights,        round_in_floats,
+    sink_transposes,       join_activations, convolve_dense_layers, fold_padding,
+    repeat_for_multiplier, fold_affine,      fuse_clamps,           fuse_post_ops};
 
 /// Joins light convolutions into chains that run band by band. It is for a graph that becomes a
 /// plan, after all other rules.

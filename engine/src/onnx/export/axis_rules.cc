@@ -5,6 +5,7 @@
 #include "primitives/copy.h"
 #include "primitives/gather.h"
 #include "primitives/matmul.h"
+#include "primitives/panel_product.h"
 #include "primitives/reduce.h"
 #include "primitives/softmax.h"
 #include "primitives/views.h"
@@ -109,6 +110,10 @@ Value matmul(const MatMul& /*primitive*/, Export& e) {
   return e.w.node("MatMul", e.inputs, e.type());
 }
 
+Value panel_product(const PanelProduct& /*primitive*/, Export& e) {
+  return e.w.node("MatMul", {e[0], joined_panels(e.w, e[1])}, e.type());
+}
+
 Value cumulative_sum(const CumSum& primitive, Export& e) {
   const Stored stored(e.w, e.w.cast(e[0], e.type().dtype));
   const Index axis = stored.axis(primitive.axis);
@@ -151,12 +156,19 @@ Value top_k(const TopK& primitive, Export& e) {
 }
 
 constexpr ExportRule kAxisRules[] = {
-    export_rule<Reshape, reshape>(),       export_rule<Broadcast, broadcast>(),
-    export_rule<Slice, slice>(),           export_rule<Concat, concat>(),
-    export_rule<Softmax, softmax>(),       export_rule<Reduce, reduce>(),
-    export_rule<ArgMax, arg_max>(),        export_rule<MatMul, matmul>(),
-    export_rule<CumSum, cumulative_sum>(), export_rule<Gather, gather>(),
-    export_rule<Scatter, scatter>(),       export_rule<TopK, top_k>(),
+    export_rule<Reshape, reshape>(),
+    export_rule<Broadcast, broadcast>(),
+    export_rule<Slice, slice>(),
+    export_rule<Concat, concat>(),
+    export_rule<Softmax, softmax>(),
+    export_rule<Reduce, reduce>(),
+    export_rule<ArgMax, arg_max>(),
+    export_rule<MatMul, matmul>(),
+    export_rule<CumSum, cumulative_sum>(),
+    export_rule<Gather, gather>(),
+    export_rule<Scatter, scatter>(),
+    export_rule<TopK, top_k>(),
+    export_rule<PanelProduct, panel_product>(),
 };
 
 }  // namespace

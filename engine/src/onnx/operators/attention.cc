@@ -68,15 +68,18 @@ std::array<Value, 5> attention_steps(Call& call, const Value& queries, Value key
     if (shape[1] == heads || shape[1] == 1) continue;
     if (shape[1] == 0 || heads % shape[1] != 0) fail("{} heads cannot share {}", {heads, shape[1]});
     const Value each = b.reshape(*shared, {shape[0], shape[1], 1, shape[2], shape[3]});
-    *shared = b.reshape(b.broadcast(each, {heads / shape[1], 1, 1}), {shape[0], heads, shape[2], shape[3]});
+    *shared = b.reshape(b.broadcast(each, {heads / shape[1], 1, 1}),
+                        {shape[0], heads, shape[2], shape[3]});
   }
   double scale = call.real("scale", 0);
   if (scale == 0) scale = 1 / std::sqrt(static_cast<double>(queries.shape()[3]));
   const Value scores = b.map(Op::mul, b.matmul(queries, b.permute(keys, {0, 1, 3, 2})), scale);
   const double cap = call.real("softcap", 0);
-  const Value capped = cap > 0 ? b.map(Op::mul, b.map(Op::tanh, b.map(Op::div, scores, cap)), cap) : scores;
+  const Value capped =
+      cap > 0 ? b.map(Op::mul, b.map(Op::tanh, b.map(Op::div, scores, cap)), cap) : scores;
   const Value masked = mask ? b.map(Op::add, capped, mask) : capped;
-  if (masked.shape() != scores.shape()) fail("the mask {} does not suit the scores {}", {mask.shape(), scores.shape()});
+  if (masked.shape() != scores.shape())
+    fail("the mask {} does not suit the scores {}", {mask.shape(), scores.shape()});
   const Value weights = b.apply(Softmax(-1, false), {masked});
   return {scores, capped, masked, weights, b.matmul(weights, values)};
 }
@@ -98,7 +101,8 @@ Value standard_attention(Call& call) {
     const bool is_bool = given.dtype() == DType::boolean;
     if (rank > 0 && given.shape().back() < keys) {
       const Dims after = joined(repeated(rank - 1, 0), {keys - given.shape().back()});
-      given = b.apply(Pad(repeated(rank, 0), after, PadMode::constant, is_bool ? 0 : -HUGE_VAL), {given});
+      given = b.apply(Pad(repeated(rank, 0), after, PadMode::constant, is_bool ? 0 : -HUGE_VAL),
+                      {given});
     }
     is_bool ? mask.show(given) : mask.add(b.cast(given, call.dtype()));
   }
@@ -133,7 +137,8 @@ Value encoder_attention(Call& call, const std::array<Value, 3>& parts, const Val
     fail(ErrorCode::unsupported, "a mask of {} is not supported", {shape});
   }
   if (call.integer("unidirectional") != 0) mask.make_causal(queries.shape()[2], length, 0);
-  return joined_heads(b, attention_steps(call, queries, keys, by_heads(b, parts[2], heads), mask.sum)[4]);
+  return joined_heads(
+      b, attention_steps(call, queries, keys, by_heads(b, parts[2], heads), mask.sum)[4]);
 }
 
 void refuse_cache(const Call& call, std::size_t place) {
@@ -152,7 +157,8 @@ Value projected_attention(Call& call) {
   std::array<Value, 3> parts;
   Index start = 0;
   for (std::size_t i = 0; i < 3; start += sizes[i++]) {
-    if (sizes[i] < 0 || sizes[i] > all.shape()[2] - start) fail("qkv_hidden_sizes exceed the weight");
+    if (sizes[i] < 0 || sizes[i] > all.shape()[2] - start)
+      fail("qkv_hidden_sizes exceed the weight");
     parts[i] = b.slice(all, 2, start, sizes[i]);
   }
   return encoder_attention(call, parts, call[3], call[5]);
@@ -180,7 +186,8 @@ Value rotary_embedding(Call& call) {
   const Index size = x.shape()[3];
   Index turned = call.integer("rotary_embedding_dim");
   if (turned == 0) turned = size;
-  if (turned < 0 || turned > size || turned % 2 != 0) fail("cannot turn {} of {} features in pairs", {turned, size});
+  if (turned < 0 || turned > size || turned % 2 != 0)
+    fail("cannot turn {} of {} features in pairs", {turned, size});
   const auto angles = [&](std::size_t place) {
     const Value table = call[3] ? b.apply(Gather(0), {call[place], call[3]}) : call[place];
     return b.reshape(table, {-1, 1, x.shape()[2], turned / 2});
@@ -190,8 +197,9 @@ Value rotary_embedding(Call& call) {
   const bool alternates = call.integer("interleaved") != 0;
   const Value first = b.slice(x, 3, 0, turned / 2, alternates ? 2 : 1);
   const Value second = b.slice(x, 3, alternates ? 1 : turned / 2, turned / 2, alternates ? 2 : 1);
-  const Values pair = {b.map(Op::sub, b.map(Op::mul, first, cosines), b.map(Op::mul, second, sines)),
-                       b.map(Op::add, b.map(Op::mul, first, sines), b.map(Op::mul, second, cosines))};
+  const Values pair = {
+      b.map(Op::sub, b.map(Op::mul, first, cosines), b.map(Op::mul, second, sines)),
+      b.map(Op::add, b.map(Op::mul, first, sines), b.map(Op::mul, second, cosines))};
   Value y = b.reshape(b.stack(pair, alternates ? 4 : 3), joined(part(x.shape(), 0, 3), {turned}));
   if (turned < size) y = b.concat({y, b.slice(x, 3, turned, size - turned)}, 3);
   return call.rank() == 3 ? joined_heads(b, y) : y;
@@ -209,11 +217,13 @@ Value embed_layer_norm(Call& call) {
   Value sum = b.map(Op::add, rows(kWords, call[0]), rows(kPlaces, positions));
   if (call[kSegments] && call[kKinds]) sum = b.map(Op::add, sum, rows(kKinds, call[kSegments]));
   if (call.wants(1)) {
-    const Value lengths = call[kMask] ? b.reduce(Reduction::sum, call[kMask], 2) : b.filled(0, DType::int32, {call.shape()[0]});
+    const Value lengths = call[kMask] ? b.reduce(Reduction::sum, call[kMask], 2)
+                                      : b.filled(0, DType::int32, {call.shape()[0]});
     call.give(1, b.reshape(lengths, {call.shape()[0]}));
   }
   if (call.wants(2)) call.give(2, sum);
-  return b.apply(Normalize::layer({2}, call.real("epsilon", 1e-12)), {sum, call[kScale], call[kShift]});
+  return b.apply(Normalize::layer({2}, call.real("epsilon", 1e-12)),
+                 {sum, call[kScale], call[kShift]});
 }
 
 constexpr InputRule kQueries = in::floating("Q");
@@ -236,13 +246,15 @@ constexpr OperatorDefinition kAttentionOperators[] = {
      4},
     {"RotaryEmbedding",
      rotary_embedding,
-     {in::floating("X"), in::setting(in::floating("cos_cache")), in::setting(in::floating("sin_cache")), in::optional(in::any("position_ids"))},
+     {in::floating("X"), in::setting(in::floating("cos_cache")),
+      in::setting(in::floating("sin_cache")), in::optional(in::any("position_ids"))},
      {attr::flag("interleaved"), kHeads, attr::integer("rotary_embedding_dim")}},
     {"com.microsoft.Attention",
      projected_attention,
      {in::floating("input"), in::floating("weights"), kSomeFloats, kSomeMask, kCache, kSomeFloats},
-     {attr::required(kHeads), kScoreScale, kHiddenScore, kOneWay, attr::integers("qkv_hidden_sizes"),
-      attr::only("do_rotary", 0), attr::only("past_present_share_buffer", 0)}},
+     {attr::required(kHeads), kScoreScale, kHiddenScore, kOneWay,
+      attr::integers("qkv_hidden_sizes"), attr::only("do_rotary", 0),
+      attr::only("past_present_share_buffer", 0)}},
     {"com.microsoft.MultiHeadAttention",
      multi_head_attention,
      {kQueries, kSomeFloats, kSomeFloats, kSomeFloats, kSomeMask, kSomeFloats, kCache, kCache},

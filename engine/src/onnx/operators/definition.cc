@@ -114,7 +114,8 @@ const OperatorDefinition* find_operator(std::string_view name) {
        {window_operators, arithmetic_operators, shape_operators, spatial_operators,
         normalization_operators, matrix_operators, axis_operators, indexing_operators,
         quantized_operators, recurrent_operators, detection_operators, signal_operators,
-        control_flow_operators, sequence_operators, random_operators, microsoft_operators, attention_operators}) {
+        control_flow_operators, sequence_operators, random_operators, microsoft_operators,
+        attention_operators}) {
     for (const OperatorDefinition& definition : table()) {
       if (name == definition.name) return &definition;
     }

@@ -3,13 +3,22 @@
 
 #include "onnx/operators/definition.h"
 #include "primitives/einsum.h"
+#include "primitives/panel_product.h"
 
 namespace convkit::detail::onnx {
 namespace {
 
 using Op = ElementOp;
 
-Value matmul(Call& call) { return call.b.matmul(call[0], call[1]); }
+Value panel_product(Call& call, const Value& x, bool is_transposed) {
+  Builder& b = call.b;
+  return b.apply(PanelProduct(), {x, is_transposed ? b.permute(call[1], {2, 0, 1}) : call[1]});
+}
+
+Value matmul(Call& call) {
+  return call.node.reads_panels ? panel_product(call, call[0], false)
+                                : call.b.matmul(call[0], call[1]);
+}
 
 Value gemm(Call& call) {
   Builder& b = call.b;
@@ -24,7 +33,9 @@ Value gemm(Call& call) {
     return b.cast(b.map(Op::mul, b.cast(x, DType::float64), factor), x.dtype());
   };
   const Value left = matrix(0, "transA");
-  Value y = scaled(b.matmul(left, matrix(1, "transB")), "alpha");
+  Value y = scaled(call.node.reads_panels ? panel_product(call, left, call.integer("transB") != 0)
+                                          : b.matmul(left, matrix(1, "transB")),
+                   "alpha");
   if (!call[2] || call.real("beta", 1) == 0) return y;
   Value sum = b.map(Op::add, y, scaled(call[2], "beta"));
   if (sum.shape() != y.shape()) fail("cannot add {} to {}", {call.shape(2), y.shape()});

@@ -232,7 +232,8 @@ Value gather_block_quantized(Call& call) {
   weight.block = call.integer("block_size", 128);
   weight.axis = 1;
   const Value scales = rows(2);
-  Value zero_points = call[3] ? rows(3) : b.filled(is_bytes ? 1 << (bits - 1) : 0, call.dtype(), {});
+  Value zero_points =
+      call[3] ? rows(3) : b.filled(is_bytes ? 1 << (bits - 1) : 0, call.dtype(), {});
   if (call[3] && bits < 8) zero_points = unpacked(b, zero_points, count, scales.shape()[1], bits);
   return b.reshape(dequantize(b, weight.spread(b, {rows(0), scales, zero_points})), result);
 }

@@ -140,6 +140,18 @@ Value tile(Call& call) {
   const Dims repeats = call.listed_shape(1);
   expect_count("repeats", repeats.size(), call.rank());
   Value y = call[0];
+  if (2 * repeats.size() <= Dims::kCapacity) {
+    Shape apart;
+    Shape repeated;
+    Shape shape = y.shape();
+    for (std::size_t axis = 0; axis < repeats.size(); ++axis) {
+      apart = joined(apart, repeats[axis] == 1 ? Shape{shape[axis]} : Shape{1, shape[axis]});
+      repeated = joined(
+          repeated, repeats[axis] == 1 ? Shape{shape[axis]} : Shape{repeats[axis], shape[axis]});
+      shape[axis] = checked_mul(shape[axis], repeats[axis]);
+    }
+    return b.reshape(b.broadcast(b.reshape(y, apart), repeated), shape);
+  }
   for (std::size_t axis = 0; axis < repeats.size(); ++axis) {
     if (repeats[axis] == 1) continue;
     Shape shape = y.shape();

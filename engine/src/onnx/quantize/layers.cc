@@ -15,7 +15,7 @@ using Op = ElementOp;
 
 /// The values that follow from a model's weights alone. One that is quantised is an empty tensor.
 std::map<std::string, Tensor> constants_of(const EditableModel& model) {
-  File file = read_file(model.engine, model.with_nodes(model.nodes), {});
+  File file = read_file(model.engine, {model.with_nodes(model.nodes)}, {});
   file.finish(model.engine);
   Constants constants(file);
   Eager b(model.engine);
