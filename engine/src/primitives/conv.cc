@@ -101,8 +101,12 @@ std::shared_ptr<const Primitive> Conv::prepare(PreparedCache& cache, Inputs inpu
   const Inputs constants = inputs.first(std::min<std::size_t>(inputs.size(), kPostOps)).subspan(1);
   if (!are_constants(constants)) return nullptr;
   Conv prepared = *this;
+  // The passes may read one node's weight in another way at each size.
+  const auto number = [](auto setting) { return static_cast<double>(static_cast<Index>(setting)); };
   prepared.packed = std::static_pointer_cast<const PackedFilter>(cache.find(
-      *this, constants, {clamp.low, clamp.high, adjoint_of ? 1.0 : 0.0},
+      *this, constants,
+      {clamp.low, clamp.high, adjoint_of ? 1.0 : 0.0, number(spec.groups), number(spec.kind),
+       number(spec.layout), number(spec.weight_layout), number(spec.algorithm)},
       [&] { return std::make_unique<PackedFilter>(*this, ViewsOf(inputs), cache.budget); }));
   if (spec.algorithm == Algorithm::automatic) {
     prepared.method =

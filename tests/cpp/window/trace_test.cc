@@ -65,6 +65,18 @@ TEST(Trace, FollowsEveryWindowOperatorAtOtherSizes) {
   }
 }
 
+TEST(Trace, PacksAWeightAgainWhereAnotherSizeReadsItDifferently) {
+  Random random(4);
+  const Tensor weight = random_tensor(random, {24, 1, 1, 1});
+  const auto function = [&](const NamedTensors& inputs) {
+    const ConvOptions options = {.layout = Layout::channels_first, .stride = 3, .groups = 8};
+    return NamedTensors{{"y", conv(inputs.at("x"), weight, options)}};
+  };
+  const Model model = trace(function, {{"x", zeros({1, 8, 3, 4})}}, {{}, {{"x", {1, 8, 3, "n"}}}});
+  for (const std::int64_t size : {1, 9, 2})
+    EXPECT_TRUE(follows(model, function, {{"x", random_tensor(random, {1, 8, 3, size})}}));
+}
+
 TEST(Trace, KeepsALayersAlgorithm) {
   Random random(3);
   const Tensor weight = random_tensor(random, {3, 3, 32, 32});
