@@ -1,5 +1,5 @@
 // The panel that trains the digit network, and has it read a drawing.
-import { $, coalesced, element, percent, reporting, say } from './dom.js';
+import { $, coalesced, element, offer, percent, reporting, reveal, say } from './dom.js';
 import { setUpPad } from './pad.js';
 
 let training = false;
@@ -42,12 +42,6 @@ function showReading({ image, chances }) {
   });
 }
 
-function download(bytes, name) {
-  const href = URL.createObjectURL(new Blob([bytes]));
-  element('a', { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
 export function setUpDigits(engine) {
   const [status, button] = [$('#digits-status'), $('#train')];
   $('#chances').append(...Array.from({ length: 10 }, (_, digit) => element('li', {}, digit)));
@@ -59,11 +53,14 @@ export function setUpDigits(engine) {
 
   async function train() {
     say(status, 'Loading the digits…');
-    const { seconds, tested, stopped, kept } = await engine.call('train', undefined, (progress) => {
+    reveal($('#digits .figures'));
+    const outcome = await engine.call('train', undefined, (progress) => {
       if (progress.losses.length === 1) say(status, 'Training. You can draw while it learns.');
       showProgress(progress);
       read();
     });
+    if (!outcome) return 'Stopped before the digits had loaded.';
+    const { seconds, tested, stopped, kept } = outcome;
     $('#save-digits').hidden = false;
     const ending = `${stopped ? 'Stopped after' : 'Trained in'} ${seconds.toFixed(1)} s`;
     if (kept === undefined) {
@@ -79,9 +76,13 @@ export function setUpDigits(engine) {
     if (training) return reporting(status, () => engine.call('stopTraining'));
     [training, button.textContent] = [true, 'Stop'];
     await reporting(status, train);
-    [training, button.textContent] = [false, 'Train again'];
+    [training, button.textContent] = [false, $('#save-digits').hidden ? 'Train' : 'Train again'];
     trainingEnd = performance.now();
   };
+  const link = element('a', { download: 'digits.onnx' });
   $('#save-digits').onclick = () =>
-    reporting(status, async () => download(await engine.call('exportNetwork'), 'digits.onnx'));
+    reporting(status, async () => {
+      offer(link, new Blob([await engine.call('exportNetwork')]));
+      link.click();
+    });
 }

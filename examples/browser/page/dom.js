@@ -15,19 +15,24 @@ export function say(status, text, failed = false) {
   status.classList.toggle('failed', failed);
 }
 
-/**
- * Runs `work`, and shows in `status` the text that it returns, if any, or why it failed. A failure
- * is scrolled into view, unless `scroll` is false.
- */
-export async function reporting(status, work, { scroll = true } = {}) {
+export const reveal = (part) => part.scrollIntoView({ block: 'nearest' });
+
+/** Runs `work`, and shows in `status` the text that it returns, if any, or why it failed. */
+export async function reporting(status, work) {
   try {
     const text = await work();
     if (text !== undefined) say(status, text);
   } catch (error) {
     if (error.name === 'AbortError') return;
     say(status, error.message, true);
-    if (scroll) status.scrollIntoView({ block: 'nearest' });
+    reveal(status);
   }
+}
+
+/** Points `link` at `blob`, and frees what it pointed at before. */
+export function offer(link, blob) {
+  URL.revokeObjectURL(link.href);
+  return (link.href = URL.createObjectURL(blob));
 }
 
 /** Makes the calls that come while `work` runs into one more run, so that no queue builds up. */

@@ -1,8 +1,9 @@
 // The panel that filters a photo. It filters the pixels that it shows: a small kernel's effect on a
 // large photo would vanish if the result were shrunk afterwards.
+import { setUpDivider } from './divider.js';
 import { $, coalesced, milliseconds, onFiles, reporting } from './dom.js';
-import { readKernel, setUpKernelEditor } from './kernel-editor.js';
-import { setCurrentPhoto } from './photo.js';
+import { kernelFault, readKernel, setUpKernelEditor } from './kernel-editor.js';
+import { adoptPhoto } from './photo.js';
 
 const frame = $('#frame');
 const status = $('#filter-status');
@@ -33,6 +34,8 @@ function setActualSize(isOn) {
 
 export function setUpFilter(engine) {
   let caption;
+  /** What was wrong with the kernel when the photo was opened, which may be out of sight. */
+  let fault;
 
   async function filter() {
     if (!caption || frame.clientWidth === 0) return undefined;
@@ -42,15 +45,17 @@ export function setUpFilter(engine) {
     show($('#filtered'), filtered);
     const size = `${filtered.width} × ${filtered.height}`;
     const part = view.corner ? `The ${size} pixels in view were` : `Shown at ${size}, and`;
-    return `${caption}. ${part} filtered in ${milliseconds(ms)}.`;
+    const warning = fault ? `\n${fault} Until then, the last whole kernel applies.` : '';
+    return `${caption}. ${part} filtered in ${milliseconds(ms)}.${warning}`;
   }
-  // A number that is half typed is a failure too, and must not move the page.
-  const refresh = coalesced(() => reporting(status, filter, { scroll: false }));
+  const refresh = coalesced(() => reporting(status, filter));
 
   const open = (file) =>
     reporting(status, async () => {
-      const { width, height, backdrop } = await engine.call('openPhoto', file);
-      if (file) setCurrentPhoto(file);
+      const reading = engine.call('openPhoto', file);
+      adoptPhoto(file, reading);
+      const { width, height, backdrop } = await reading;
+      fault = kernelFault();
       frame.style.setProperty('--width', width);
       frame.style.setProperty('--height', height);
       setActualSize(false);
@@ -59,10 +64,12 @@ export function setUpFilter(engine) {
       await refresh();
     });
 
-  setUpKernelEditor(refresh);
+  setUpKernelEditor(() => {
+    fault &&= kernelFault();
+    refresh();
+  });
+  setUpDivider();
   onFiles($('#filter'), $('#photo-file'), ([file]) => open(file));
-  $('#split').oninput = ({ target }) =>
-    $('#compare').style.setProperty('--split', `${target.value}%`);
   $('#actual-size').onclick = () => {
     setActualSize(!frame.classList.contains('actual-size'));
     refresh();

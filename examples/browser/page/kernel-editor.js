@@ -1,5 +1,5 @@
 // The grid of weights, its presets and its settings.
-import { $, element } from './dom.js';
+import { $, element, say } from './dom.js';
 
 const BINOMIAL = [1, 4, 6, 4, 1];
 const PRESETS = {
@@ -18,12 +18,15 @@ const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], Arrow
 /** The inputs of the largest kernel, row by row. A smaller one hides the outer ones, which keep their weights. */
 const grid = Array.from({ length: LARGEST }, () =>
   Array.from({ length: LARGEST }, () =>
-    element('input', { type: 'number', step: 'any', required: true }),
+    // A field of the type 'number' does not say where its caret is.
+    element('input', { type: 'text', autocomplete: 'off' }),
   ),
 );
 
 const cells = () => [...$('#kernel').children];
-const readWeights = () => cells().map((cell) => cell.valueAsNumber || 0);
+const numberIn = ({ value }) => Number(value.trim().replace(',', '.') || NaN);
+const readWeights = () => cells().map((cell) => numberIn(cell) || 0);
+let kernel;
 
 /** The whole grid is one tab stop, which is `cell`. */
 function makeTabStop(cell) {
@@ -49,9 +52,11 @@ function showWeights(weights) {
 }
 
 function moveFocus(event) {
-  if (!(event.key in ARROWS)) return;
-  event.preventDefault();
+  if (!(event.key in ARROWS) || event.shiftKey) return;
   const [down, right] = ARROWS[event.key];
+  const { selectionStart, selectionEnd, value } = event.target;
+  if ((right < 0 && selectionEnd > 0) || (right > 0 && selectionStart < value.length)) return;
+  event.preventDefault();
   const row = grid.findIndex((inputs) => inputs.includes(event.target));
   const next = grid[row + down]?.[grid[row].indexOf(event.target) + right];
   if (!next?.isConnected) return;
@@ -70,21 +75,35 @@ function styleCells() {
   });
 }
 
-/** `{ weights, offset }`, as they are to be applied. */
-export function readKernel() {
+export function kernelFault() {
   const invalid = $('#kernel-form input:invalid');
-  if (invalid) throw new Error(`${invalid.ariaLabel ?? 'The amount to add'} needs a number.`);
+  return invalid ? `${invalid.ariaLabel ?? 'The amount to add'} needs a number.` : '';
+}
+
+/** `{ weights, offset }` as they are to be applied. While a field lacks a number, they stay as they were. */
+export const readKernel = () => kernel;
+
+function update() {
+  for (const cell of cells())
+    cell.setCustomValidity(Number.isFinite(numberIn(cell)) ? '' : 'Enter a number.');
+  const fault = kernelFault();
+  say($('#kernel-status'), fault, fault !== '');
+  if (fault) return;
   const weights = readWeights();
   const sum = weights.reduce((a, b) => a + b);
   // Decimals that cancel, such as 0.1 + 0.2 - 0.3, leave a rounding error in place of 0.
   const divisor = $('#normalize').checked && Math.abs(sum) > 1e-9 ? sum : 1;
-  return { weights: weights.map((weight) => weight / divisor), offset: $('#offset').valueAsNumber };
+  kernel = {
+    weights: weights.map((weight) => weight / divisor),
+    offset: $('#offset').valueAsNumber,
+  };
 }
 
 export function setUpKernelEditor(onChange) {
   function changed(preset) {
     for (const button of $('#presets').children) button.ariaPressed = button.textContent === preset;
     styleCells();
+    update();
     onChange();
   }
 

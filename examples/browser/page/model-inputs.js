@@ -47,8 +47,10 @@ function readValues(name, text, shape) {
   throw new Error(`“${name}” has a size of ${size}, which ${values.length} values cannot fill.`);
 }
 
-export function readSettings() {
+/** The setting of each input but that named `skipped`. */
+export function readSettings(skipped) {
   return rows.map(({ name, ...fields }) => {
+    if (name === skipped) return undefined;
     const shape = readShape(name, fields.shape.value);
     return { shape, values: fields.values && readValues(name, fields.values.value, shape) };
   });

@@ -1,6 +1,6 @@
 // A square to draw on, by pointer or keyboard. A drawing is strokes of `[x, y]` from 0 to 1.
 import { strokeAll } from '../strokes.js';
-import { $ } from './dom.js';
+import { $, reveal } from './dom.js';
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const KEY_STEP = 0.05;
@@ -54,6 +54,7 @@ export function setUpPad(onChange) {
   // Chromium takes a quick stroke for a fling, and would swallow the next tap to stop it.
   pad.addEventListener('touchmove', (event) => event.preventDefault());
   pad.onlostpointercapture = pad.onblur = () => setDown(false);
+  pad.onfocus = () => pad.matches(':focus-visible') && reveal(pad);
   pad.onkeydown = (event) => {
     const arrow = ARROWS[event.key];
     if (arrow) moveTo(pen.map((at, axis) => at + KEY_STEP * arrow[axis]));

@@ -1,6 +1,7 @@
 // The panel that puts live sound through a network in an AudioWorklet, and draws both spectra.
 import wasmUrl from 'convkit/simd128.wasm?url';
 import { download } from '../download.js';
+import { latestWins } from '../latest.js';
 import workletUrl from '../worklet/main.js?worker&url';
 import { $, onFiles, reporting, say } from './dom.js';
 import { microphone, soundFile, tune } from './sound-sources.js';
@@ -14,8 +15,7 @@ const status = $('#sound-status');
 let starting;
 /** The graph and the source that are playing, if any are. */
 let playing;
-/** Counts the visitor's choices, so that a source that opens late can tell that it is not wanted. */
-let choices = 0;
+const inTurn = latestWins((source) => source.stop());
 
 /** Builds source → `before` → `effect` → `after` → speakers. The two analysers only listen. */
 async function startGraph() {
@@ -81,12 +81,10 @@ function stop() {
 }
 
 async function play(openSource) {
-  const choice = ++choices;
-  stop();
   say(status, 'Starting…');
   const graph = await (starting ??= startGraph());
-  const source = await openSource(graph.context);
-  if (choice !== choices) return source.stop();
+  const source = await inTurn(openSource(graph.context));
+  stop();
   playing = { ...graph, source };
   source.node.connect(graph.before);
   graph.context.resume();
@@ -102,6 +100,7 @@ export function setUpSound() {
   $('#microphone').onclick = () => start(microphone);
   onFiles($('#sound'), $('#sound-file'), ([file]) => start((context) => soundFile(context, file)));
   $('#stop-sound').onclick = () => {
+    inTurn(); // A source that is still opening is no longer wanted.
     stop();
     say(status, 'Stopped.');
     $('#play-tune').focus();

@@ -18,7 +18,7 @@ function showLayers() {
       breakable(op),
       name,
       shape.join(' × '),
-      ms.toFixed(2),
+      ms.toFixed(slowest < 0.1 ? 4 : 2),
       percent(ms / total),
     ];
     const row = element('tr', {}, ...cells.map((cell) => element('td', {}, ...[cell].flat())));
@@ -34,6 +34,8 @@ export function hideTimings() {
 
 export function showTimings(timings) {
   ({ layers } = timings);
+  const shapes = timings.settings.map(({ shape }) => shape);
+  $('#timed-at').textContent = shapes.find((shape) => shape.length > 0)?.join(' × ') ?? '–';
   $('#model-time').textContent = milliseconds(timings.ms);
   $('#first-time').textContent = milliseconds(timings.firstMs);
   $('#layer-count').textContent = layers.length;

@@ -25,6 +25,8 @@ let network;
 /** The network that an earlier training left, with its accuracy. */
 let finished;
 let stopped = false;
+/** Ends the wait for the digits. */
+let stopWaiting;
 
 /** Reads the data files of the package `mnist`, whose own entry is for Node. */
 async function fetchClass(id) {
@@ -56,9 +58,12 @@ function keepBetter(accuracy) {
 
 export async function train(_, report) {
   stopped = false;
-  digits ??= splitDigits(
-    await Promise.all(Array.from({ length: CLASSES }, (_, id) => fetchClass(id))),
-  );
+  digits ??= await new Promise((resolve, reject) => {
+    stopWaiting = resolve;
+    const classes = Array.from({ length: CLASSES }, (_, id) => fetchClass(id));
+    Promise.all(classes).then(splitDigits).then(resolve, reject);
+  });
+  if (!digits) return undefined;
   network = createNetwork();
   const optimizer = ck.adam(network.parameters);
   const epochSteps = Math.ceil(digits.train.labels.length / BATCH);
@@ -95,11 +100,12 @@ export async function train(_, report) {
 
 export function stopTraining() {
   stopped = true;
+  stopWaiting?.();
 }
 
-/** The network as an ONNX file. */
+/** The last network that finished its training, as an ONNX file. */
 export function exportNetwork() {
-  const model = toModel(network);
+  const model = toModel(finished.network);
   try {
     return model.save();
   } finally {

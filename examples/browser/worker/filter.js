@@ -1,13 +1,15 @@
 // Convolves each colour of a photo with one kernel.
 import * as ck from 'convkit';
+import { latestWins } from '../latest.js';
 import { decodePhoto, pixelsOf, scaledSize } from './photo.js';
 
+const inTurn = latestWins(({ bitmap }) => bitmap.close());
 let photo;
 /** The photo as it was last shrunk to fit, since that takes longer than filtering it. */
 let shrunk;
 
 export async function openPhoto(file) {
-  const opened = await decodePhoto(file);
+  const opened = await inTurn(decodePhoto(file));
   photo?.bitmap.close();
   [photo, shrunk] = [opened, undefined];
   return { width: photo.width, height: photo.height, backdrop: photo.backdrop };

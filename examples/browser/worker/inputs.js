@@ -3,7 +3,7 @@
 import * as ck from 'convkit';
 
 /** The usual sides of a signal, a picture and a volume, the likeliest first. */
-const USUAL_SIDES = {
+export const USUAL_SIDES = {
   signal: [16_000, 512, 256, 1024, 2048, 4096, 44_100, 128, 64],
   picture: [256, 224, 320, 384, 512, 640, 128, 96, 64, 32, 28, 299, 257, 513, 572],
   volume: [64, 96, 128, 32],
@@ -55,20 +55,21 @@ export function guessSettings(inputs) {
   return [...new Map(guesses.map((guess) => [JSON.stringify(guess), guess])).values()];
 }
 
-/** Tensors by name, with one setting for each of `inputs`. */
+/** Tensors by name, for each of `inputs` that has a setting. */
 export function makeInputs(inputs, settings) {
   const make = ({ dtype }, seed) => {
     const { shape, values } = settings[seed];
     if (!values?.length) {
       return ck.randomUniform(shape, { seed, high: dtype === 'uint8' ? 256 : 1 }).cast(dtype);
     }
-    const filled = Float64Array.from(
-      { length: sizeOf(shape) },
-      (_, i) => values[i % values.length],
-    );
-    return ck.tensor(filled, shape, dtype);
+    const repeats = ck.ones([sizeOf(shape) / values.length, 1], 'float64');
+    return ck
+      .mul(repeats, ck.tensor(Float64Array.from(values)))
+      .reshape(shape)
+      .cast(dtype);
   };
-  return Object.fromEntries(inputs.map((input, i) => [input.name, make(input, i)]));
+  const made = inputs.map((input, i) => settings[i] && [input.name, make(input, i)]);
+  return Object.fromEntries(made.filter(Boolean));
 }
 
 /** Gives `attempt`'s result for the first candidate that the model takes, or throws the first refusal. */
@@ -76,7 +77,7 @@ export function firstAccepted(candidates, attempt) {
   let refusal;
   for (const candidate of candidates) {
     try {
-      return attempt(candidate);
+      return ck.scope(() => attempt(candidate));
     } catch (error) {
       if (error.code !== 'invalid-argument') throw refusal ?? error;
       refusal ??= error;

@@ -2,7 +2,9 @@
 import * as ck from 'convkit';
 import { download } from '../download.js';
 import { firstAccepted, guessSettings, makeInputs } from './inputs.js';
-import { pictureInputOf, runOnPhoto } from './picture-model.js';
+import { pictureInputOf } from './picture-input.js';
+import { runOnPhoto } from './picture-model.js';
+import { quantizeOnPhoto } from './quantize.js';
 import { bestTimes } from './timing.js';
 
 let model;
@@ -23,7 +25,7 @@ export async function openModel({ file, url, others = [] }) {
     try {
       model = await ck.loadModel(source, { externalData });
       const { inputs } = model;
-      return { inputs, guess: guessSettings(inputs)[0], takesPictures: !!pictureInputOf(model) };
+      return { inputs, guess: guessSettings(inputs)[0], picture: pictureInputOf(model)?.name };
     } catch (error) {
       const missing = missingPath(error);
       if (!missing) throw error;
@@ -45,4 +47,8 @@ export function timeModelAtUsualSizes() {
 
 export function runModelOnPhoto(request, report) {
   return runOnPhoto(model, request, report);
+}
+
+export function quantizeModel(request) {
+  return quantizeOnPhoto(model, request);
 }

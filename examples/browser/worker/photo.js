@@ -1,7 +1,11 @@
 // Decodes a photo, and gives its pixels at any size.
 import { drawScene } from './scene.js';
 
-const THUMBNAIL = 64;
+const THUMBNAIL = 256;
+/** The backdrops, the plainest first, with their levels of grey. */
+const BACKDROPS = { white: 255, black: 0, grey: 128 };
+/** A colour whose channels all lie this close to a backdrop's is lost against it. */
+const NEAR = 48;
 
 function contextOf(width, height) {
   const context = new OffscreenCanvas(width, height).getContext('2d', { willReadFrequently: true });
@@ -9,18 +13,21 @@ function contextOf(width, height) {
   return context;
 }
 
-/** The colour against which the visible parts of a transparent picture stand out. Undefined if it is opaque. */
+/** The backdrop against which the least of a transparent picture is lost. Undefined if it is opaque. */
 function backdropFor(bitmap) {
   const context = contextOf(THUMBNAIL, THUMBNAIL);
   context.drawImage(bitmap, 0, 0, THUMBNAIL, THUMBNAIL);
   const { data } = context.getImageData(0, 0, THUMBNAIL, THUMBNAIL);
-  let [isOpaque, lightness] = [true, 0];
-  for (let i = 0; i < data.length; i += 4) {
-    isOpaque &&= data[i + 3] > 250;
-    lightness += data[i + 3] * ((data[i] + data[i + 1] + data[i + 2]) / 3 - 128);
-  }
-  if (isOpaque) return undefined;
-  return lightness > 0 ? 'black' : 'white';
+  if (data.every((byte, i) => i % 4 < 3 || byte > 250)) return undefined;
+  const lost = (name) => {
+    const isNear = (i) => Math.abs(data[i] - BACKDROPS[name]) < NEAR;
+    let sum = 0;
+    for (let i = 0; i < data.length; i += 4) {
+      if (isNear(i) && isNear(i + 1) && isNear(i + 2)) sum += data[i + 3];
+    }
+    return sum;
+  };
+  return Object.keys(BACKDROPS).sort((a, b) => lost(a) - lost(b))[0];
 }
 
 /** Gives `{ bitmap, width, height, backdrop }` for `file`, or without one for the drawn scene. */

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { after } from 'node:test';
 import sharp from 'sharp';
 import { createServer } from 'vite';
+import { onnx } from '../../js/support/onnx.js';
 import { root } from '../../js/support/process.js';
 import { openPage } from './chromium.js';
 
@@ -29,7 +30,7 @@ await server.listen();
 after(() => server.close());
 
 export const DESKTOP = { viewport: { width: 1280, height: 800 } };
-export const PHONE = { viewport: { width: 390, height: 740 }, hasTouch: true };
+export const PHONE = { viewport: { width: 390, height: 720 }, hasTouch: true };
 export const MARKUP = '<img src=x onerror=throw(1)>';
 
 export const file = (name, bytes) => ({ name, mimeType: '', buffer: Buffer.from(bytes) });
@@ -77,3 +78,17 @@ export async function downloadFrom(page, selector) {
   const [download] = await Promise.all([page.waitForEvent('download'), page.click(selector)]);
   return Buffer.concat(await (await download.createReadStream()).toArray());
 }
+
+export async function openPhoto(page, name, bytes) {
+  await page.setInputFiles('#photo-file', file(name, bytes));
+  await shows(page, '#filter-status', name);
+}
+
+export async function openModel(page, name, description) {
+  await page.setInputFiles('#model-files', file(name, onnx(description)));
+  await shows(page, '#model-name', name);
+  await page.locator('#cancel').waitFor({ state: 'hidden' });
+}
+
+export const valuesOf = (page, selector) =>
+  page.$$eval(selector, (all) => all.map(({ value }) => value));
