@@ -54,8 +54,8 @@ else()
 endif()
 
 convkit_find_headers(CONVKIT_JSON_DIR nlohmann/json.hpp nlohmann-json3-dev)
-add_library(convkit src/float_mode.cc src/json.cc src/lazy_pool.cc src/model_file.cc src/processor.cc
-            src/runtime.cc)
+add_library(convkit src/call_state.cc src/float_mode.cc src/json.cc src/lazy_pool.cc src/model_file.cc
+            src/processor.cc src/runtime.cc)
 add_library(convkit::convkit ALIAS convkit)
 list(LENGTH sets variants)
 convkit_add_engine(convkit ${variants})

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -129,6 +130,16 @@ struct Convert<std::vector<T>> {
       for (const T& each : items) append(array, to_js(each));
       return array;
     }
+  }
+};
+
+template <class T, std::size_t kSize>
+struct Convert<std::array<T, kSize>> {
+  static void read(Value value, Name name, std::array<T, kSize>& into) {
+    const auto items = from_js<std::vector<T>>(value, name);
+    if (items.size() != kSize)
+      mismatch(value, name, detail::format("an array of {} numbers", {kSize}));
+    std::ranges::copy(items, into.begin());
   }
 };
 

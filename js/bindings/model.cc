@@ -188,6 +188,7 @@ CONVKIT_BINDINGS(model) {
       .method("inputs", [](This self) { return self.inputs(); })
       .method("outputs", [](This self) { return self.outputs(); })
       .method("values", [](This self) { return self.values(); })
+      .method("metadata", [](This self) { return self.metadata(); })
       .method("parameters", [](This self) { return self.parameters(); })
       .method("buffers", [](This self) { return self.buffers(); })
       .method(

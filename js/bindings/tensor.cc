@@ -9,6 +9,7 @@
 
 #include "autodiff/recording.h"
 #include "convkit/elementwise.h"
+#include "core/copy.h"
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "core/tensor_state.h"
@@ -27,6 +28,19 @@ Tensor stage(const char* name, std::int64_t count, const Shape& shape, DType dty
     staged = detail::allocate(shape, dtype);
   });
   return staged;
+}
+
+/// The first `count` elements, for printing. No recording takes that for a read.
+Tensor first_elements(const Tensor& tensor, std::int64_t count) {
+  return detail::entry("toString", context(), [&](detail::Engine& engine) {
+    detail::View view = detail::view_of(tensor);
+    for (std::size_t axis = view.rank(); axis-- > 0;) {
+      view = view.sliced(axis, 0, std::min(view.shape[axis], count));
+      count = detail::ceil_div(count, std::max<std::int64_t>(view.shape[axis], 1));
+    }
+    return detail::copy_of(
+        engine, view, detail::is_float(view.dtype) ? detail::compute_type(view.dtype) : view.dtype);
+  });
 }
 
 }  // namespace
@@ -132,6 +146,8 @@ CONVKIT_BINDINGS(tensor) {
             return cast(t, dtype, options, context());
           },
           "dtype, options")
+      .method(
+          "head", [](This t, int64_t count) { return first_elements(t, count); }, "count")
       .method("clone", [](This t) { return t.clone(context()); })
       .method("contiguous", [](This t) { return t.contiguous(context()); });
 }

@@ -28,3 +28,6 @@ export type TensorData =
 
 /** Elements to copy in, row-major: any typed array, or a flat array. */
 export type ElementArray = ArrayLike<number> | ArrayLike<bigint> | readonly boolean[];
+
+/** Elements in a flat array, or in arrays within arrays that have equal lengths at each depth. */
+export type NestedArray = ElementArray | readonly NestedArray[];

@@ -1,4 +1,4 @@
-// Arithmetic and activations on each element of float tensors, with PyTorch's meanings.
+// Arithmetic and activations on each element of tensors, with PyTorch's meanings.
 /* eslint-disable prefer-rest-params -- a rest parameter would show in the types. */
 import type { DType } from './dtype.js';
 import { ConvkitError } from './error.js';

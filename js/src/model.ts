@@ -53,6 +53,10 @@ export class Model extends Handle {
   readonly inputs: readonly TensorInfo[] = call('Model.inputs', this);
   /** What `run` returns. */
   readonly outputs: readonly TensorInfo[] = call('Model.outputs', this);
+  /** The file's `metadata_props`, such as the names of a detector's classes. `save` keeps them. */
+  readonly metadata: Readonly<Record<string, string>> = Object.freeze(
+    call<Record<string, string>>('Model.metadata', this),
+  );
   /** A trainable model's learnable weights: the very tensors that `run` and `save` read. */
   readonly parameters = ownTensors(call('Model.parameters', this));
   /** A trainable model's running statistics. */

@@ -1,7 +1,6 @@
-// Between pictures and tensors. Each call resizes, reorders and scales in one pass.
+// Pictures as bytes, and the way from a tensor to one.
 import { ConvkitError } from './error.js';
 import type * as Generated from './generated/types.js';
-import type { Fit, FromPixelsOptions, PixelPlacement } from './generated/types.js';
 import { classOf } from './runtime/arrays.js';
 import { call } from './runtime/engine.js';
 import { mismatch, tagOf } from './runtime/messages.js';
@@ -31,11 +30,12 @@ export interface ToPixelsOptions extends Omit<Generated.ToPixelsOptions, 'backgr
   into?: Bytes | Pixels | Tensor;
 }
 
-const isBytes = (value: unknown): value is Bytes =>
+/** @internal */
+export const isBytes = (value: unknown): value is Bytes =>
   /^Uint8(Clamped)?Array$/.test(classOf(value) ?? '');
 
-/** A picture's height, width and channels. */
-function shapeOf(call: string, name: string, image: Pixels): number[] {
+/** @internal A picture's height, width and channels. */
+export function shapeOf(call: string, name: string, image: Pixels): number[] {
   const { data, width, height } = Object(image) as Pixels;
   if (!isBytes(data) || ![width, height].every((side) => Number.isInteger(side) && side >= 0)) {
     throw mismatch(call, name, '{ data, width, height } with bytes, or a uint8 Tensor', image);
@@ -50,14 +50,6 @@ function inHeap(call: string, name: string, image: Pixels | Tensor): Tensor {
   if (image instanceof Tensor) return image;
   const shape = shapeOf(call, name, image);
   return tensor(image.data, shape);
-}
-
-/**
- * Makes a `float32` tensor with a batch axis from a picture, or from a `uint8` tensor `[H, W, C]`:
- * `(pixel * scale - mean) / std`.
- */
-export function fromPixels(image: Pixels | Tensor, options?: FromPixelsOptions): Tensor {
-  return scope(() => call('fromPixels', inHeap('fromPixels', 'image', image), options));
 }
 
 /** Writes a picture into a `uint8` tensor `[H, W, C]`, and returns that. */
@@ -99,16 +91,4 @@ export function toPixels(x: Tensor, options?: ToPixelsOptions): Pixels | Tensor 
     const [height, width] = y.shape;
     return { data: y.data(array ?? new Uint8ClampedArray(y.size)), width, height };
   });
-}
-
-/**
- * Where `fromPixels` puts a picture within its result, for mapping boxes back. Both sizes are a
- * height and a width.
- */
-export function pixelPlacement(
-  imageSize: readonly number[],
-  size: readonly number[],
-  fit: Fit = 'stretch',
-): PixelPlacement {
-  return call('pixelPlacement', imageSize, size, fit);
 }

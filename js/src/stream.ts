@@ -26,7 +26,7 @@ export class Stream extends Handle {
 
   /**
    * Takes the next piece of each input, and returns all of each output that is now known, which may
-   * be empty along the axis. An input without that axis must stay the same until `reset`.
+   * be empty along the axis. An input without that axis, such as a gain, applies from this piece on.
    */
   push(inputs: Readonly<Record<string, Tensor>>, options?: PushOptions): Record<string, Tensor> {
     return (

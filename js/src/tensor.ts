@@ -1,4 +1,4 @@
-import type { DType, ElementArray, TensorData } from './dtype.js';
+import type { DType, ElementArray, NestedArray, TensorData } from './dtype.js';
 import { ConvkitError } from './error.js';
 import {
   classOf,
@@ -6,12 +6,16 @@ import {
   type DataClass,
   type Elements,
   elementsOf,
+  flattened,
   isHalf,
 } from './runtime/arrays.js';
 import { call, checked, engine } from './runtime/engine.js';
 import { Handle, type Resource } from './runtime/handle.js';
 import { describe, mismatch, quote } from './runtime/messages.js';
 import { currentScope } from './scope.js';
+
+/** The most elements that a tensor prints. */
+const PRINTED = 12;
 
 /** An array of rank 0 to 8 in the engine's heap, made by `tensor`, `zeros` or an operator. */
 export class Tensor extends Handle {
@@ -107,6 +111,27 @@ export class Tensor extends Handle {
     return call('Tensor.contiguous', this);
   }
 
+  /** Its type, its shape and its first values. Node's `console.log` shows the same. */
+  override toString(): string {
+    const about = `Tensor ${this.dtype} [${this.shape.join(', ')}]`;
+    if (!Handle.resourceOf(this)?.address) return `${about} (disposed)`;
+    const head = call<Tensor>('Tensor.head', this, PRINTED);
+    const shown = [...head.data().slice(0, PRINTED)].map((value) =>
+      this.dtype === 'bool'
+        ? value !== 0
+        : this.dtype.includes('float')
+          ? Number(Number(value).toPrecision(6))
+          : value,
+    );
+    head.dispose();
+    return `${about}: ${[...shown, ...(this.size > PRINTED ? ['…'] : [])].join(', ')}`;
+  }
+
+  /** @internal */
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return this.toString();
+  }
+
   /** The name of the class, as `Object.prototype.toString` shows it. */
   get [Symbol.toStringTag](): string {
     return 'Tensor';
@@ -156,15 +181,16 @@ function stage(binding: string, { values, holder }: Elements, shape: readonly nu
 }
 
 /**
- * Copies a row-major array. Without `dtype`, a typed array gives its own type and a plain array
+ * Copies a row-major array, or nested arrays, whose lengths are the default shape. Without `dtype`, a typed array gives its own type and a plain array
  * `float32`; a typed array with no tensor type, such as `Uint32Array`, needs one.
  */
-export function tensor(data: ElementArray, shape: readonly number[], dtype?: DType): Tensor {
+export function tensor(data: NestedArray, shape?: readonly number[], dtype?: DType): Tensor {
   if (dtype !== undefined && (typeof dtype !== 'string' || !Object.hasOwn(DATA_CLASSES, dtype))) {
     throw mismatch('tensor', 'dtype', quote(Object.keys(DATA_CLASSES)), dtype);
   }
-  const elements = elementsOf('tensor', 'data', data, dtype);
-  const staged = stage('stage.tensor', elements, shape);
+  const [flat, lengths] = flattened(data);
+  const elements = elementsOf('tensor', 'data', flat, dtype);
+  const staged = stage('stage.tensor', elements, shape ?? lengths);
   if (elements.holder === elements.dtype) return staged;
   try {
     return staged.cast(elements.dtype);

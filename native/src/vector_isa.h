@@ -101,6 +101,14 @@ CONVKIT_FMA(F32x4, _mm, ps)
 CONVKIT_FMA(F64x2, _mm, pd)
 CONVKIT_FMA(F32x8, _mm256, ps)
 CONVKIT_FMA(F64x4, _mm256, pd)
+using U8x8 [[gnu::vector_size(8)]] = unsigned char;
+using I16x8 [[gnu::vector_size(16)]] = short;
+CONVKIT_INLINE __m256i extended(U8x8 v) {
+  return _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(__builtin_bit_cast(long long, v)));
+}
+CONVKIT_INLINE __m256i extended(I16x8 v) {
+  return _mm256_cvtepi16_epi32(__builtin_bit_cast(__m128i, v));
+}
 #endif
 #if defined(__AVX512F__)
 CONVKIT_X86(F32x16, _mm512, ps)

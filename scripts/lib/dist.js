@@ -19,7 +19,7 @@ import { emitTypes } from './types.js';
 import { buildWasm, wasmFolder } from './wasm.js';
 
 export const BINARIES = ['simd128', 'relaxed'];
-const SIZE_LIMIT = 450_000;
+const SIZE_LIMIT = 475_000;
 
 const dist = join(root, 'dist');
 const sources = join(root, 'js/src');

@@ -76,7 +76,8 @@ if(NOT EMSCRIPTEN)
       "CONVKIT_HAS_XNNPACK=$<IF:$<BOOL:$<TARGET_PROPERTY:convkit,CONVKIT_HAS_XNNPACK>>,true,false>")
   # The C API is linked in, so that the tests can count its allocations and make them fail.
   target_sources(test_native PRIVATE $<TARGET_OBJECTS:convkit_c>)
-  set_source_files_properties(native/c_api_test.cc PROPERTIES COMPILE_DEFINITIONS CONVKIT_C_BUILDING)
+  set_source_files_properties(native/c_api_test.cc native/c_model_test.cc
+                              PROPERTIES COMPILE_DEFINITIONS CONVKIT_C_BUILDING)
   target_include_directories(test_native PRIVATE "${PROJECT_SOURCE_DIR}/native/include"
                              "${PROJECT_SOURCE_DIR}/native/src")
 

@@ -22,6 +22,7 @@ function save(input, shape) {
       outputs: { y: null },
       weights: { w: weight(4, 3, 3, 3) },
       nodes,
+      metadata: { names: '\x1b[2Jcat' },
     }),
   );
   return path;
@@ -31,6 +32,7 @@ test('check lists inputs, outputs, layers and memory', async () => {
   const { code, stdout } = await convkit('check', save('x', ['n', 3, 8, 8]));
   assert.equal(code, 0);
   assert.match(stdout, /^inputs:\n {2}x {2}float32 {2}\[n, 3, 8, 8\]\noutputs:\n {2}y /);
+  assert.match(stdout, /\nmetadata:\n {2}names {2}\?\[2Jcat\n/);
   assert.match(stdout, /\d\.\d{3} +[\d.]+% {2}Conv\+Relu/);
   assert.match(stdout, /y {2}float32 {2}\[1, 4, 6, 6\]\ntime: .* ms.*\npeak memory: [\d.]+ MB/);
 });

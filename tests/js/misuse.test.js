@@ -111,7 +111,7 @@ test('a run that goes layer by layer cannot go on after its end', () => {
     assertFails(call, 'invalid-argument', /has ended/);
 });
 
-test('endless recursion through a callback is a RangeError, also in a worker', native, async () => {
+test('endless recursion through a callback meets its limit, also in a worker', native, async () => {
   const source = `const { parentPort, workerData } = require('node:worker_threads');
     import(workerData.url).then(async (ck) => {
       await ck.init({ backend: 'native', threads: 2 });
@@ -121,14 +121,14 @@ test('endless recursion through a callback is a RangeError, also in a worker', n
         for (const algorithm of ['direct', 'winograd']) ck.conv(image, w, { algorithm }).dispose();
         model.run({ x }, { onProgress });
       };
-      try { onProgress(); } catch (error) { parentPort.postMessage([error.name, ...model.run({ x }).y.data()]); }
+      try { onProgress(); } catch (error) { parentPort.postMessage([error.code, ...model.run({ x }).y.data()]); }
     });`;
   const workerData = { url: import.meta.resolve('convkit'), file: doubler() };
   const [outcome] = await once(
     new Worker(source, { eval: true, execArgv: [], workerData }),
     'message',
   );
-  assert.deepEqual(outcome, ['RangeError', 2, 2, 2]);
+  assert.deepEqual(outcome, ['unsupported', 2, 2, 2]);
 });
 
 test('every function, given arguments at random, returns or throws a ConvkitError', () => {

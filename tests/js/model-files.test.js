@@ -65,3 +65,18 @@ test('a linked model also reads from the folder of its real path, and from no ot
     message: /'out\.bin'.*leads out/,
   });
 });
+
+test('metadata is text under any key, and survives saving and quantising', async () => {
+  const metadata = JSON.parse('{ "__proto__": "x", "names": "{0: \'Käse\'}", "empty": "" }');
+  const weights = { w: { shape: [2, 1], data: [2, 3] } };
+  const graph = {
+    inputs: { x: [1, 2] },
+    outputs: { y: [1, 1] },
+    weights,
+    nodes: [['MatMul', 'x w', 'y']],
+  };
+  const model = await ck.loadModel(onnx({ ...graph, metadata }));
+  for (const each of [model, await ck.loadModel(model.quantize().save())])
+    assert.deepEqual(Object.entries(each.metadata).sort(), Object.entries(metadata).sort());
+  assert.deepEqual((await ck.loadModel(onnx(graph))).metadata, {});
+});

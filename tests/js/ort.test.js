@@ -66,3 +66,11 @@ test('in Node, a timer can stop a loop of runs', async () => {
 test('it names no version from which a library would make the address of a CDN', () => {
   assert.deepEqual(ort.env.versions, { common: 'convkit', node: 'convkit' });
 });
+
+test('with workers, a session answers many runs at once', async () => {
+  const session = await ort.InferenceSession.create(doubler(), { workers: 2 });
+  const runs = [1, 2, 3, 4, 5].map(async (x) => (await session.run(feeds(x))).y.data[0]);
+  assert.deepEqual(await Promise.all(runs), [2, 4, 6, 8, 10]);
+  await session.release();
+  await assert.rejects(ort.InferenceSession.create(doubler(), { workers: 0 }), /workers/);
+});

@@ -77,3 +77,47 @@ test('a mistake is named', () => {
   refuses(() => ck.toPixels(x, { into: new Float32Array(8) }), /into must be/);
   refuses(() => ck.toPixels(x, { layout: 'channelsFirst', channels: 'rgb' }), /3 channels/);
 });
+
+const grey = { data: Uint8Array.from({ length: 6 * 40 }, (_, i) => i), width: 6, height: 40 };
+
+test('a crop turns clockwise, is filled outside, and maps its points back', () => {
+  const read = (crop, more) =>
+    values(ck.fromPixels(grey, { crop, channels: 'gray', scale: 1, ...more }));
+  const crop = { center: [2, 21.5], size: [2, 3], angle: Math.PI / 2 };
+  assertNear(read(crop), [122, 128, 134, 121, 127, 133], 1e-3);
+  assertNear(read({ center: [0, 40], size: [2, 2] }, { fill: 7 }), [7, 234, 7, 7], 1e-3);
+  assertNear(read({ center: [3, -50], size: [1, 2] }, { fill: 7 }), [7, 7], 1e-3);
+  const { a, b, c, d, e, f } = ck.cropTransform(crop, [2, 3]);
+  assertNear([a, b, c, d, e, f], [0, 1, -1, 0, 3, 20]);
+});
+
+test('a crop of an array, which copies only some rows, equals that of a tensor', () => {
+  const whole = ck.tensor(grey.data, [40, 6, 1]);
+  for (let i = 0; i < 60; i++) {
+    const crop = { center: [i % 7, i - 10.3], size: [1 + (i % 23), 2 + (i % 17)], angle: i };
+    const options = { crop, size: [3, 4], antialias: i % 2 === 0, fill: 9 };
+    assertNear(values(ck.fromPixels(grey, options)), values(ck.fromPixels(whole, options)), 1e-4);
+  }
+});
+
+test('NV12 and I420 have the layout and the colour space of a VideoFrame', () => {
+  const frame = { width: 2, height: 2 };
+  const first = (more) => values(ck.fromPixels({ ...frame, ...more }, { scale: 1 })).slice(0, 3);
+  const [red709, red601] = [Uint8Array.of(63, 63, 63, 63, 102, 240), [81, 81, 81, 81, 90, 240]];
+  assertNear(first({ format: 'NV12', data: red709 }), [255, 0, 0], 1);
+  const colorSpace = { matrix: 'bt470bg', fullRange: false };
+  assertNear(first({ format: 'I420', data: Uint8Array.from(red601), colorSpace }), [255, 0, 0], 1);
+  const layout = [4, 1, 0].map((offset) => ({ offset, stride: 3 }));
+  const scattered = Uint8Array.of(240, 102, 0, 0, 63, 63, 0, 63, 63);
+  assertNear(first({ format: 'I420', data: scattered, layout }), [255, 0, 0], 1);
+
+  for (const [mistake, message] of [
+    [{ data: red709.subarray(1) }, /plane 1 ends at byte 6, but data has 5/],
+    [{ layout: layout.slice(2) }, /plane/],
+    [{ format: 'I444' }, /NV12/],
+    [{ colorSpace: { matrix: 'rgb' } }, /matrix/],
+  ]) {
+    const refused = () => ck.fromPixels({ ...frame, format: 'NV12', data: red709, ...mistake });
+    assertNoLeak(() => assertFails(refused, 'invalid-argument', message));
+  }
+});

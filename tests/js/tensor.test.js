@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { inspect } from 'node:util';
 import { runInNewContext } from 'node:vm';
 import { assertFails, assertNoLeak, ck, values } from './support/engine.js';
 
@@ -74,18 +75,12 @@ test('bad data, shapes and types are refused', () => {
       ],
       /shape \[2, 2\] has 4 elements but the data has 3/,
     ],
-    [
-      [
-        [[1], [2]],
-        [2, 1],
-      ],
-      /element 0 must be a number, got \[1\]; flatten/,
-    ],
+    [[[1, [2]], [2]], /element 1 must be a number, got \[2\]/],
     [[[1, '2'], [2]], /element 1 must be a number, got '2'/],
     [[Array(2), [2]], /element 0 must be a number, got undefined/],
     [['12', [2]], /data must be a typed array or an array of numbers, got '12'/],
     [[new ArrayBuffer(4), [1]], /got an ArrayBuffer/],
-    [[[1]], /shape must be an array, got undefined/],
+    [[[1], 1], /shape must be an array, got 1/],
     [[[1], [0.5, 2]], /shape must be an array of whole numbers, got \[0.5, 2\]/],
     [[[1], [-1, -1]], /-1/],
     [[[1], Array(9).fill(1)], /at most 8/],
@@ -155,4 +150,36 @@ test('a refused write changes nothing', () => {
   }
   assert.deepEqual(values(t), [0, 1, 2]);
   assert.throws(() => t.shape.push(1), TypeError);
+});
+
+test('nested arrays give their shape, and a flat one is an axis', () => {
+  const x = ck.tensor([[Int32Array.of(1, 2, 3)], [[4, 5, 6]]]);
+  assert.deepEqual([x.shape, values(x)].flat(), [2, 1, 3, 1, 2, 3, 4, 5, 6]);
+  assert.deepEqual(ck.tensor([1, 2]).shape, [2]);
+  assert.deepEqual(ck.tensor([[], []]).shape, [2, 0]);
+  assertFails(
+    () => ck.tensor([[1, 2], [3]]),
+    'invalid-argument',
+    /data\[1\] must be an array of 2/,
+  );
+  const endless = [];
+  endless.push(endless);
+  assertFails(() => ck.tensor(endless), 'invalid-argument');
+});
+
+test('a tensor prints its type, its shape and its first values', () => {
+  const x = ck.arange(0, 14).reshape([2, 7]).permute([1, 0]);
+  const shown = 'Tensor float32 [7, 2]: 0, 7, 1, 8, 2, 9, 3, 10, 4, 11, 5, 12, …';
+  assertNoLeak(() => assert.equal(inspect(x), shown));
+  assert.equal(`${ck.tensor([0.1], [])}`, 'Tensor float32 []: 0.1');
+  assert.equal(`${ck.tensor([1, 0], [2], 'bool')}`, 'Tensor bool [2]: true, false');
+  x.dispose();
+  assert.match(inspect(x), /disposed/);
+});
+
+test('integers and bools take arithmetic and reductions, as in PyTorch', () => {
+  const [large, few] = [ck.tensor(BigInt64Array.of(2n ** 60n, 3n)), ck.tensor(Int32Array.of(1, 2))];
+  assert.deepEqual(values(ck.add(large, few)), [2n ** 60n + 1n, 5n]);
+  assert.deepEqual(values(ck.div(few, 2)), [0.5, 1]);
+  assert.deepEqual(values(ck.sum(ck.equal(few, few))), [2n]);
 });

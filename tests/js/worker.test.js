@@ -7,7 +7,7 @@ import { ConvkitError } from 'convkit';
 import { spawnModel } from 'convkit/worker';
 import { onnx } from './support/onnx.js';
 import { inFreshNode, temporaryFolder } from './support/process.js';
-import { abortScenario, doubler } from './support/worker.js';
+import { abortScenario, doubler, slowIdentity } from './support/worker.js';
 
 const { CONVKIT_SIMD: simd, CONVKIT_THREADS: threads = 2 } = process.env;
 
@@ -166,4 +166,54 @@ test("a file's Blob and a blob: URL load", async (t) => {
     const model = await spawn(t, source);
     assert.equal((await model.run(input([4]))).y.data[0], 8);
   }
+});
+
+test('several workers share the calls, and each stream stays on one', async (t) => {
+  const model = await spawn(t, doubler(), { workers: 3, threads: 1 });
+  const numbers = [...Array(20).keys()];
+  const controller = new AbortController();
+  const runs = numbers.map((i) => model.run(input(Float32Array.of(i)), { transfer: true }));
+  const dropped = model.run(input([1]), { signal: controller.signal });
+  controller.abort();
+  await assert.rejects(dropped, failure('aborted'));
+  const halves = (await Promise.all(runs)).map(({ y }) => y.data[0] / 2);
+  assert.deepEqual(halves, numbers);
+
+  const streamed = async (i) => {
+    const stream = await model.stream({ axis: 2 });
+    const pieces = [await stream.push(input([i, 1])), await stream.flush()];
+    return pieces.flatMap(({ y }) => [...y.data]);
+  };
+  for (const [i, got] of (await Promise.all([0, 1, 2, 3].map(streamed))).entries())
+    assert.deepEqual(got, [2 * i, 2]);
+
+  const pending = numbers.map((i) => model.run(input([i])));
+  model.dispose();
+  await Promise.all(pending.map((run) => assert.rejects(run, failure('disposed'))));
+  await assert.rejects(spawn(t, doubler(), { workers: 0 }), failure('invalid-argument', /workers/));
+});
+
+test('a long call holds up one worker, and the others take the queue', async (t) => {
+  const model = await spawn(t, slowIdentity(), { workers: 2, threads: 1 });
+  const controller = new AbortController();
+  const long = model.run(input(new Float32Array(2 ** 19)), { signal: controller.signal });
+  const short = await Promise.all([1, 2, 3].map((i) => model.run(input([i]))));
+  controller.abort();
+  await assert.rejects(long, failure('aborted'));
+  assert.deepEqual(
+    short.map(({ y }) => y.data[0]),
+    [1, 2, 3],
+  );
+});
+
+test('a worker takes a camera frame, and has the metadata', async (t) => {
+  const nodes = [['Identity', 'x', 'y']];
+  const metadata = { names: 'cat' };
+  const model = await spawn(
+    t,
+    onnx({ inputs: { x: null }, outputs: { y: null }, nodes, metadata }),
+  );
+  const x = { format: 'NV12', data: Uint8Array.of(235, 128, 128), width: 1, height: 1 };
+  assert.deepEqual([...(await model.run({ x })).y.data.map(Math.round)], [1, 1, 1]);
+  assert.deepEqual(model.metadata, metadata);
 });

@@ -73,9 +73,12 @@ function symbols(args, kinds) {
   return [...lines.matchAll(new RegExp(`^\\w+ ${kinds} (.*)$`, 'gm'))].map(([, name]) => name);
 }
 
-/** The names of the functions that the C header declares, sorted. */
+/** The names of the functions that the C headers declare, sorted. */
 export function cFunctions() {
-  const header = readFileSync(join(root, 'native/include/convkit/c_api.h'), 'utf8');
+  const folder = join(root, 'native/include/convkit/c');
+  const header = readdirSync(folder)
+    .map((file) => readFileSync(join(folder, file), 'utf8'))
+    .join('');
   return [...header.matchAll(/^CONVKIT_C_API [^(]*?(\w+)\(/gm)].map(([, name]) => name).sort();
 }
 

@@ -45,4 +45,37 @@ def run():
     save_file({info.name: torch.from_numpy(y) for info, y in outputs}, folder / "outputs.safetensors")
 
 
-{"reverse": reverse, "export": export, "run": run}[command]()
+def recurrent():
+    """Bidirectional layers on packed sequences: their results, gradients and exports."""
+    torch.manual_seed(2)
+    rnn = torch.nn.utils.rnn
+    for kind in ("gru", "lstm"):
+        layer = getattr(torch.nn, kind.upper())(5, 7, batch_first=True, bidirectional=True)
+        given = {"x": torch.randn(3, 6, 5), "hidden": torch.randn(2, 3, 7)}
+        given |= {"cell": torch.randn(2, 3, 7)} if kind == "lstm" else {}
+        x, *first = (t.requires_grad_() for t in given.values())
+        lengths = torch.tensor([4, 6, 1])
+        packed = rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+        output, last = layer(packed, tuple(first) if kind == "lstm" else first[0])
+        output = rnn.pad_packed_sequence(output, batch_first=True)[0]
+        results = dict(zip(("output", "hidden", "cell"), (output, *(last if kind == "lstm" else [last]))))
+        sum(y.exp().sum() for y in results.values()).backward()
+        for name, p in layer.named_parameters():
+            head, *words = name.replace("_l0", "").split("_")
+            given[head + "".join(map(str.title, words))] = p
+        grads = {name: t.grad for name, t in given.items()}
+        for part, tensors in {"given": given, "results": results, "grads": grads}.items():
+            save_file({name: t.detach().contiguous() for name, t in tensors.items()}, folder / f"{kind}-{part}.safetensors")
+        torch.onnx.export(layer, (x,), folder / f"{kind}.onnx", dynamo=False, input_names=["x"])
+
+
+def pixels():
+    """A picture as torchvision shrinks it, and as `interpolate` and OpenCV's INTER_LINEAR do."""
+    from torchvision.transforms import Resize
+
+    x = load_file(folder / "picture.safetensors")["x"].permute(2, 0, 1)[None] / 255
+    resized = {"smooth": Resize((23, 31))(x), "plain": torch.nn.functional.interpolate(x, (23, 31), mode="bilinear")}
+    save_file({name: y.contiguous() for name, y in resized.items()}, folder / "resized.safetensors")
+
+
+globals()[command]()

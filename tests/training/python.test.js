@@ -79,6 +79,37 @@ test('onnxruntime runs a traced U-Net, at a size other than the example', async 
   await assertSavesAStep(model, { x: ck.randomNormal([3, 10, 16, 2], { seed: 1 }) });
 });
 
+test("lstm and gru have PyTorch's results and gradients, and its exports train", async () => {
+  await python('recurrent');
+  for (const kind of ['gru', 'lstm']) {
+    const given = read(`${kind}-given`);
+    const { x, hidden, cell, ...weights } = given;
+    const options = { direction: 'bidirectional', lengths: ck.tensor([4, 6, 1], [3], 'int64') };
+    const layer = () => ck[kind](x, weights, { ...options, hidden, ...(cell && { cell }) });
+    const sums = () => Object.values(layer()).map((y) => ck.sum(ck.exp(y)));
+    const { grads } = ck.valueAndGrad(() => sums().reduce((a, b) => ck.add(a, b)), given);
+    for (const [part, ours] of Object.entries({ results: layer(), grads })) {
+      const theirs = read(`${kind}-${part}`);
+      assert.deepEqual(Object.keys(ours).sort(), Object.keys(theirs));
+      for (const name of Object.keys(ours)) assertClose(ours[name], theirs[name], name);
+    }
+    const loaded = await ck.loadModel(join(folder, `${kind}.onnx`), { trainable: true });
+    await assertSavesAStep(loaded, { x });
+    const forward = (inputs) => ck[kind](inputs.x, weights, options);
+    await assertSavesAStep(ck.trace(forward, { x }, { parameters: weights }), { x });
+  }
+});
+
+test("fromPixels is torchvision's Resize with antialias, and plain interpolation without", async () => {
+  const x = ck.randomUniform([90, 200, 3], { seed: 1, high: 256 }).cast('uint8');
+  write('picture', { x });
+  await python('pixels');
+  const { smooth, plain } = read('resized');
+  const options = { size: [23, 31], layout: 'channelsFirst' };
+  assertClose(ck.fromPixels(x, { ...options, antialias: true }), smooth, 'smooth');
+  assertClose(ck.fromPixels(x, options), plain, 'plain');
+});
+
 const names = existsSync(PUBLISHED) ? readdirSync(PUBLISHED) : [];
 if (names.length === 0) test('published networks', { skip: `there are none at ${PUBLISHED}` });
 for (const name of names.filter((each) => existsSync(join(PUBLISHED, each, 'about.json')))) {

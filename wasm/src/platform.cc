@@ -10,6 +10,11 @@ namespace convkit::detail::platform {
 
 int cores() { return emscripten_num_logical_cores(); }
 
+CallState& call_state() noexcept {
+  thread_local CallState state;
+  return state;
+}
+
 // An AudioWorklet has no `crypto`, which std::random_device would ask. Every host has Math.random.
 std::uint64_t entropy() {
   std::uint64_t bits = 0;

@@ -18,6 +18,7 @@
 #include "convkit/pixels.h"
 #include "convkit/pool.h"
 #include "convkit/random.h"
+#include "convkit/recurrent.h"
 #include "convkit/safetensors.h"
 #include "convkit/spatial.h"
 #include "convkit/stream.h"

@@ -1,4 +1,4 @@
-// Arithmetic and activations on each element of float tensors, with PyTorch's meanings.
+// Arithmetic and activations on each element of tensors, with PyTorch's meanings.
 #pragma once
 
 #include <limits>
@@ -31,7 +31,8 @@ struct ElementwiseOptions {
   Tensor out = {};
 };
 
-// Two tensors have one type, and broadcast as in NumPy. Two numbers give a float32 scalar.
+// Two float tensors have one type, and others are promoted as in PyTorch. They broadcast as in
+// NumPy. Two numbers give a float32 scalar.
 CONVKIT_API Tensor add(const Operand& a, const Operand& b, const ElementwiseOptions& options = {},
                        Context& context = default_context());
 CONVKIT_API Tensor sub(const Operand& a, const Operand& b, const ElementwiseOptions& options = {},

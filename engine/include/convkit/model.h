@@ -181,6 +181,8 @@ class CONVKIT_API Model {
   [[nodiscard]] const std::vector<TensorInfo>& outputs() const;
   /// The names of all that the file's nodes compute, any of which `LoadOptions::outputs` may name.
   [[nodiscard]] const std::vector<std::string>& values() const;
+  /// The file's `metadata_props`, such as the names of a detector's classes. `save` keeps them.
+  [[nodiscard]] const std::map<std::string, std::string>& metadata() const;
 
   /// Takes and returns tensors in the file's own layout and types; a 16-bit float input may also be
   /// given as float32. The first run at each input size plans the work. It is safe from several

@@ -21,12 +21,16 @@ Tensor reduce_axes(const char* name, Reduction reduction, const Tensor& x,
                    const ReduceOptions& options, Context& context) {
   return eager(name, context, [&](Eager& b) {
     const bool picks = reduction == Reduction::max || reduction == Reduction::min;
-    const Shape& shape = (picks ? view_of(x, "input") : float_view(x, "input")).shape;
+    const Shape& shape = view_of(x, "input").shape;
     const Dims axes = resolve_axes(options.axes.values(), shape.size());
     for (const Index axis : axes) {
       if (picks) check_not_empty(shape, static_cast<std::size_t>(axis));
     }
-    return b.apply(Reduce(reduction, axis_bits(axes), options.keep_dims), {x});
+    const bool counts = reduction == Reduction::sum || reduction == Reduction::product;
+    const DType dtype = picks || is_float(x.dtype()) ? x.dtype()
+                        : counts                     ? DType::int64
+                                                     : DType::float32;
+    return b.apply(Reduce(reduction, axis_bits(axes), options.keep_dims), {b.cast(x, dtype)});
   });
 }
 
@@ -77,9 +81,9 @@ Tensor norm(const Tensor& x, const ReduceOptions& options, Context& context) {
 
 Tensor logsumexp(const Tensor& x, const ReduceOptions& options, Context& context) {
   return eager("logsumexp", context, [&](Eager& b) {
-    const std::size_t rank = float_view(x, "input").rank();
+    const std::size_t rank = view_of(x, "input").rank();
     const unsigned axes = axis_bits(resolve_axes(options.axes.values(), rank));
-    const Tensor y = log_sum_exp(b, x, axes);
+    const Tensor y = log_sum_exp(b, is_float(x.dtype()) ? x : b.cast(x, DType::float32), axes);
     return options.keep_dims ? y : b.reshape(y, without_axes(y.shape(), axes));
   });
 }

@@ -25,12 +25,33 @@ const View* check_operands(const Operand& a, const Operand& b, const char* a_nam
   return left != nullptr ? left : right;
 }
 
+bool is_whole(double number) { return std::abs(number) < 0x1p63 && number == std::floor(number); }
+
+namespace {
+
+/// A function that gives whole numbers keeps their type, and any other gives float32.
+Tensor map_integers(Eager& builder, ElementOp op, const Tensor& x, const Tensor& out, double b,
+                    double c) {
+  using Op = ElementOp;
+  const auto is_bound = [](double bound) { return is_whole(bound) || std::isinf(bound); };
+  if (op == Op::round || op == Op::floor || op == Op::ceil) op = Op::identity;
+  const bool stays_whole = op == Op::identity || op == Op::abs || op == Op::neg || op == Op::sign ||
+                           op == Op::relu || (op == Op::clamp && is_bound(b) && is_bound(c));
+  const DType dtype = !stays_whole                  ? DType::float32
+                      : x.dtype() == DType::boolean ? DType::int64
+                                                    : x.dtype();
+  return map_into(builder, out, op, builder.cast(x, dtype), b, c);
+}
+
+}  // namespace
+
 Tensor unary_call(const char* name, ElementOp op, const Tensor& x, const Tensor& out,
                   const Context& context, double b, double c) {
   return eager(name, context, [&](Eager& builder) {
-    float_view(x, "input");
+    const DType dtype = view_of(x, "input").dtype;
     if (std::isnan(b) || std::isnan(c)) fail("an option is NaN; it must be a number");
-    return map_into(builder, out, op, x, b, c);
+    if (is_float(dtype)) return map_into(builder, out, op, x, b, c);
+    return map_integers(builder, op, x, out, b, c);
   });
 }
 

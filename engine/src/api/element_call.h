@@ -6,6 +6,9 @@
 
 namespace convkit::detail {
 
+/// Whether int64 holds it.
+bool is_whole(double number);
+
 /// `op(a, b, c)` in a new tensor, or in `out` if that is present. `out` may overlap an operand.
 Tensor map_into(Eager& builder, const Tensor& out, ElementOp op, const Operand& a,
                 const Operand& b = 0.0, const Operand& c = 0.0);

@@ -1,7 +1,10 @@
 #include "convkit/elementwise.h"
 
+#include <algorithm>
+
 #include "api/element_call.h"
 #include "convkit/trigonometry.h"
+#include "core/tensor_state.h"
 #include "primitives/checks.h"
 #include "primitives/copy.h"
 
@@ -17,11 +20,56 @@ void check_floats(const Operand& a, const Operand& b, const char* a_name, const 
   check_operands(a, b, a_name, b_name);
 }
 
+/// The type in which PyTorch computes with two tensors, of which at most one is a float.
+DType promoted(DType a, DType b) {
+  if (a == b || is_float(a) || b == DType::boolean) return a;
+  if (is_float(b) || a == DType::boolean) return b;
+  const Index size = std::max(element_size(a), element_size(b));
+  if (size > 2) return size == 8 ? DType::int64 : DType::int32;
+  const bool has_uint16 = a == DType::uint16 || b == DType::uint16;
+  if (!has_uint16) return DType::int16;
+  return a == DType::uint8 || b == DType::uint8 ? DType::uint16 : DType::int32;
+}
+
+/// The same for any two operands of `op`, of which one is an integer or bool tensor.
+DType promoted(ElementOp op, const Operand& a, const Operand& b) {
+  const Operand& other = a.is_number() ? a : b;
+  DType dtype = view_of((a.is_number() ? b : a).tensor(), "a").dtype;
+  if (!other.is_number()) {
+    dtype = promoted(dtype, view_of(other.tensor(), "b").dtype);
+  } else if (!is_whole(other.number())) {
+    return DType::float32;
+  } else if (dtype == DType::boolean) {
+    dtype = DType::int64;
+  }
+  if (is_float(dtype)) return dtype;
+  if (op == ElementOp::pow && b.is_number() && b.number() < 0)
+    fail("an integer has no negative power; cast it first");
+  return op == ElementOp::div ? DType::float32 : dtype;
+}
+
 Tensor arithmetic(const char* name, ElementOp op, const Operand& a, const Operand& b,
                   const Tensor& out, const Context& context) {
   return eager(name, context, [&](Eager& builder) {
-    check_floats(a, b, "a", "b");
-    return map_into(builder, out, op, a, b);
+    const auto is_integers = [](const Operand& x) {
+      return x.tensor() && !is_float(x.tensor().dtype());
+    };
+    if (!is_integers(a) && !is_integers(b)) {
+      check_operands(a, b, "a", "b");
+      return map_into(builder, out, op, a, b);
+    }
+    const DType dtype = promoted(op, a, b);
+    const auto cast = [&](const Operand& x) {
+      return x.is_number() ? x : Operand(builder.cast(x.tensor(), dtype));
+    };
+    const ElementOp of_bools =
+        op == ElementOp::add || op == ElementOp::max ? ElementOp::bit_or : ElementOp::bit_and;
+    const bool is_logic = dtype == DType::boolean;
+    if (is_logic && op != ElementOp::add && op != ElementOp::mul && op != ElementOp::min &&
+        op != ElementOp::max) {
+      fail("two bools can only be added, multiplied and compared; cast one of them");
+    }
+    return map_into(builder, out, is_logic ? of_bools : op, cast(a), cast(b));
   });
 }
 
@@ -70,7 +118,8 @@ CONVKIT_UNARY(atanh, "atanh", unary_call, atanh)
 
 Tensor matmul(const Tensor& a, const Tensor& b, Context& context) {
   return eager("matmul", context, [&](Eager& builder) {
-    matching_view(b, "b", float_view(a, "a"), "a");
+    matching_view(b, "b", view_of(a, "a"), "a");
+    if (a.dtype() == DType::boolean) fail("bools have no product; cast them first");
     return builder.matmul(a, b);
   });
 }

@@ -70,6 +70,10 @@ const std::vector<std::string>& Model::values() const {
   return state_of(*this).planner->network().values;
 }
 
+const std::map<std::string, std::string>& Model::metadata() const {
+  return state_of(*this).file->metadata;
+}
+
 const NamedTensors& Model::parameters() const { return detail::weights_of(*this).parameters; }
 
 const NamedTensors& Model::buffers() const { return detail::weights_of(*this).buffers; }

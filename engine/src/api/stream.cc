@@ -4,12 +4,13 @@
 
 #include "api/stream_state.h"
 #include "autodiff/recording.h"
+#include "core/tensor_state.h"
 
 namespace convkit {
 namespace detail {
 
 Index push_named(StreamState& state, const NamedTensors& inputs, const NamedTensors& out,
-                 NamedTensors* results) {
+                 NamedTensors* results, std::optional<Index> length) {
   const model::Network& network = state.stream.network();
   run_named("push", [&] {
     for (const auto& [name, tensor] : inputs) {
@@ -29,7 +30,15 @@ Index push_named(StreamState& state, const NamedTensors& inputs, const NamedTens
     const NamedTensors& named = is_input ? inputs : out;
     const auto found = named.find(is_input ? network.inputs[i].name
                                            : network.outputs[i - network.inputs.size()].name);
-    return found == named.end() ? Tensor() : found->second;
+    Tensor tensor = found == named.end() ? Tensor() : found->second;
+    const std::size_t axis = is_input && length && tensor ? state.stream.axis_of(i) : kNoAxis;
+    if (axis == kNoAxis) return tensor;
+    const View& view = view_of(tensor);
+    if (axis >= view.rank() || *length < 0 || *length > view.shape[axis]) {
+      fail("length is {} but input '{}' is {}",
+           {*length, model::printable(found->first), view.shape});
+    }
+    return state.borrow(i, view.sliced(axis, 0, *length));
   };
   return state.push(operand, results);
 }
@@ -39,10 +48,31 @@ StreamState& state_of(const Stream& stream) {
   return *Access::state(stream);
 }
 
+StreamState::StreamState(Engine& engine, ModelState model, const StreamOptions& options)
+    : model(std::move(model)), stream(engine, this->model.planner, options) {
+  borrowed_.resize(stream.network().inputs.size() + stream.network().outputs.size());
+  for (Tensor& tensor : borrowed_) tensor = allocate_working({}, DType::uint8);
+  operands_.reserve(borrowed_.size());
+  if (this->model.trainable) weights_version_ = this->model.trainable->version();
+}
+
+Tensor StreamState::borrow(std::size_t index, const View& view) {
+  state_of(borrowed_[index]).view = view;
+  return borrowed_[index];
+}
+
 Index StreamState::push(model::Operands operand, NamedTensors* results) {
   return entry("push", model.context, [&](Engine& engine) {
     refuse_while_recording("a stream");
-    if (model.trainable && !stream.has_begun()) model.trainable->refresh(engine);
+    if (model.trainable && !stream.has_begun()) {
+      // Refreshing takes a lock, which a real-time stream does only for weights that have changed.
+      const std::uint64_t version = model.trainable->version();
+      if (engine.pace() == Engine::Pace::usual || version != weights_version_) {
+        model.trainable->refresh(engine);
+        stream.check_weights();
+        weights_version_ = version;
+      }
+    }
     const model::Network& network = stream.network();
     // The list keeps its memory from call to call, but not the caller's tensors.
     std::vector<Tensor> operands = std::move(operands_);
@@ -72,9 +102,14 @@ Stream Model::stream(const StreamOptions& options) const {
 }
 
 Stream Model::stream(const StreamOptions& options, Context& context) const {
-  return entry("stream", context, [&](Engine& engine) {
+  // No other call can then take its turn, or its scratch memory.
+  Context own = context;
+  detail::run_named("stream", [&] {
+    if (options.max_block) own = Context({.threads = 1, .simd = context.info().simd});
+  });
+  return entry("stream", own, [&](Engine& engine) {
     detail::ModelState model = state_of(*this);
-    model.context = context;
+    model.context = own;
     if (model.trainable) model.trainable->refresh(engine);
     Stream stream;
     detail::Access::state(stream) = std::make_shared<detail::StreamState>(engine, model, options);
@@ -98,6 +133,33 @@ NamedTensors Stream::push(const NamedTensors& inputs, const PushOptions& options
 
 std::int64_t Stream::push_into(const NamedTensors& inputs, const NamedTensors& out) {
   return push_named(state_of(*this), inputs, out, nullptr);
+}
+
+std::int64_t Stream::push_into(const NamedTensors& inputs, const NamedTensors& out,
+                               std::int64_t length) {
+  return push_named(state_of(*this), inputs, out, nullptr, length);
+}
+
+std::int64_t Stream::push_into(std::span<const void* const> inputs, std::int64_t length,
+                               std::span<void* const> outputs, std::int64_t capacity) {
+  detail::StreamState& state = state_of(*this);
+  const detail::model::Network& network = state.stream.network();
+  const auto operand = [&](std::size_t i) {
+    if (inputs.size() != network.inputs.size() || outputs.size() != network.outputs.size()) {
+      detail::fail("the model has {} inputs and {} outputs, but the lists have {} and {}",
+                   {network.inputs.size(), network.outputs.size(), inputs.size(), outputs.size()});
+    }
+    if (length < 0 || capacity < 0) detail::fail("length and capacity must not be negative");
+    const bool is_input = i < inputs.size();
+    // Only outputs are written to.
+    void* const data = is_input ? const_cast<void*>(inputs[i]) : outputs[i - inputs.size()];
+    const detail::Type type = state.stream.piece_type(i, is_input ? length : capacity);
+    if (data == nullptr && detail::element_count(type.shape) > 0) detail::fail("an array is null");
+    detail::View view = detail::View::dense(data, type.dtype, type.shape);
+    view.foreign = true;
+    return state.borrow(i, view);
+  };
+  return state.push(operand, nullptr);
 }
 
 NamedTensors Stream::flush() {

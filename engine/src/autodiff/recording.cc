@@ -3,39 +3,39 @@
 namespace convkit::detail {
 namespace {
 
-thread_local Recording* active = nullptr;
+Recording*& active() { return platform::call_state().recording; }
 
 }  // namespace
 
 Recording::Recording() {
-  if (active != nullptr) {
+  if (active() != nullptr) {
     fail("calls cannot be nested: this one is inside {}{}",
-         {active->name(), active->differentiates() ? ", and gradients have no gradients" : ""});
+         {active()->name(), active()->differentiates() ? ", and gradients have no gradients" : ""});
   }
-  active = this;
+  active() = this;
 }
 
 Recording::~Recording() { stop(); }
 
 void Recording::stop() {
-  if (active == this) active = nullptr;
+  if (active() == this) active() = nullptr;
 }
 
-Recording* active_recording() noexcept { return active; }
+Recording* active_recording() noexcept { return active(); }
 
 void refuse_while_recording(const char* what) {
-  if (active != nullptr) fail("{} cannot be used while {} records", {what, active->name()});
+  if (active() != nullptr) fail("{} cannot be used while {} records", {what, active()->name()});
 }
 
 void record_write(const Tensor& target, const Tensor& source) {
-  if (active == nullptr || !active->tracks_any({target, source})) return;
-  if (!active->tracks(target)) active->note_read(source);
-  active->record_write(target);
+  if (active() == nullptr || !active()->tracks_any({target, source})) return;
+  if (!active()->tracks(target)) active()->note_read(source);
+  active()->record_write(target);
 }
 
 Tensor eager(const char* name, const Context& context, FunctionRef<Tensor(Eager&)> body) {
   return entry(name, context, [&](Engine& engine) {
-    Eager builder(engine, active);
+    Eager builder(engine, active());
     return body(builder);
   });
 }
@@ -43,7 +43,7 @@ Tensor eager(const char* name, const Context& context, FunctionRef<Tensor(Eager&
 Tensor eager(const char* name, const Context& context, const Primitive& primitive, Inputs inputs,
              const Tensor& out) {
   return entry(name, context, [&](Engine& engine) {
-    return Eager(engine, active).apply_into(primitive, inputs, out);
+    return Eager(engine, active()).apply_into(primitive, inputs, out);
   });
 }
 
@@ -52,7 +52,7 @@ Tensor eager_view(const char* name, const Primitive& primitive, const Tensor& x)
   run_named(name, [&] {
     const Inputs inputs = std::span(&x, 1);
     y = view_through(primitive, x, primitive.infer(ViewsOf(inputs))[0].shape);
-    if (active != nullptr && active->tracks(x)) active->record(primitive, inputs, {y});
+    if (active() != nullptr && active()->tracks(x)) active()->record(primitive, inputs, {y});
   });
   return y;
 }

@@ -272,6 +272,15 @@ void Convolution::run(Engine& engine, const Window& window, const View& x, const
     }
   }
   Lease form;
+  Lease standby;
+  if (engine.pace() != Engine::Pace::usual) {
+    // The direct algorithm serves the sizes that the rehearsal has packed nothing for.
+    standby = lease(engine, direct_method(engine, filter_), window);
+    engine.reserve_scratch(static_cast<const Direct&>(*standby->convolver).scratch_bytes());
+    const Form* packed = find(method);
+    const bool is_missing = packed == nullptr || packed->users == Form::kEvicted;
+    if (is_missing && engine.pace() == Engine::Pace::real_time) method = standby->method;
+  }
   try {
     form = lease(engine, method, window);
     if (!form->is_finite) form = lease(engine, method = direct_method(engine, filter_), window);

@@ -74,4 +74,9 @@ void Buffer::reserve(Index bytes) {
   *this = Buffer(bytes);
 }
 
+void Buffer::reserve_touched(Index bytes) {
+  reserve(bytes);
+  std::fill_n(data_, size_, std::byte{});
+}
+
 }  // namespace convkit::detail

@@ -28,6 +28,8 @@ class Buffer {
   [[nodiscard]] Index size() const { return size_; }
   /// Makes it at least `bytes` long. Growing drops the contents.
   void reserve(Index bytes);
+  /// The same, and writes to all of it, so that no later access faults a page in.
+  void reserve_touched(Index bytes);
 
  private:
   void swap(Buffer& other) noexcept {

@@ -1,6 +1,7 @@
 #include "core/engine.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "core/heartbeat.h"
 #include "core/small_vector.h"
@@ -107,6 +108,18 @@ void Engine::reserve_scratch(Index bytes) {
   for (Worker& worker : workers_) worker.scratch.reserve(bytes);
 }
 
+void Engine::start_rehearsal() {
+  runtime_.backend.reset();
+  pace_ = Pace::rehearsing;
+}
+
+void Engine::end_rehearsal() {
+  const auto enlarge = [](Buffer& buffer) { buffer.reserve_touched(2 * buffer.size() + 4096); };
+  enlarge(workers_[0].scratch);
+  std::ranges::for_each(spares_, enlarge);
+  pace_ = Pace::real_time;
+}
+
 std::size_t Engine::thread_of(const std::byte* scratch) const {
   std::size_t thread = 0;
   while (workers_[thread].scratch.data() != scratch) ++thread;
@@ -135,11 +148,12 @@ Temporary::Temporary(Engine& engine, Index bytes) : engine_(engine) {
 
 Temporary::~Temporary() {
   const std::size_t place = --engine_.spares_taken_;
-  if (place >= engine_.spares_.size() || buffer_.size() > kSpareBytes) return;
+  const bool is_limited = engine_.pace_ == Engine::Pace::usual;
+  if (place >= engine_.spares_.size() || (is_limited && buffer_.size() > kSpareBytes)) return;
   // This one stays, so that repeating the call finds it; those of earlier calls give way.
   Index kept = buffer_.size();
   for (Buffer& spare : engine_.spares_) {
-    if (kept + spare.size() > kSpareBytes) spare = Buffer();
+    if (is_limited && kept + spare.size() > kSpareBytes) spare = Buffer();
     kept += spare.size();
   }
   engine_.spares_[place] = std::move(buffer_);
@@ -147,9 +161,16 @@ Temporary::~Temporary() {
 
 void run_entry(const char* name, const Context& context, FunctionRef<void(Engine&)> body) {
   Engine& engine = *Access::engine(context);
-  // A real-time thread with a context of its own thus makes no call that could block.
-  std::unique_lock lock(engine.mutex_, std::try_to_lock);
-  if (!lock) lock.lock();
+  std::unique_lock lock(engine.mutex_, std::defer_lock);
+  const auto release = [](std::atomic<bool>* is_busy) { *is_busy = false; };
+  std::unique_ptr<std::atomic<bool>, decltype(release)> turn;
+  if (engine.pace_ != Engine::Pace::usual) {
+    while (engine.is_busy_.exchange(true)) std::this_thread::yield();
+    turn.reset(&engine.is_busy_);
+  } else if (!lock.try_lock()) {
+    // Only a context that another thread is using makes a call that could block.
+    lock.lock();
+  }
   const platform::FloatMode mode(false);
   run_named(name, [&] { body(engine); });
 }

@@ -52,6 +52,14 @@ class Engine {
   /// is running. Only native/ defines it, since a wasm module is never unloaded.
   void retire() noexcept;
 
+  /// Makes this the engine of one real-time stream. It has one thread and no back end, keeps all
+  /// its memory, and takes turns without a lock. It rehearses until `end_rehearsal`.
+  void start_rehearsal();
+  /// Doubles and touches the memory that the rehearsal has needed, for the sizes that it left out.
+  void end_rehearsal();
+  enum class Pace : std::uint8_t { usual, rehearsing, real_time };
+  [[nodiscard]] Pace pace() const { return pace_; }
+
   /// Each convolution and pool notes here what has run it, for a profile.
   Algorithm last_algorithm = Algorithm::direct;
   /// The same for whether it has multiplied 8-bit integers.
@@ -75,9 +83,12 @@ class Engine {
   platform::Runtime runtime_;
   ThreadPool* pool_ = nullptr;
   std::vector<Worker> workers_;
-  std::array<Buffer, 12> spares_;
+  std::array<Buffer, 20> spares_;
   std::size_t spares_taken_ = 0;
   std::recursive_mutex mutex_;
+  std::atomic<Pace> pace_ = Pace::usual;
+  /// A real-time engine has this in place of the mutex. Its calls do not nest.
+  std::atomic<bool> is_busy_ = false;
 };
 
 /// Memory for the length of a block. The engine keeps up to 12 MB of it for later calls, so that a

@@ -1,5 +1,7 @@
 #include "core/fail.h"
 
+#include "core/platform.h"
+
 #include <array>
 #include <cmath>
 #include <new>
@@ -24,7 +26,7 @@ const char* Error::what() const noexcept { return message_ ? message_->c_str() :
 namespace detail {
 namespace {
 
-thread_local const char* running_call = nullptr;
+const char*& running_call() { return platform::call_state().name; }
 
 void append_integer(std::string& text, std::int64_t value) {
   if (value < 0) text += '-';
@@ -79,7 +81,7 @@ void append_dims(std::string& text, const Dims& dims) {
 Error named_error(ErrorCode code, const char* pattern, const Args& args) noexcept {
   try {
     std::string message = format(pattern, args);
-    if (running_call != nullptr) message = format("{}: {}", {running_call, message});
+    if (running_call() != nullptr) message = format("{}: {}", {running_call(), message});
     return {code, std::move(message)};
   } catch (const std::exception&) {
     return Error(ErrorCode::out_of_memory);
@@ -147,7 +149,8 @@ void fail(ErrorCode code, const char* pattern, const Args& args) {
 }
 
 void run_named(const char* name, FunctionRef<void()> body) {
-  const CallName scope(running_call != nullptr ? running_call : name);
+  const char* const outer = running_call();
+  const CallName scope(outer != nullptr ? outer : name);
   try {
     body();
   } catch (const std::bad_alloc&) {
@@ -157,11 +160,11 @@ void run_named(const char* name, FunctionRef<void()> body) {
   }
 }
 
-const char* running_call_name() noexcept { return running_call != nullptr ? running_call : ""; }
+const char* running_call_name() noexcept { return running_call() != nullptr ? running_call() : ""; }
 
-CallName::CallName(const char* name) noexcept : outer_(std::exchange(running_call, name)) {}
+CallName::CallName(const char* name) noexcept : outer_(std::exchange(running_call(), name)) {}
 
-CallName::~CallName() { running_call = outer_; }
+CallName::~CallName() { running_call() = outer_; }
 
 }  // namespace detail
 }  // namespace convkit

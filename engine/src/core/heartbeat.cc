@@ -2,23 +2,25 @@
 
 #include <chrono>
 
+#include "core/platform.h"
+
 namespace convkit::detail {
 namespace {
 
 constexpr double kSecondsBetweenBeats = 0.1;
 
-thread_local Heartbeat* innermost = nullptr;
+Heartbeat*& innermost() { return platform::call_state().heartbeat; }
 
 }  // namespace
 
 Heartbeat::Heartbeat(FunctionRef<void(double)> listener)
-    : listener_(listener), outer_(innermost), start_(listener ? now() : 0), last_(start_) {
-  innermost = listener ? this : nullptr;
+    : listener_(listener), outer_(innermost()), start_(listener ? now() : 0), last_(start_) {
+  innermost() = listener ? this : nullptr;
 }
 
-Heartbeat::~Heartbeat() { innermost = outer_; }
+Heartbeat::~Heartbeat() { innermost() = outer_; }
 
-Heartbeat* Heartbeat::current() { return innermost; }
+Heartbeat* Heartbeat::current() { return innermost(); }
 
 double Heartbeat::now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();

@@ -9,12 +9,23 @@
 namespace convkit::detail {
 
 class Backend;
+class Heartbeat;
+class Recording;
 struct IntegerKernels;
 
 namespace platform {
 
 /// The cores that this process may use.
 int cores();
+
+/// What is under way on one thread. All of it is null between public calls.
+struct CallState {
+  const char* name = nullptr;
+  Recording* recording = nullptr;
+  Heartbeat* heartbeat = nullptr;
+};
+/// This thread's. The first call on a thread allocates nothing either.
+CallState& call_state() noexcept;
 
 /// A number that differs from process to process. It is not fit for secrets.
 std::uint64_t entropy();

@@ -3,11 +3,12 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <optional>
 #include <vector>
 
 #include "core/buffer.h"
-#include "graph/graph.h"
+#include "graph/conditions.h"
 #include "primitives/prepared.h"
 #include "primitives/reach.h"
 
@@ -38,6 +39,8 @@ class Pipeline {
     /// What the primitive is given.
     View view = {};
     bool is_present = true;
+    /// Whether `constant` may change between two pieces.
+    bool is_condition = false;
   };
 
   /// A node, or the copy of an input, with the rows of its result.
@@ -85,8 +88,9 @@ class Pipeline {
     [[nodiscard]] std::size_t axis() const { return reach.axis; }
   };
 
-  /// The inputs that `graph` reads arrive along `axis`. Throws `Unsupported`.
-  Pipeline(const Graph& graph, std::size_t axis);
+  /// The inputs that `graph` reads arrive along `axis`, but for those that `conditions` has a
+  /// tensor for. Throws `Unsupported`.
+  Pipeline(const Graph& graph, std::size_t axis, Inputs conditions = {});
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
@@ -102,9 +106,11 @@ class Pipeline {
   void prepare(Engine& engine, PreparedCache& cache, Index slack = 0);
   /// Chooses the size of the bands, and returns the bytes that they take. Those exceed `max_memory`
   /// if the smallest bands do. Without a bound it weighs memory against speed.
-  Index fit(std::optional<Index> max_memory);
+  Index fit(std::optional<Index> max_memory, Index wanted_band = 0);
   /// Allocates those bytes now, and not as the pieces need them.
   void allocate();
+  /// The same, with room for pieces that end anywhere, and with every page touched.
+  void allocate_for_real_time();
   /// Goes back to the first row. With `is_endless`, the graph's lengths do not hold.
   void reset(bool is_endless);
 
@@ -118,6 +124,7 @@ class Pipeline {
   /// Computes one band of that stage. Without an engine it only counts.
   void step(Engine* engine);
 
+  Conditions conditions;
   /// Each stage follows those that it reads.
   std::vector<Stage> stages;
   /// The stage of each of the graph's inputs and outputs; `kNone` for an input that it never reads.
@@ -164,5 +171,10 @@ class Pipeline {
   Index arrived_ = 0;
   Index piece_ = 0;
 };
+
+/// The rows of `stage` that `rows` of the longest input amount to, rounded up.
+inline Index scaled(const Pipeline::Stage& stage, Index rows) {
+  return static_cast<Index>(std::ceil(static_cast<double>(rows) * stage.rate * (1 - 1e-12)));
+}
 
 }  // namespace convkit::detail::graph

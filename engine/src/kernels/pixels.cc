@@ -25,7 +25,22 @@ CONVKIT_INLINE V opaque(Lane<V> value) {
   return splat<V>(hidden);
 }
 
-/// Loads elements that are `Step` apart, or `step` apart if that is 0. Where they are bytes 3 or 4
+namespace isa {
+/// An instruction set may overload this.
+void extended(std::nullptr_t) = delete;
+}  // namespace isa
+
+/// Widens each lane to 32 bits. GCC's own conversion goes by half vectors.
+template <class Words, class Narrow>
+CONVKIT_INLINE Words extended(Narrow narrow) {
+  if constexpr (requires { isa::extended(narrow); }) {
+    return bit_cast<Words>(isa::extended(narrow));
+  } else {
+    return convert<Words>(convert<Vec<std::int16_t, kWidth<Words>>>(narrow));
+  }
+}
+
+/// Loads elements that are `Step` apart, or `step` apart if that is 0. Where they are bytes 2 to 4
 /// apart, it reads on as far as the second element after them.
 template <class V, int Step, class T>
 CONVKIT_INLINE V load_spaced(const T* x, Offset step, Bits<V> low_byte) {
@@ -43,7 +58,9 @@ CONVKIT_INLINE V load_spaced(const T* x, Offset step, Bits<V> low_byte) {
   } else {
     Bits<V> words;
     if constexpr (Step == 1) {
-      words = convert<Bits<V>>(convert<Vec<std::int16_t, kCount>>(load<Vec<T, kCount>>(x)));
+      words = extended<Bits<V>>(load<Vec<T, kCount>>(x));
+    } else if constexpr (Step == 2) {
+      words = extended<Bits<V>>(load_bits<Vec<std::int16_t, kCount>>(x));
     } else if constexpr (Step == 3) {
       const auto b = load<Bytes16>(x);
       words = bit_cast<Bits<V>>(
@@ -99,6 +116,7 @@ void sum_rows(const RowSum& sum) {
   if (sum.step == 1) return sum_spaced<T, 1, Floats>(sum);
   if (sum.step == 3) return sum_spaced<T, 3, Quad>(sum);
   if constexpr (sizeof(T) == 1) {
+    if (sum.step == 2) return sum_spaced<T, 2, Floats>(sum);
     if (sum.step == 4) return sum_spaced<T, 4, Floats>(sum);
   }
   sum_spaced<T, 0, Quad>(sum);
@@ -262,13 +280,127 @@ void divide_line(const LineQuotient& given) {
   for (; i < line.count; ++i) line.y[i] = quotient(line.y[i], line.divisor[i]);
 }
 
+/// The two elements of one axis that each point mixes.
+struct Neighbours {
+  /// The first pixel, which may lie outside, and the second one's share.
+  Bits<Floats> first;
+  Floats share;
+
+  CONVKIT_INLINE Neighbours(Floats at, std::int32_t size, bool is_nearest) {
+    // The point is moved to the right of 0, so that converting it rounds down.
+    at = min(max(at + (is_nearest ? 2.5F : 2.0F), Floats{}),
+             splat<Floats>(static_cast<float>(size + 3)));
+    first = convert<Bits<Floats>>(at);
+    share = is_nearest ? Floats{} : at - convert<Floats>(first);
+    first -= 2;
+  }
+  /// The points lie on a line, so its ends speak for all.
+  [[nodiscard]] CONVKIT_INLINE bool lie_below(std::int32_t end) const {
+    const std::int32_t last = first[kLanes<float> - 1];
+    return lesser(first[0], last) >= 0 && first[0] < end && last < end;
+  }
+};
+
+template <class T>
+CONVKIT_INLINE Bits<Floats> gather(const Byte* plane, Bits<Floats> offsets) {
+  Bits<Floats> words = {};
+  for_tile<kLanes<float>, 1>(
+      [&](int lane, int) { words[lane] = load_bits<T>(plane + offsets[lane]); });
+  return words;
+}
+
+/// Reads a word for each tap, or for both of a row where it holds them.
+CONVKIT_INLINE void sample_inside(const LineSamples& line, const Neighbours& across,
+                                  const Neighbours& down, float* to) {
+  using Words = Bits<Floats>;
+  const auto share_of = [&](const Neighbours& axis) {
+    return (axis.first & line.shift) == line.shift ? axis.share : Floats{};
+  };
+  const Floats right = share_of(across);
+  const Floats lower = share_of(down);
+  const Words offsets =
+      (down.first >> line.shift) * line.row_step + (across.first >> line.shift) * line.step;
+  Words taps[2][2];
+  for_tile<2, 1>([&](int row, int) {
+    const Byte* plane = line.plane + static_cast<Offset>(row) * line.row_step;
+    taps[row][0] = gather<std::int32_t>(plane, offsets);
+    taps[row][1] = line.step + line.channels <= 4
+                       ? taps[row][0] >> (8 * line.step)
+                       : gather<std::int32_t>(plane + line.step, offsets);
+  });
+  for (int c = 0; c < line.channels; ++c, to += line.pitch) {
+    const auto mixed = [&](int row) {
+      const auto left = convert<Floats>((taps[row][0] >> (8 * c)) & 0xff);
+      return mul_add(convert<Floats>((taps[row][1] >> (8 * c)) & 0xff) - left, right, left);
+    };
+    const Floats upper = mixed(0);
+    const Floats value = mul_add(mixed(1) - upper, lower, upper);
+    store(to, mul_add(value, splat<Floats>(line.weight), load<Floats>(to)));
+  }
+}
+
+CONVKIT_INLINE void sample_at_border(const LineSamples& line, const Neighbours& across,
+                                     const Neighbours& down, float* to) {
+  using Words = Bits<Floats>;
+  const auto tap = [&](const Neighbours& axis, int t, std::int32_t size, Floats& weight) {
+    const Words index = axis.first + t;
+    const Words is_inside = (index >= 0) & (index < size);
+    weight = is_inside ? weight * (t == 0 ? 1 - axis.share : axis.share) : Floats{};
+    return (index & is_inside) >> line.shift;
+  };
+  for (int c = 0; c < line.channels; ++c, to += line.pitch) {
+    Floats sum = splat<Floats>(line.fill);
+    for (int t = 0; t < 4; ++t) {
+      Floats weight = splat<Floats>(1);
+      Words offsets = tap(down, t / 2, line.height, weight) * line.row_step;
+      offsets += tap(across, t % 2, line.width, weight) * line.step;
+      sum =
+          mul_add(convert<Floats>(gather<Byte>(line.plane + c, offsets)) - line.fill, weight, sum);
+    }
+    store(to, mul_add(sum, splat<Floats>(line.weight), load<Floats>(to)));
+  }
+}
+
+void sample_line(const LineSamples& given) {
+  const LineSamples line = given;
+  // A word reaches up to four elements beyond the first of its row's two.
+  const std::int32_t columns = line.step > 0 ? line.width - (5 << line.shift) : 0;
+  const std::int32_t rows = line.height - (1 << line.shift);
+  for (Offset i = 0; i < line.count; i += kLanes<float>) {
+    const Floats steps = iota<Floats>() + static_cast<float>(i);
+    const Neighbours across(steps * line.dx + line.x, line.width, line.is_nearest);
+    const Neighbours down(steps * line.dy + line.y, line.height, line.is_nearest);
+    if (across.lie_below(columns) && down.lie_below(rows)) {
+      sample_inside(line, across, down, line.lines + i);
+    } else {
+      sample_at_border(line, across, down, line.lines + i);
+    }
+  }
+}
+
+void change_colours(const ColourChange& given) {
+  const ColourChange change = given;
+  const auto highest = opaque<Floats>(255);
+  Floats matrix[3][4];
+  for_tile<3, 4>([&](int c, int k) { matrix[c][k] = splat<Floats>(change.matrix[c][k]); });
+  for (Offset i = 0; i < change.count; i += kLanes<float>) {
+    Floats sums[3] = {matrix[0][3], matrix[1][3], matrix[2][3]};
+    for_tile<3, 3>([&](int k, int c) {
+      sums[c] = mul_add(load<Floats>(change.lines + k * change.pitch + i), matrix[c][k], sums[c]);
+    });
+    for_tile<3, 1>([&](int c, int) {
+      store(change.lines + c * change.pitch + i, min(max(sums[c], Floats{}), highest));
+    });
+  }
+}
+
 }  // namespace
 
 template <>
 const PixelKernels& kernel_table<PixelKernels, CONVKIT_ISA_VARIANT>() {
-  static constexpr PixelKernels kTable = {sum_rows<Byte>, sum_rows<float>, filter_line,
-                                          pack_pixels,    narrow_pixels,   interleave_lines,
-                                          all_equal,      add_weighted,    divide_line};
+  static constexpr PixelKernels kTable = {
+      sum_rows<Byte>, sum_rows<float>, filter_line, pack_pixels, narrow_pixels, interleave_lines,
+      all_equal,      add_weighted,    divide_line, sample_line, change_colours};
   return kTable;
 }
 

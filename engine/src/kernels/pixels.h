@@ -73,6 +73,41 @@ struct LineQuotient {
   float highest;
 };
 
+/// Adds `weight` times a plane's bytes at the points `(x + i * dx, y + i * dy)` to a line for each
+/// channel, in whole vectors. The centre of the first pixel is at 0. Between pixels it is linear,
+/// unless `is_nearest`. Each element stands for `1 << shift` pixels on both axes.
+struct LineSamples {
+  float* lines;
+  Offset pitch;
+  Offset count;
+  /// A pixel has so many adjacent bytes, up to 4.
+  int channels;
+  const std::uint8_t* plane;
+  std::int32_t row_step;
+  std::int32_t step;
+  /// In pixels.
+  std::int32_t width;
+  std::int32_t height;
+  std::int32_t shift;
+  float x;
+  float y;
+  float dx;
+  float dy;
+  float weight;
+  /// What lies around the plane.
+  float fill;
+  bool is_nearest;
+};
+
+/// Replaces three lines, which are `pitch` apart, with `matrix` times them and 1, clamped to 0…255.
+/// It covers whole vectors.
+struct ColourChange {
+  float* lines;
+  Offset pitch;
+  Offset count;
+  const float (*matrix)[4];
+};
+
 struct PixelKernels {
   void (*sum_bytes)(const RowSum& sum);
   void (*sum_floats)(const RowSum& sum);
@@ -86,6 +121,8 @@ struct PixelKernels {
   bool (*all_equal)(const std::byte* x, Offset step, Offset count, std::byte value);
   void (*add_weighted)(const AlphaSum& sum);
   void (*divide)(const LineQuotient& quotient);
+  void (*sample)(const LineSamples& samples);
+  void (*change_colours)(const ColourChange& change);
 };
 
 }  // namespace convkit::detail

@@ -1,6 +1,6 @@
 #include "kernels/recurrent.h"
 
-#include "kernels/element_math.h"
+#include "kernels/recurrent_units.h"
 
 namespace convkit::detail {
 namespace {
@@ -99,43 +99,6 @@ template <class T>
   apply([&](V x) { return apply_any(activation, x); });
 }
 
-CONVKIT_INLINE bool has_ended(const RecurrentStep& step, Offset row) {
-  return step.lengths != nullptr && step.lengths[row] <= step.time;
-}
-
-/// One vector of a row's gates and states.
-template <class T>
-struct Units {
-  T* gates;
-  T* h;
-  T* c;
-  const T* peepholes;
-  Offset padded;
-
-  [[nodiscard]] CONVKIT_INLINE Vec<T> gate(int n) const { return load<Vec<T>>(gates + n * padded); }
-  CONVKIT_INLINE void set_gate(int n, Vec<T> value) const { store(gates + n * padded, value); }
-  CONVKIT_INLINE void add_peephole(int n) const {
-    set_gate(n, mul_add(load<Vec<T>>(peepholes + n * padded), load<Vec<T>>(c), gate(n)));
-  }
-};
-
-/// Visits the rows that have not ended.
-template <class T, class Visit>
-CONVKIT_INLINE void for_units(const RecurrentStep& step, Visit visit) {
-  const Offset padded = step.padded;
-  for (Offset row = 0; row < step.rows; ++row) {
-    if (has_ended(step, row)) continue;
-    T* const gates = reinterpret_cast<T*>(step.gates) + row * step.gates_stride;
-    T* const h = reinterpret_cast<T*>(step.h) + row * padded;
-    T* const c = reinterpret_cast<T*>(step.c) + row * padded;
-    const T* const peepholes = reinterpret_cast<const T*>(step.peepholes);
-    for (Offset i = 0; i < padded; i += kLanes<T>) {
-      visit(Units<T>{gates + i, h + i, c + i, peepholes != nullptr ? peepholes + i : nullptr,
-                     padded});
-    }
-  }
-}
-
 template <class T>
 [[gnu::noinline]] void write_output(const RecurrentStep& step) {
   using V = Vec<T>;
@@ -154,14 +117,16 @@ template <class T>
 template <class T>
 void rnn(const RecurrentStep& step) {
   activate<T>(step, 0, 0, 1, step.clip);
-  for_units<T>(step, [](Units<T> units) { store(units.h, units.gate(0)); });
+  for_units<T>(step, [&](Units<T> units) {
+    if (step.keeps_terms) units.set_gate(1, load<Vec<T>>(units.h));
+    store(units.h, flushed(units.gate(0)));
+  });
   write_output<T>(step);
 }
 
 template <class T>
 void lstm(const RecurrentStep& step) {
   using V = Vec<T>;
-  enum { kInput, kOutput, kForget, kCandidate };
   const bool peepholes = step.peepholes != nullptr;
   if (peepholes) {
     for_units<T>(step, [](Units<T> units) {
@@ -173,10 +138,16 @@ void lstm(const RecurrentStep& step) {
   activate<T>(step, 0, kInput, peepholes ? 1 : 3, step.clip);
   activate<T>(step, 1, kCandidate, 1, step.clip);
   const bool coupled = step.input_forget;
+  const bool keeps = step.keeps_terms;
   for_units<T>(step, [&](Units<T> units) {
     const V forget = coupled ? 1 - units.gate(kInput) : units.gate(kForget);
     const V c = mul_add(forget, load<V>(units.c), units.gate(kInput) * units.gate(kCandidate));
-    store(units.c, c);
+    if (keeps) {
+      units.set_gate(kKeptCandidate, units.gate(kCandidate));
+      units.set_gate(kOldCell, load<V>(units.c));
+      units.set_gate(kLstmOldState, load<V>(units.h));
+    }
+    store(units.c, flushed(c));
     units.set_gate(kCandidate, c);
     if (peepholes) units.add_peephole(kOutput);
   });
@@ -188,13 +159,12 @@ void lstm(const RecurrentStep& step) {
   write_output<T>(step);
 }
 
-enum GruGate { kUpdate, kReset, kNew };
-
 template <class T>
 void gru_gates(const RecurrentStep& step) {
   activate<T>(step, 0, kUpdate, 2, step.clip);
   if (step.linear_before_reset) return;
-  for_units<T>(step, [](Units<T> units) {
+  for_units<T>(step, [&](Units<T> units) {
+    if (step.keeps_terms) units.set_gate(kGruSpare, units.gate(kReset));
     units.set_gate(kReset, units.gate(kReset) * load<Vec<T>>(units.h));
   });
 }
@@ -203,14 +173,17 @@ template <class T>
 void gru_state(const RecurrentStep& step) {
   using V = Vec<T>;
   const bool reset = step.linear_before_reset;
+  const bool keeps = step.keeps_terms;
   for_units<T>(step, [&](Units<T> units) {
+    if (keeps) units.set_gate(kGruOldState, load<V>(units.h));
+    if (keeps && reset) units.set_gate(kGruSpare, load<V>(units.c));
     const V factor = reset ? units.gate(kReset) : splat<V>(1);
     units.set_gate(kNew, mul_add(factor, load<V>(units.c), units.gate(kNew)));
   });
   activate<T>(step, 1, kNew, 1, step.clip);
   for_units<T>(step, [](Units<T> units) {
     const V update = units.gate(kUpdate);
-    store(units.h, mul_add(1 - update, units.gate(kNew), update * load<V>(units.h)));
+    store(units.h, flushed(mul_add(1 - update, units.gate(kNew), update * load<V>(units.h))));
   });
   write_output<T>(step);
 }

@@ -56,6 +56,10 @@ struct RecurrentStep {
   /// Takes exactly `hidden` elements of each row's new state, unless it is null.
   std::byte* y = nullptr;
   Offset y_stride = 0;
+  /// Whether each row of `gates` has room for what the way back needs. After an LSTM's gates come
+  /// its candidate, the cell state and the hidden state from before the step. After a GRU's come
+  /// its reset gate or the recurrent term, and the hidden state. After an RNN's comes that alone.
+  bool keeps_terms = false;
 };
 
 struct RecurrentKernels {
@@ -76,6 +80,22 @@ struct RecurrentKernels {
 /// `engine.kernels<RecurrentTable>().of[dtype == DType::float64]`.
 struct RecurrentTable {
   RecurrentKernels of[2];
+};
+
+/// The way back reads what a step has kept, and replaces each gate with the gradient of its sum.
+/// `h`, `c` and `y` hold gradients. To `h`, the caller adds the gates' times the state's weights.
+struct RecurrentGradientKernels {
+  void (*rnn_back)(const RecurrentStep& step);
+  void (*lstm_back)(const RecurrentStep& step);
+  /// With `linear_before_reset` this is all, and the fourth term becomes its own gradient.
+  void (*gru_back)(const RecurrentStep& step);
+  /// Without it, this takes the gradient of the reset state from `c`, and leaves that state as the
+  /// fourth term.
+  void (*gru_reset_back)(const RecurrentStep& step);
+};
+
+struct RecurrentGradientTable {
+  RecurrentGradientKernels of[2];
 };
 
 }  // namespace convkit::detail

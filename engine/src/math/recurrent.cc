@@ -45,12 +45,20 @@ RecurrentLayer::Matrix RecurrentLayer::pack(Engine& engine, const View& weights)
   return {std::move(panels), nullptr, static_cast<Offset>(depth), static_cast<Offset>(columns)};
 }
 
-RecurrentLayer::RecurrentLayer(Engine& engine, const RecurrentWeights& weights)
+RecurrentLayer::Matrix RecurrentLayer::pack_transposed(Engine& engine, const View& weights) const {
+  const Index gates = weights.shape[0];
+  const Scratch padded(engine, dtype_, {hidden_, gates, padded_});
+  fill(engine, padded.view(), 0);
+  copy(engine, padded.view().sliced(2, 0, hidden_), weights.permuted({2, 0, 1}));
+  return pack(engine, View::dense(padded.view().data, dtype_, {1, hidden_, gates * padded_}));
+}
+
+RecurrentLayer::RecurrentLayer(Engine& engine, const RecurrentWeights& weights, bool goes_back)
     : dtype_(compute_type(weights.recurrent.dtype)),
       gemm_(&engine.kernels<GemmTable>().of[dtype_ == DType::float64 ? 1 : 0]),
       kernels_(&engine.kernels<RecurrentTable>().of[dtype_ == DType::float64 ? 1 : 0]),
       hidden_(static_cast<Offset>(weights.recurrent.shape[2])),
-      padded_(static_cast<Offset>(round_up(hidden_, gemm_->lanes))) {
+      padded_(static_cast<Offset>(round_up(hidden_, goes_back ? kTermUnit : gemm_->lanes))) {
   const Index directions = weights.recurrent.shape[0];
   const Index gates = weights.recurrent.shape[1] / hidden_;
   const bool gru = gates == gate_count(RecurrentCell::gru);
@@ -80,6 +88,13 @@ RecurrentLayer::RecurrentLayer(Engine& engine, const RecurrentWeights& weights)
     if (gru) {
       direction.candidate = pack(engine, by_gate(weights.recurrent).sliced(0, 2, 1));
       direction.candidate.bias = vector(gates + 2);
+    }
+    if (goes_back) {
+      direction.recurrent_back =
+          pack_transposed(engine, by_gate(weights.recurrent).sliced(0, 0, joined));
+      if (gru)
+        direction.candidate_back =
+            pack_transposed(engine, by_gate(weights.recurrent).sliced(0, 2, 1));
     }
     if (present(weights.peepholes)) direction.peepholes = vector(2 * gates);
   }
@@ -189,7 +204,13 @@ class RecurrentLayer::Run {
     const RecurrentKernels& kernels = *layer_.kernels_;
     const Direction& weights = layer_.directions_[static_cast<std::size_t>(d)];
     const bool reverse = d == 1 || options.direction == RecurrentDirection::reverse;
-    const Offset columns = weights.input.columns;
+    const View& terms = views_.terms;
+    const Offset columns =
+        present(terms) ? static_cast<Offset>(terms.shape[3]) : weights.input.columns;
+    // The distance between the gates of one step and those of the next.
+    const Offset gates_step =
+        present(terms) ? static_cast<Offset>(reverse ? -terms.strides[1] : terms.strides[1])
+                       : rows * columns;
     const Offset row_bytes = layer_.padded_ * element_bytes_;
     RecurrentStep step = {.rows = rows,
                           .hidden = layer_.hidden_,
@@ -203,7 +224,8 @@ class RecurrentLayer::Run {
                           .input_forget = options.input_forget,
                           .linear_before_reset = options.linear_before_reset,
                           .lengths = lengths_ != nullptr ? lengths_ + first : nullptr,
-                          .y_stride = y_ != nullptr ? static_cast<Offset>(y_->strides[2]) : 0};
+                          .y_stride = y_ != nullptr ? static_cast<Offset>(y_->strides[2]) : 0,
+                          .keeps_terms = present(terms)};
     std::memset(scratch, 0, static_cast<std::size_t>(2 * rows * row_bytes));
     move_state(step.h, views_.initial_h, d, first, rows, false);
     move_state(step.c, views_.initial_c, d, first, rows, false);
@@ -215,7 +237,7 @@ class RecurrentLayer::Run {
     for (Offset t = 0, i = 0; t < steps_at_once_; ++t) {
       for (Offset row = 0; row < rows; ++row, ++i) {
         x_rows[i] = t * x_step + row * static_cast<Offset>(x_.strides[1]);
-        gate_rows[i] = i * columns;
+        gate_rows[i] = t * gates_step + row * columns;
         state_rows[i] = i * layer_.padded_;
       }
     }
@@ -241,14 +263,13 @@ class RecurrentLayer::Run {
         ready = std::min(steps_at_once_, steps_ - done);
         inputs.rows = ready * rows;
         if (inputs.depth > 0) inputs.a = x_.at(step.time * x_.strides[0] + first * x_.strides[1]);
+        if (present(terms))
+          inputs.c =
+              terms.at(d * terms.strides[0] + step.time * terms.strides[1] + first * columns);
         multiply(inputs);
         step.gates = inputs.c;
       }
-      if (y_ != nullptr) {
-        const Dims& strides = y_->strides;
-        step.y = y_->data +
-                 (step.time * strides[0] + d * strides[1] + first * strides[2]) * element_bytes_;
-      }
+      if (!present(terms)) step.y = output_at(step.time, d, first);
       state.c = step.gates;
       if (options.quantize_state) kernels.quantize_state(step);
       multiply(state);
@@ -266,8 +287,10 @@ class RecurrentLayer::Run {
           kernels.gru_state(step);
           break;
       }
-      step.gates += rows * columns * element_bytes_;
+      if (done + 1 < steps_) step.gates += gates_step * element_bytes_;
     }
+
+    if (present(terms)) go_back(step, d, first, gates_step, gate_rows, state_rows);
 
     for (Offset row = 0; row < rows; ++row) {
       if ((step.lengths != nullptr ? step.lengths[row] : steps_) > 0) continue;
@@ -275,8 +298,52 @@ class RecurrentLayer::Run {
         std::memset(ended + row * row_bytes, 0, static_cast<std::size_t>(row_bytes));
       }
     }
-    move_state(step.h, views_.final_h, d, first, rows, true);
-    move_state(step.c, views_.final_c, d, first, rows, true);
+    move_state(step.h, present(terms) ? views_.initial_h_gradient : views_.final_h, d, first, rows,
+               true);
+    move_state(step.c, present(terms) ? views_.initial_c_gradient : views_.final_c, d, first, rows,
+               true);
+  }
+
+  [[nodiscard]] std::byte* output_at(Offset time, Index d, Index first) const {
+    if (y_ == nullptr) return nullptr;
+    return y_->at(time * y_->strides[0] + d * y_->strides[1] + first * y_->strides[2]);
+  }
+
+  /// Goes from the last `step` to the first, and leaves the first states' gradients in it.
+  void go_back(RecurrentStep& step, Index d, Index first, Offset gates_step,
+               const Offset* gate_rows, const Offset* state_rows) const {
+    const auto& kernels = engine_.kernels<RecurrentGradientTable>().of[element_bytes_ == 8 ? 1 : 0];
+    const Direction& weights = layer_.directions_[static_cast<std::size_t>(d)];
+    const Offset row_bytes = layer_.padded_ * element_bytes_;
+    std::memset(step.h, 0, static_cast<std::size_t>(2 * step.rows * row_bytes));
+    move_state(step.h, views_.final_h, d, first, step.rows, false);
+    move_state(step.c, views_.final_c, d, first, step.rows, false);
+    const auto add_product = [&](std::byte* to, Offset term, const Matrix& matrix) {
+      Gemm gemm = product_with(matrix);
+      gemm.rows = step.rows;
+      gemm.a = step.gates + term * row_bytes;
+      gemm.a_rows = gate_rows;
+      gemm.c = to;
+      gemm.c_rows = state_rows;
+      gemm.accumulate = to == step.h;
+      multiply(gemm);
+    };
+    for (Offset left = steps_; left > 0; --left) {
+      step.y = output_at(step.time, d, first);
+      if (options_.cell != RecurrentCell::gru) {
+        (options_.cell == RecurrentCell::lstm ? kernels.lstm_back : kernels.rnn_back)(step);
+      } else if (options_.linear_before_reset) {
+        kernels.gru_back(step);
+        add_product(step.h, 3, weights.candidate_back);
+      } else {
+        kernels.gru_back(step);
+        add_product(step.c, 2, weights.candidate_back);
+        kernels.gru_reset_back(step);
+      }
+      add_product(step.h, 0, weights.recurrent_back);
+      step.time -= gates_step < 0 ? -1 : 1;
+      if (left > 1) step.gates -= gates_step * element_bytes_;
+    }
   }
 
   const RecurrentLayer& layer_;
@@ -302,8 +369,9 @@ void RecurrentLayer::run(Engine& engine, const RecurrentOptions& options,
   std::optional<StagingBuffer> x;
   std::optional<Scratch> lengths;
   std::optional<StagingBuffer> y;
-  if (views.x.dtype != dtype_) {
-    x.emplace(engine, Use::read, views.x, dtype_, views.x.shape, Strides::any);
+  // After a convolution, each feature would have a cache line of its own.
+  if (views.x.dtype != dtype_ || views.x.strides[2] >= 16) {
+    x.emplace(engine, Use::read, views.x, dtype_, views.x.shape, Strides::adjacent_last);
   }
   if (present(views.lengths)) {
     copy(engine, lengths.emplace(engine, DType::int64, views.lengths.shape).view(), views.lengths);
@@ -315,13 +383,14 @@ void RecurrentLayer::run(Engine& engine, const RecurrentOptions& options,
     }
   }
   if (present(views.y) && (views.y.dtype != dtype_ || views.y.strides[3] != 1)) {
-    y.emplace(engine, Use::write, views.y, dtype_, views.y.shape, Strides::adjacent_last);
+    y.emplace(engine, present(views.terms) ? Use::read : Use::write, views.y, dtype_, views.y.shape,
+              Strides::adjacent_last);
   }
   const View* output = y ? &y->view() : &views.y;
   Run(*this, engine, options, views, x ? x->view() : views.x, present(views.y) ? output : nullptr,
       lengths ? lengths->as<std::int64_t>() : nullptr)
       .all_tasks();
-  if (y) y->commit();
+  if (y && !present(views.terms)) y->commit();
 }
 
 }  // namespace convkit::detail

@@ -20,6 +20,13 @@ constexpr Index gate_count(RecurrentCell cell) {
   return cell == RecurrentCell::lstm ? 4 : cell == RecurrentCell::gru ? 3 : 1;
 }
 
+/// The terms that the way back keeps of each step, of which the gates come first and the earlier
+/// hidden state last. Each is padded to a multiple of `kTermUnit` elements.
+constexpr Index term_count(RecurrentCell cell) {
+  return cell == RecurrentCell::lstm ? 7 : cell == RecurrentCell::gru ? 5 : 2;
+}
+inline constexpr Index kTermUnit = 16;
+
 struct RecurrentOptions {
   RecurrentCell cell = RecurrentCell::lstm;
   RecurrentDirection direction = RecurrentDirection::forward;
@@ -57,12 +64,17 @@ struct RecurrentViews {
   View y;  // [steps, directions, batch, hidden]
   View final_h;
   View final_c;
+  /// With `terms`, the layer goes forward and then back. `y` and the final states are then the
+  /// gradients of those, which it reads.
+  View terms = {};  // [directions, steps, batch, terms * padded], row-major
+  View initial_h_gradient = {};
+  View initial_c_gradient = {};
 };
 
 /// A layer's weights, packed for one engine's kernels. Their shapes tell the kind of cell.
 class RecurrentLayer {
  public:
-  RecurrentLayer(Engine& engine, const RecurrentWeights& weights);
+  RecurrentLayer(Engine& engine, const RecurrentWeights& weights, bool goes_back = false);
 
   /// Past a sequence's length `y` is 0, and a sequence of length 0 ends with states of 0. A length
   /// outside `[0, steps]` is `invalid_argument`.
@@ -84,9 +96,13 @@ class RecurrentLayer {
     /// The recurrent weights of a GRU's third gate, whose product waits for the reset gate.
     Matrix candidate;
     const std::byte* peepholes = nullptr;
+    /// The transposes of those two, for the way back.
+    Matrix recurrent_back;
+    Matrix candidate_back;
   };
 
   [[nodiscard]] Matrix pack(Engine& engine, const View& weights) const;
+  [[nodiscard]] Matrix pack_transposed(Engine& engine, const View& weights) const;
 
   DType dtype_;
   const GemmKernels* gemm_;

@@ -98,7 +98,7 @@ bool resample_as_pixels(Engine& engine, const ResamplingRule& rule, const Dims& 
   Shape from = {1, 1, 1, mapping.channel_count};
   Shape to = from;
   for (std::size_t axis = 2; axis > 0; --axis) {
-    PixelMapping::Axis& mapped = axis == 2 ? mapping.columns : mapping.rows;
+    PixelAxis& mapped = axis == 2 ? mapping.columns : mapping.rows;
     if (rank > 0) {
       from[axis] = x.shape[--rank];
       to[axis] = y.shape[rank];
@@ -111,7 +111,7 @@ bool resample_as_pixels(Engine& engine, const ResamplingRule& rule, const Dims& 
   }
   const std::optional<View> target = y.reshaped(to);
   const std::optional<View> source = x.reshaped(from);
-  if (target && source) resample_pixels(engine, rule, mapping, *target, *source);
+  if (target && source) PixelResampler(engine, rule, mapping, *target, *source).run(engine);
   return target && source;
 }
 

@@ -50,7 +50,10 @@ std::unique_ptr<Pipeline> lower_pipeline(Engine& engine, const Planner& planner,
   planner.lower(graph, state, segment, inputs);
   graph.size_tests = nullptr;
   graph::apply_rules(graph, graph::kRules);
-  return std::make_unique<Pipeline>(graph, axis);
+  std::vector<Tensor> conditions;
+  for (const InputSpec& input : inputs)
+    conditions.push_back(input.is_condition ? input.elements : Tensor());
+  return std::make_unique<Pipeline>(graph, axis, conditions);
 }
 
 std::string describe(const graph::Unsupported& refusal) {

@@ -103,6 +103,8 @@ struct Network {
   std::vector<bool> typed_outputs;
   /// The names of all that the main graph's nodes compute, needed or not.
   std::vector<std::string> values;
+  /// What its maker has noted, such as the names of its classes.
+  std::map<std::string, std::string> metadata;
   /// The inputs that the chosen outputs do not need. A run accepts them, and ignores them.
   std::vector<std::string> unused_inputs;
   /// Whether the caller has chosen other outputs or input shapes than it was made with.

@@ -142,7 +142,8 @@ std::vector<Id> Planner::lower(graph::Graph& graph, State& state, const Program:
   Lowering lowering(graph, network_, state.constants, mismatch());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Value input = graph.add_input(inputs[i].type.shape, inputs[i].type.dtype);
-    lowering.set(segment.inputs[i].name, inputs[i].elements ? inputs[i].elements : input);
+    lowering.set(segment.inputs[i].name,
+                 inputs[i].elements && !inputs[i].is_condition ? inputs[i].elements : input);
   }
   for (const Node* node : segment.nodes) lowering.lower(*node);
   std::vector<Id> forwarded;

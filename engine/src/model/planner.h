@@ -18,6 +18,8 @@ namespace convkit::detail::model {
 struct InputSpec {
   Type type;
   Tensor elements = {};
+  /// Whether the elements may change while a pipeline runs.
+  bool is_condition = false;
 
   InputSpec(Engine& engine, const Tensor& input, bool is_known);
   explicit InputSpec(const Type& type) : type(type) {}

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/copy.h"
 #include "core/tensor_state.h"
-#include "graph/any_length.h"
 #include "model/run.h"
 
 namespace convkit::detail::model {
@@ -14,113 +14,10 @@ using graph::Pipeline;
 using graph::Unsupported;
 using Stage = Pipeline::Stage;
 
-constexpr Index kProbeLength = graph::kCommonPeriod;
-/// How many other lengths are tried for a network that refuses that one.
-constexpr Index kOtherProbes = 512;
 /// Beyond this, the float32 arithmetic that exporters do on sizes is no longer exact.
 constexpr double kLongestLowering = 1 << 24;
 
-template <class List, class Item>
-std::size_t place_of(const List& list, const Item& item) {
-  return static_cast<std::size_t>(std::ranges::find(list, item) - list.begin());
-}
-
-bool reads_sizes(const Body& body) {
-  return std::ranges::any_of(body.nodes, [](const Node& node) {
-    return node.definition->role(0) == InputRule::Role::measured ||
-           std::ranges::any_of(node.bodies, reads_sizes);
-  });
-}
-
 }  // namespace
-
-Stream::Stream(Engine& engine, std::shared_ptr<Planner> planner, const StreamOptions& options)
-    : planner_(std::move(planner)), length_(options.length), max_memory_(options.max_memory) {
-  if (!options.axis) fail("axis is required: the inputs' axis along which pieces arrive");
-  if (length_.value_or(1) < 1) fail("length must be at least 1, got {}", {*length_});
-  check_max_memory(max_memory_);
-  choose_inputs(*options.axis);
-  const std::vector<Program::Step>& steps = planner_->program().steps;
-  if (steps.size() > 1) {
-    const auto step = std::ranges::find_if(steps.begin() + 1, steps.end(),
-                                           [](const auto& each) { return !each.nodes.empty(); });
-    fail(ErrorCode::unsupported, "the network cannot stream, since {}",
-         {describe({step == steps.end() ? nullptr : &step->nodes[0]->origin,
-                    "has a shape or a branch that depends on data"})});
-  }
-  for (const Id name : network().graph.outputs) {
-    if (outputs_.emplace_back(place_of(steps[0].outputs, name)) < steps[0].outputs.size()) continue;
-    fail(ErrorCode::unsupported, "the network cannot stream, since no node computes '{}' from it",
-         {printable(network().names[name].text)});
-  }
-
-  // A trial with likely sizes finds now most of what would fail at the first piece.
-  Eager b(engine);
-  std::vector<Tensor> inputs;
-  bool is_guess = false;
-  for (const TensorInfo& info : network().inputs) {
-    if (!info.has_shape) return;
-    const bool is_cut = is_cut_[inputs.size()];
-    Shape shape;
-    for (const TensorInfo::Axis& axis : info.shape) {
-      is_guess = is_guess || (axis.size < 0 && shape.size() != axis_);
-      shape.push_back(axis.size >= 0 ? axis.size : shape.empty() ? 1 : 256);
-    }
-    is_guess = is_guess || !is_cut;
-    inputs.push_back(b.filled(0, info.dtype, shape));
-  }
-  try {
-    plan(engine, inputs);
-  } catch (const Error&) {
-    if (!is_guess) throw;
-  } catch (const Unsupported& refusal) {
-    refuse(refusal);
-  }
-}
-
-void Stream::refuse(const Unsupported& refusal) const {
-  const bool needs_length = refusal.cause == Unsupported::Cause::length;
-  fail(ErrorCode::unsupported, "the network cannot stream along axis {}, since {}{}",
-       {axis_, describe(refusal), needs_length ? "; give the stream its length" : ""});
-}
-
-// The primary input is the first that leaves the axis open, or else the longest. Another is cut too
-// if it declares the same there, unless the primary input has that name on another axis, as it has
-// the batch.
-void Stream::choose_inputs(Index axis) {
-  const TensorInfo* primary = nullptr;
-  Index longest = 0;
-  for (const TensorInfo& info : network().inputs) {
-    const Index rank = info.has_shape ? std::ssize(info.shape) : Index{Dims::kCapacity};
-    if (axis >= rank || axis < (info.has_shape ? -rank : 0)) continue;
-    const auto place = static_cast<std::size_t>(axis < 0 ? axis + rank : axis);
-    const Index size =
-        info.has_shape && info.shape[place].size >= 0 ? info.shape[place].size : kEndless;
-    if (size <= longest) continue;
-    longest = size;
-    primary = &info;
-    axis_ = place;
-  }
-  if (primary == nullptr) fail("no input of the model has an axis {}", {axis});
-  if (longest != kEndless) {
-    if (length_.value_or(longest) != longest) {
-      fail("length is {} but the model declares {}; load it with inputShapes", {*length_, longest});
-    }
-    length_ = longest;
-  }
-  for (const TensorInfo& info : network().inputs) {
-    bool is_cut = !info.has_shape;
-    if (axis_ < info.shape.size()) {
-      const TensorInfo::Axis& own = info.shape[axis_];
-      is_cut = own.size == (longest == kEndless ? -1 : longest);
-      for (std::size_t i = 0; i < primary->shape.size() && own.size < 0 && own.name != "?"; ++i) {
-        if (primary->shape[i].name == own.name && primary->shape[axis_].name != own.name)
-          is_cut = false;
-      }
-    }
-    is_cut_.push_back(is_cut);
-  }
-}
 
 void Stream::check_names(NamedTensors named) const {
   for (std::size_t i = 0; i < is_cut_.size(); ++i) {
@@ -152,104 +49,34 @@ Index Stream::piece_length(Engine& engine, Inputs inputs) const {
   return length;
 }
 
-std::unique_ptr<Pipeline> Stream::lower(Engine& engine, Index length,
-                                        graph::SizeTests* tests) const {
-  std::vector<InputSpec> specs = specs_;
-  for (InputSpec& spec : specs) {
-    if (!spec.elements) spec.type.shape[axis_] = length;
+Type Stream::piece_type(std::size_t index, Index length) const {
+  if (planned_.empty()) fail("this model's sizes are known only after a push of tensors");
+  if (index < planned_.size()) {
+    Type type = planned_[index].type;
+    if (is_cut_[index]) type.shape[axis_] = length;
+    return type;
   }
-  return lower_pipeline(engine, *planner_, *state_, planner_->program().steps[0], specs, axis_,
-                        tests);
+  index -= planned_.size();
+  const Stage& stage = pipeline_->stages[pipeline_->outputs[outputs_[index]]];
+  Type type = {network().output_type(index, stage.rows.dtype), stage.rows.shape};
+  type.shape[stage.axis()] = length;
+  return type;
 }
 
-std::vector<Index> Stream::lengths_at(Engine& engine, Index length) const {
-  const std::unique_ptr<Pipeline> other = lower(engine, length);
-  pipeline_->check_same_rows(engine, *other);
-  std::vector<Index> lengths;
-  for (const Stage& stage : other->stages) lengths.push_back(stage.length);
-  return lengths;
-}
-
-std::vector<Index> Stream::moved(std::vector<Index> lengths, Index rows) const {
-  for (std::size_t i = 0; i < lengths.size(); ++i)
-    lengths[i] += pipeline_->rows_of(pipeline_->stages[i], rows);
-  return lengths;
-}
-
-void Stream::probe(Engine& engine) {
-  std::string refusal;
-  graph::SizeTests tests;
-  for (Index i = 0; !pipeline_; ++i) {
-    tests.clear();
-    try {
-      pipeline_ =
-          lower(engine, i == 1 ? 16 * kProbeLength : kProbeLength + i / 2 * (i % 2 == 0 ? 1 : -1),
-                &tests);
-    } catch (const Error& error) {
-      if (error.code() != planner_->mismatch()) throw;
-      if (i == 0) refusal = error.what();
-      if (i < kOtherProbes) continue;
-      fail(ErrorCode::unsupported,
-           "the network cannot stream along axis {} without length, since it refuses a long input "
-           "({})",
-           {axis_, refusal});
-    }
-  }
-  const std::vector<Stage>& stages = pipeline_->stages;
-  if (pipeline_->period == 0) {
-    const auto odd =
-        std::ranges::max_element(stages, {}, [](const Stage& s) { return s.reach.in; });
-    throw Unsupported{odd->origin, "depends on the total length", Unsupported::Cause::length};
-  }
-  const auto lower_at = [&](Index length, graph::SizeTests& made) -> std::unique_ptr<Pipeline> {
-    try {
-      return lower(engine, length, &made);
-    } catch (const Error& error) {
-      if (error.code() != planner_->mismatch()) throw;
-      return nullptr;
-    }
-  };
-  longest_ =
-      graph::check_any_length(engine, *pipeline_, tests, reads_sizes(network().graph), lower_at);
-  if (std::ranges::none_of(stages, &Stage::may_overrun)) return;
-  std::vector<Index> lengths;
-  for (const Stage& stage : stages) lengths.push_back(stage.length);
-  limits_.resize(static_cast<std::size_t>(pipeline_->period) + 1);
-  limits_.back() = moved(lengths, pipeline_->period);
-  limits_.front() = std::move(lengths);
-}
-
-void Stream::plan(Engine& engine, Inputs inputs) {
-  state_ = planner_->state();
-  planned_.clear();
-  places_.clear();
-  limits_.clear();
-  delay_.reset();
-  // The old pipeline keeps the packed weights alive until the new one has them.
-  const std::unique_ptr<Pipeline> earlier = std::move(pipeline_);
-  std::vector<InputSpec> given;
-  for (const Tensor& input : inputs) given.emplace_back(engine, input, !is_cut_[given.size()]);
-  Eager b(engine);
-  specs_ = planner_->specs_for(given);
+void Stream::set_conditions(Engine& engine, Inputs inputs) {
   for (std::size_t i = 0; i < specs_.size(); ++i) {
-    const Id place = planner_->program().steps[0].inputs[i].place;
-    places_.push_back(std::min<std::size_t>(place, inputs.size()));
-    Tensor& elements = specs_[i].elements;
-    if (place == kNone) elements = b.integer_list(std::array{planner_->next_seed()}, {});
-    if (elements) elements = b.cast(elements, specs_[i].type.dtype);
+    if (!specs_[i].is_condition) continue;
+    const Tensor& input = inputs[places_[i]];
+    if (view_of(input).is_dense() && same_elements(engine, input, specs_[i].elements)) continue;
+    copy(engine, view_of(specs_[i].elements), view_of(input));
+    are_conditions_stale_ = true;
   }
-  if (length_) {
-    pipeline_ = lower(engine, *length_);
-  } else {
-    probe(engine);
-  }
-  planner_->prepare(engine, *pipeline_, length_ ? 0 : pipeline_->period);
-  bytes_ = pipeline_->fit(max_memory_);
-  planned_ = std::move(given);
+  if (are_conditions_stale_) pipeline_->conditions.update(engine);
+  are_conditions_stale_ = false;
 }
 
 void Stream::begin(Engine& engine, Inputs inputs) {
-  if (state_ != planner_->state() || piece_length(engine, inputs) < 0) {
+  if (is_stale_ || piece_length(engine, inputs) < 0) {
     NamedTensors named;
     for (std::size_t i = 0; i < inputs.size(); ++i) named[network().inputs[i].name] = inputs[i];
     check_names(named);
@@ -306,6 +133,12 @@ void Stream::run(Engine& engine, std::span<Tensor> outputs, Inputs inputs, bool 
     if (stage.target >= stage.done) continue;
     throw Unsupported{stage.origin, "has already given more rows than it has at this length"};
   }
+  // A host may work in place where each piece is copied whole before anything is written.
+  const auto is_copied_at_once = [](const Stage& stage) {
+    return stage.primitive || stage.target - stage.done <= stage.quota;
+  };
+  const Inputs apart =
+      max_block_ && std::ranges::all_of(pipeline_->stages, is_copied_at_once) ? Inputs() : inputs;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     Stage& stage = pipeline_->stages[pipeline_->outputs[outputs_[i]]];
     const std::string& name = network().outputs[i].name;
@@ -323,7 +156,7 @@ void Stream::run(Engine& engine, std::span<Tensor> outputs, Inputs inputs, bool 
       fail("out '{}' is {} {} but this piece of the output is {} {}",
            {printable(name), out.dtype(), out.shape(), dtype, shape});
     }
-    for (const Inputs others : {inputs, Inputs(outputs.first(i))}) {
+    for (const Inputs others : {apart, Inputs(outputs.first(i))}) {
       for (const Tensor& other : others) {
         if (!overlaps(view, view_of(other))) continue;
         fail("out '{}' overlaps an input or another out; pass a separate tensor",
@@ -348,7 +181,8 @@ Index Stream::push(Engine& engine, std::span<Tensor> operands, bool wants_result
     check_names(named);
     fail(
         "until reset, pieces must be like the first but for their length along axis {}, which all "
-        "inputs share, and the inputs without that axis must stay the same",
+        "inputs share; the other inputs must keep their shapes, and stay the same where they do "
+        "more than condition what follows",
         {axis_});
   }
   if (!length_ && count > longest_ - arrived_) {
@@ -359,6 +193,14 @@ Index Stream::push(Engine& engine, std::span<Tensor> operands, bool wants_result
     fail("the pieces add up to {} along axis {}, but the stream's length is {}",
          {arrived_ + count, axis_, *length_});
   }
+  set_conditions(engine, inputs);
+  advance(engine, operands, count, wants_results);
+  const Stage& first = pipeline_->stages[pipeline_->outputs[outputs_[0]]];
+  return first.done - first.first_outside;
+}
+
+void Stream::advance(Engine& engine, std::span<Tensor> operands, Index count, bool wants_results) {
+  const Inputs inputs(operands.first(is_cut_.size()));
   for (std::size_t i = 0; i < places_.size(); ++i) {
     const Id stage = pipeline_->inputs[i];
     if (stage != kNone) pipeline_->stages[stage].outside = view_of(inputs[places_[i]]);
@@ -371,8 +213,6 @@ Index Stream::push(Engine& engine, std::span<Tensor> operands, bool wants_result
   }
   phase_ = Phase::running;
   arrived_ += count;
-  const Stage& first = pipeline_->stages[pipeline_->outputs[outputs_[0]]];
-  return first.done - first.first_outside;
 }
 
 std::vector<Tensor> Stream::flush(Engine& engine) {

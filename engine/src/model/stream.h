@@ -17,6 +17,8 @@ class Stream {
 
   [[nodiscard]] const Network& network() const { return planner_->network(); }
   [[nodiscard]] bool has_begun() const { return phase_ != Phase::fresh; }
+  /// Has the first piece plan again, if the planner's weights have changed.
+  void check_weights() { is_stale_ = is_stale_ || state_ != planner_->state(); }
 
   /// `operands` has the network's inputs and then a tensor or none for each output. Each output
   /// replaces its entry if `wants_results`. Returns the length of the first.
@@ -27,6 +29,12 @@ class Stream {
   Index delay(Engine& engine);
   /// Fails as `run` does if `named` does not suit the model, at any length.
   void check_names(NamedTensors named) const;
+  /// The axis along which an input arrives, or `kNoAxis`.
+  [[nodiscard]] std::size_t axis_of(std::size_t input) const {
+    return is_cut_[input] ? axis_ : kNoAxis;
+  }
+  /// The type of operand `index` of `push`, with `length` elements along the axis.
+  [[nodiscard]] Type piece_type(std::size_t index, Index length) const;
 
  private:
   enum class Phase : std::uint8_t { fresh, running, flushed, failed };
@@ -36,7 +44,15 @@ class Stream {
   [[nodiscard]] Index piece_length(Engine& engine, Inputs inputs) const;
   void begin(Engine& engine, Inputs inputs);
   void plan(Engine& engine, Inputs inputs);
+  /// With `takes_conditions`, the inputs that are not cut may change, unless a shape depends on
+  /// them.
+  void make_pipeline(Engine& engine, Inputs inputs, bool takes_conditions);
   void probe(Engine& engine);
+  /// Pushes silence in pieces of many lengths, so that all is packed and allocated.
+  void rehearse(Engine& engine);
+  void set_conditions(Engine& engine, Inputs inputs);
+  /// Pushes pieces that have been checked.
+  void advance(Engine& engine, std::span<Tensor> operands, Index count, bool wants_results);
   [[nodiscard]] std::unique_ptr<graph::Pipeline> lower(Engine& engine, Index length,
                                                        graph::SizeTests* tests = nullptr) const;
   [[noreturn]] void refuse(const graph::Unsupported& refusal) const;
@@ -56,6 +72,7 @@ class Stream {
   /// Without `length_`, the most rows for which the pipeline holds.
   Index longest_ = kEndless;
   std::optional<Index> max_memory_;
+  std::optional<Index> max_block_;
   /// For each of the network's inputs, whether it arrives in pieces.
   std::vector<bool> is_cut_;
   /// For each of the network's outputs, its place among the segment's.
@@ -75,6 +92,9 @@ class Stream {
 
   Phase phase_ = Phase::fresh;
   Index arrived_ = 0;
+  /// It stays set if an update fails, as for an index that is out of range.
+  bool is_stale_ = true;
+  bool are_conditions_stale_ = false;
 };
 
 }  // namespace convkit::detail::model

@@ -68,6 +68,10 @@ class Reader {
       functions_[full_name(text_in(function, kDomain), text_in(function, kName),
                            text_in(function, kOverload))] = function;
     });
+    enum : std::uint8_t { kMetadata = 14, kKey = 1, kValue = 2 };
+    each_message(source_.bytes, kMetadata, [&](std::string_view entry) {
+      file_.metadata[std::string(text_in(entry, kKey))] = text_in(entry, kValue);
+    });
     Scope scope = {.opset = opset_in(source_.bytes, kOpsetImport, 0)};
     if (scope.opset > 0 && (scope.opset < kFirstOpset || scope.opset > kLastOpset)) {
       refusals_.add(format("opset {} (it reads {} to {})", {scope.opset, kFirstOpset, kLastOpset}));

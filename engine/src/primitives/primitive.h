@@ -42,7 +42,7 @@ struct Type {
   DType dtype = DType::float32;
   Shape shape = {};
 };
-using Types = SmallVector<Type, 2>;
+using Types = SmallVector<Type, 3>;
 
 /// The views of a primitive's inputs or outputs. Null stands for an input that was left out.
 class Views {

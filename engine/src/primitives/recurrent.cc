@@ -1,6 +1,5 @@
 #include "primitives/recurrent.h"
 
-#include "primitives/backward.h"
 #include "primitives/prepared.h"
 #include "primitives/reach.h"
 
@@ -75,8 +74,6 @@ std::shared_ptr<const Primitive> Recurrent::prepare(PreparedCache& cache, Inputs
       }));
   return prepared.clone();
 }
-
-void Recurrent::vjp(Backward& back) const { back.refuse(); }
 
 bool Recurrent::reach(ReachFinder& rows) const {
   if (!rows.first_alone(rows.inputs.size()) || rows.inputs.has(Recurrent::kLengths) ||

@@ -26,7 +26,7 @@ struct Recurrent final : PrimitiveOf<Recurrent> {
   explicit Recurrent(const RecurrentOptions& options) : options(options) {}
   CONVKIT_PRIMITIVE_RULES;
   bool reach(ReachFinder& rows) const override;
-  [[nodiscard]] Saved saved(OperandSet) const override { return {}; }
+  [[nodiscard]] Saved saved(OperandSet) const override { return {kAllOperands}; }
   [[nodiscard]] LayoutRule layout(Views) const override { return {LayoutRule::Result::row_major}; }
   [[nodiscard]] std::shared_ptr<const Primitive> prepare(PreparedCache& cache,
                                                          Inputs inputs) const override;

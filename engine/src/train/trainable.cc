@@ -56,6 +56,12 @@ void Trainable::refresh(Engine& engine) {
   }
 }
 
+std::uint64_t Trainable::version() const {
+  std::uint64_t sum = 0;
+  for (const auto& weight : weights_.all) sum += version_of(weight->tensor);
+  return sum;
+}
+
 void Trainable::check_training() const {
   if (weights_.shares_statistics == nullptr) return;
   fail(ErrorCode::unsupported,
@@ -87,9 +93,9 @@ void Trainable::make_plan(Engine& engine, TrainingPlan& result) const {
   model::Training training;
   if (key.training) lowering.training = &training;
   std::vector<Value> inputs;
-  for (const auto& [type, elements] : key.inputs) {
-    const Value input = graph.add_input(type.shape, type.dtype);
-    inputs.push_back(elements ? elements : input);
+  for (const model::InputSpec& spec : key.inputs) {
+    const Value input = graph.add_input(spec.type.shape, spec.type.dtype);
+    inputs.push_back(spec.elements ? spec.elements : input);
   }
   for (std::size_t i = 0; i < weights_.all.size(); ++i) {
     const model::Weight& weight = *weights_.all[i];

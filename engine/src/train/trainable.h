@@ -49,6 +49,8 @@ class Trainable {
 
   /// Tells the network if a weight has changed since the last call. Call it before each run.
   void refresh(Engine& engine);
+  /// It grows whenever a call writes to a weight.
+  [[nodiscard]] std::uint64_t version() const;
   /// Fails if training could not update the running statistics.
   void check_training() const;
   /// The seed of a training run that names none, and the count behind it.

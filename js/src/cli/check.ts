@@ -14,6 +14,9 @@ export async function check(path: string, flags: Flags): Promise<void> {
     console.log(`${side}:`);
     printTable(model[side].map(({ name, dtype, shape }) => [name, dtype, list(shape)]));
   }
+  const metadata = Object.entries(model.metadata);
+  if (metadata.length > 0) console.log('metadata:');
+  printTable(metadata);
   const inputs = madeUpInputs(model, flags);
   const { layers, outputs, ms, firstMs, arenaBytes } = measure(model, inputs);
 

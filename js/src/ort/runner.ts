@@ -25,6 +25,7 @@ export interface Runner {
 
 interface Settings {
   threads?: number;
+  workers?: number;
   externalData: Record<string, ModelSource>;
 }
 

@@ -28,6 +28,8 @@ export declare namespace InferenceSession {
     )[];
     /** Stands in for `env.wasm.numThreads` if that is not set. */
     intraOpNumThreads?: number;
+    /** convkit's own: so many workers share the session's runs, as for `spawnModel`. */
+    workers?: number;
     /** Accepted and ignored: everything runs on the CPU. */
     executionProviders?: readonly ExecutionProviderConfig[];
     [option: string]: unknown;
@@ -199,9 +201,10 @@ export class InferenceSession {
     // As in ONNX Runtime, 0 or any other invalid count asks for the default.
     const counts = [env.wasm.numThreads, options.intraOpNumThreads];
     const threads = counts.find((count) => Number.isInteger(count) && count! > 0);
-    const open = env.wasm.proxy ? openInWorker : openHere;
+    const { workers } = options;
+    const open = env.wasm.proxy || workers !== undefined ? openInWorker : openHere;
     return new InferenceSession(
-      await open(source, { threads, externalData: externalFiles(options) }),
+      await open(source, { threads, workers, externalData: externalFiles(options) }),
     );
   }
 

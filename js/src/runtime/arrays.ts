@@ -1,5 +1,5 @@
 // How JavaScript's arrays correspond to element types.
-import type { DType, ElementArray, TensorData } from '../dtype.js';
+import type { DType, ElementArray, NestedArray, TensorData } from '../dtype.js';
 import { ConvkitError } from '../error.js';
 import { describe, mismatch } from './messages.js';
 
@@ -68,13 +68,43 @@ function holdsBigints(call: string, array: unknown[]): boolean {
   for (let i = 0; i < array.length; i++) {
     const type = typeof array[i];
     if (big ? type !== 'bigint' : type !== 'number' && type !== 'boolean') {
-      const mend = Array.isArray(array[i]) ? '; flatten it with .flat(Infinity)' : '';
+      const mend =
+        Array.isArray(array[i]) && call === 'write' ? '; flatten it with .flat(Infinity)' : '';
       const expected = big ? 'a bigint like the first' : 'a number';
       const message = `${call}: element ${i} must be ${expected}, got ${describe(array[i])}${mend}`;
       throw new ConvkitError('invalid-argument', message);
     }
   }
   return big;
+}
+
+const isList = (value: unknown): value is NestedArray[] =>
+  Array.isArray(value) || classOf(value) !== undefined;
+
+/** The elements of nested arrays in row-major order, and their shape. */
+export function flattened(data: NestedArray): [ElementArray, number[]] {
+  const shape: number[] = [];
+  for (let first: unknown = data; isList(first) && shape.length <= 8; first = first[0])
+    shape.push(first.length);
+  if (shape.length < 2 || shape.length > 8) return [data as ElementArray, shape];
+  const flat: unknown[] = [];
+  const add = (list: unknown, path: number[]): void => {
+    const length = shape[path.length];
+    if (!isList(list) || list.length !== length) {
+      throw mismatch(
+        'tensor',
+        `data[${path.join('][')}]`,
+        `an array of ${length} like the first`,
+        list,
+      );
+    }
+    for (let i = 0; i < length; i++) {
+      if (path.length + 1 < shape.length) add(list[i], [...path, i]);
+      else flat.push(list[i]);
+    }
+  };
+  add(data, []);
+  return [flat as ElementArray, shape];
 }
 
 /** Checks an array for `call`, which wants it as `wanted`, or as its own type. */

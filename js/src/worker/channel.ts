@@ -44,6 +44,8 @@ export class Channel {
   #ended?: ConvkitError;
   /** The worker's last word on its engine. It sends one before it has loaded, and on each change. */
   info!: Info;
+  /** Called when its last job has been settled, or it has ended. */
+  onIdle?: () => void;
 
   constructor() {
     const failure = (reason: string) =>
@@ -53,6 +55,14 @@ export class Channel {
       failure,
     });
     this.#timer = setTimeout(failure, START_TIMEOUT_MS, 'no answer in 30 seconds');
+  }
+
+  get isIdle(): boolean {
+    return this.#pending.size === 0;
+  }
+
+  get hasEnded(): boolean {
+    return this.#ended !== undefined;
   }
 
   async load(request: Request, moved: ArrayBuffer[], signal?: AbortSignal): Promise<Loaded> {
@@ -155,7 +165,8 @@ export class Channel {
   #take(id: number): Pending | undefined {
     const pending = this.#pending.get(id);
     this.#pending.delete(id);
-    if (this.#pending.size === 0) this.#worker.keepAlive(false);
+    if (this.isIdle) this.onIdle?.();
+    if (this.isIdle) this.#worker.keepAlive(false);
     this.#endIfDropped();
     return pending;
   }

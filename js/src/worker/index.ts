@@ -17,9 +17,10 @@ import type {
 import { checkInitOptions, type Info, INIT_OPTIONS, type InitOptions } from '../init.js';
 import { LOAD_OPTIONS, type LoadOptions, type ModelSource } from '../load-model.js';
 import { copier, fetchOk, loading } from '../runtime/files.js';
-import { readOptions, tagOf } from '../runtime/messages.js';
+import { mismatch, readOptions, tagOf } from '../runtime/messages.js';
 import type { TensorInfo } from '../tensor-info.js';
 import { abortError, Channel, type Watch } from './channel.js';
+import { Pool } from './pool.js';
 import type { Loaded, PlainTensor, Request, WorkerProfile } from './protocol.js';
 import { WorkerStream } from './stream.js';
 import {
@@ -33,6 +34,7 @@ import {
 
 export { ConvkitError, WorkerStream };
 export type { ErrorCode } from '../error.js';
+export type { YuvPixels } from '../from-pixels.js';
 export type { Pixels } from '../pixels.js';
 export type { PlainInput } from './tensors.js';
 export type {
@@ -51,6 +53,11 @@ export type {
 
 /** The options of `spawnModel`, which include those of `init` and `loadModel`. */
 export interface SpawnOptions extends InitOptions, LoadOptions {
+  /**
+   * So many workers, each with its own copy of the model, share the queue of calls. A stream stays
+   * on one of them. They share the cores too, unless `threads` is given. Default 1.
+   */
+  workers?: number;
   /** Aborting while the model loads ends the worker. After that it has no effect. */
   signal?: AbortSignal;
 }
@@ -63,6 +70,7 @@ export interface WorkerRunOptions<Pictured extends string = string>
 export interface WorkerPatchOptions<Pictured extends string = string>
   extends WorkerPushOptions<Pictured>, Watch, PatchOptions {}
 
+const MOST_WORKERS = 256;
 const WATCHED_OPTIONS = ['signal', 'onProgress', ...PUSH_OPTIONS];
 const RUN_OPTIONS = [...WATCHED_OPTIONS, 'maxMemory'];
 const PATCH_OPTIONS = [...WATCHED_OPTIONS, 'size', 'overlap', 'blend', 'argmax', 'layout'];
@@ -72,14 +80,13 @@ const PATCH_OPTIONS = [...WATCHED_OPTIONS, 'size', 'overlap', 'blend', 'argmax',
  * dropped without `dispose`, the worker ends once it and its streams are garbage collected.
  */
 export class WorkerModel implements Disposable {
-  readonly #channel: Channel;
+  readonly #pool: Pool;
   readonly #loaded: Loaded;
 
   /** @internal */
-  constructor(channel: Channel, loaded: Loaded) {
-    this.#channel = channel;
+  constructor(pool: Pool, loaded: Loaded) {
+    this.#pool = pool;
     this.#loaded = loaded;
-    channel.keepFor(this);
   }
 
   /** What `run` takes. */
@@ -97,9 +104,14 @@ export class WorkerModel implements Disposable {
     return this.#loaded.values;
   }
 
+  /** The file's `metadata_props`. */
+  get metadata(): Readonly<Record<string, string>> {
+    return this.#loaded.metadata;
+  }
+
   /** The back end, the binary and the threads that the worker uses. */
   get info(): Info {
-    return this.#channel.info;
+    return this.#pool.live[0].info;
   }
 
   /** Runs after the calls before it. An aborted run rejects with the code `aborted`. */
@@ -107,7 +119,7 @@ export class WorkerModel implements Disposable {
     inputs: WorkerInputs,
     options?: WorkerRunOptions<Pictured>,
   ): Promise<WorkerOutputs<Pictured>> {
-    return sendTensors(this.#channel, { method: 'run' }, inputs, options, RUN_OPTIONS);
+    return sendTensors(this.#pool, { method: 'run' }, inputs, options, RUN_OPTIONS);
   }
 
   /** Runs on overlapping patches, as a model's `runPatches` does. It queues and aborts like a run. */
@@ -115,7 +127,7 @@ export class WorkerModel implements Disposable {
     inputs: WorkerInputs,
     options?: WorkerPatchOptions<Pictured>,
   ): Promise<WorkerOutputs<Pictured>> {
-    return sendTensors(this.#channel, { method: 'runPatches' }, inputs, options, PATCH_OPTIONS);
+    return sendTensors(this.#pool, { method: 'runPatches' }, inputs, options, PATCH_OPTIONS);
   }
 
   /** Runs once after the calls before it, and times each layer. */
@@ -123,23 +135,24 @@ export class WorkerModel implements Disposable {
     inputs: WorkerInputs,
     options?: Pick<WorkerRunOptions, 'fromPixels'>,
   ): Promise<WorkerProfile> {
-    return sendTensors(this.#channel, { method: 'profile' }, inputs, options, ['fromPixels']);
+    return sendTensors(this.#pool, { method: 'profile' }, inputs, options, ['fromPixels']);
   }
 
   /** The bytes of working memory that a whole run on inputs of these shapes takes. */
   memoryFor(shapes: Readonly<Record<string, readonly number[]>>): Promise<number> {
-    return this.#channel.send({ method: 'memoryFor', options: shapes });
+    return this.#pool.send({ method: 'memoryFor', options: shapes });
   }
 
   /** Starts to run piece by piece, as a model's `stream` does. */
   async stream(options: StreamOptions): Promise<WorkerStream> {
-    const [id, delay] = await this.#channel.send<[number, number?]>({ method: 'stream', options });
-    return new WorkerStream(this.#channel, id, delay);
+    const channel = this.#pool.forStream();
+    const [id, delay] = await channel.send<[number, number?]>({ method: 'stream', options });
+    return new WorkerStream(channel, id, delay);
   }
 
   /** Ends the worker, and rejects the pending runs with `disposed`. A second call does nothing. */
   dispose(): void {
-    this.#channel.end(new ConvkitError('disposed', 'run: the model has been disposed'));
+    this.#pool.end(new ConvkitError('disposed', 'run: the model has been disposed'));
   }
 
   /** Calls `dispose`, so that a `using` declaration frees it. */
@@ -170,9 +183,29 @@ export async function spawnModel(
   source: ModelSource,
   options: SpawnOptions = {},
 ): Promise<WorkerModel> {
-  options = readOptions('spawnModel', options, [...INIT_OPTIONS, ...LOAD_OPTIONS, 'signal']);
+  options = readOptions('spawnModel', options, [
+    ...INIT_OPTIONS,
+    ...LOAD_OPTIONS,
+    'signal',
+    'workers',
+  ]);
   checkInitOptions('spawnModel', options);
-  const { threads, backend, maxHeap, simd, wasm, wasmUrl, signal, ...loadOptions } = options;
+  const {
+    threads: given,
+    backend,
+    maxHeap,
+    simd,
+    wasm,
+    wasmUrl,
+    signal,
+    workers = 1,
+    ...loadOptions
+  } = options;
+  if (!Number.isInteger(workers) || workers < 1 || workers > MOST_WORKERS) {
+    throw mismatch('spawnModel', 'workers', `a whole number from 1 to ${MOST_WORKERS}`, workers);
+  }
+  const share = Math.min(Math.max(Math.floor(host.cores() / workers), 1), 8);
+  const threads = given ?? (workers > 1 ? share : undefined);
   checkSignal('spawnModel', signal);
   return loading('spawnModel: cannot start a worker', async () => {
     const moved: ArrayBuffer[] = [];
@@ -186,7 +219,18 @@ export async function spawnModel(
     if (hasFiles) loadOptions.externalData = Object.fromEntries(entries);
     const request: Request = { kind: 'load', init, source: model, options: loadOptions };
     if (signal?.aborted) throw abortError('spawnModel', signal);
-    const channel = new Channel();
-    return new WorkerModel(channel, await channel.load(request, moved, signal));
+    const channels: Channel[] = [];
+    try {
+      // The last worker takes the buffers, and the others get copies.
+      const loads = Array.from({ length: workers }, async (_, i) => {
+        channels.push(new Channel());
+        return channels[i].load(request, i + 1 === workers ? moved : [], signal);
+      });
+      const [loaded] = await Promise.all(loads);
+      return new WorkerModel(new Pool(channels), loaded);
+    } catch (error) {
+      for (const channel of channels) channel.end(error as ConvkitError);
+      throw error;
+    }
   });
 }

@@ -80,6 +80,7 @@ export type Reply =
       inputs: readonly TensorInfo[];
       outputs: readonly TensorInfo[];
       values: readonly string[];
+      metadata: Readonly<Record<string, string>>;
     }
   | { kind: 'progress'; id: number; progress: Progress }
   | { kind: 'done'; id: number; result: unknown }

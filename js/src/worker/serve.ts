@@ -1,11 +1,12 @@
 // The worker's side of `spawnModel`: one model, and its jobs in the order that they arrive.
 import { host } from '#host';
 import { ConvkitError } from '../error.js';
+import { fromPixels } from '../from-pixels.js';
 import type { Progress, StreamOptions } from '../generated/types.js';
 import { init, watchInfo } from '../init.js';
 import { loadModel } from '../load-model.js';
 import type { Model } from '../model.js';
-import { fromPixels, type Pixels, toPixels } from '../pixels.js';
+import { type Pixels, toPixels } from '../pixels.js';
 import { messageOf, mismatch } from '../runtime/messages.js';
 import { scope } from '../scope.js';
 import type { Stream } from '../stream.js';
@@ -41,22 +42,23 @@ async function load(request: Request & { kind: 'load' }): Promise<void> {
   send({ kind: 'started' });
   await init(request.init);
   model = await loadModel(request.source, request.options);
-  const { inputs, outputs, values } = model;
+  const { inputs, outputs, values, metadata } = model;
   watchInfo((info) => send({ kind: 'info', info }));
-  send({ kind: 'loaded', inputs, outputs, values });
+  send({ kind: 'loaded', inputs, outputs, values, metadata });
 }
 
 function inputsOf(job: JobRequest): Record<string, Tensor> {
   const inputs = job.inputs ?? {};
   checkNames(job, 'fromPixels', inputs);
-  return mapValues(inputs, ({ data, shape, dtype, width, height }, name) => {
+  return mapValues(inputs, (input, name) => {
+    const { data, shape, dtype, width } = input;
     // A plain array has no type of its own, so it takes the one that the model declares.
     const declared = Array.isArray(data)
       ? model.inputs.find((each) => each.name === name)
       : undefined;
     try {
-      if (shape || width === undefined) return tensor(data!, shape!, dtype ?? declared?.dtype);
-      return fromPixels({ data, width, height } as Pixels, job.fromPixels?.[name]);
+      if (shape || width === undefined) return tensor(data!, shape, dtype ?? declared?.dtype);
+      return fromPixels(input as Pixels, job.fromPixels?.[name]);
     } catch (error) {
       if (!(error instanceof ConvkitError)) throw error;
       const message = error.message.replace(/^\w+/, () => `${job.method}: input '${name}'`);

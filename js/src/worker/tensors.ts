@@ -1,6 +1,7 @@
 // Checks a call's inputs and options, and sends it to the worker.
 import type { DType, ElementArray, TensorData } from '../dtype.js';
 import { ConvkitError } from '../error.js';
+import type { YuvPixels } from '../from-pixels.js';
 import type { Pixels } from '../pixels.js';
 import { classOf } from '../runtime/arrays.js';
 import { describe, mismatch, readOptions, tagOf } from '../runtime/messages.js';
@@ -19,7 +20,7 @@ export interface PlainInput {
 }
 
 /** Tensors and pictures, by name. */
-export type WorkerInputs = Readonly<Record<string, PlainInput | Pixels>>;
+export type WorkerInputs = Readonly<Record<string, PlainInput | Pixels | YuvPixels>>;
 /** Tensors by name, and pictures for the outputs that `toPixels` names. */
 export type WorkerOutputs<Pictured extends string = never> = Record<string, PlainTensor> &
   Record<Pictured, Pixels<Uint8ClampedArray<ArrayBuffer>>>;
@@ -71,7 +72,8 @@ function postable(
     if (!/^(Object|ImageData)$/.test(tagOf(input))) {
       throw mismatch(method, `input ${describe(name)}`, '{ data, shape }', input);
     }
-    const { shape, dtype, width, height } = input as PlainTensor & Pixels;
+    const { shape, dtype, width, height, format, layout, colorSpace } = input as PlainTensor &
+      YuvPixels;
     let data = input.data as PlainTensor['data'];
     if (ArrayBuffer.isView(data)) {
       if (isDetached(data)) {
@@ -83,7 +85,13 @@ function postable(
       if (!movable && classOf(data)) data = copyOf(data);
       buffers.add(data.buffer as ArrayBuffer);
     }
-    return { data, shape, dtype, width, height } as PlainTensor & Pixels;
+    // A `VideoColorSpace` cannot be posted.
+    const frame = format && {
+      format,
+      layout,
+      colorSpace: { matrix: colorSpace?.matrix, fullRange: colorSpace?.fullRange },
+    };
+    return { data, shape, dtype, width, height, ...frame } as PlainTensor & Pixels;
   });
 }
 
@@ -106,7 +114,7 @@ function copyInto(
 
 /** Sends a job that takes tensors. Of the `known` options, those that are not used here go along. */
 export async function sendTensors<Result>(
-  channel: Channel,
+  channel: Pick<Channel, 'send'>,
   job: Job,
   inputs: WorkerInputs,
   given: (WorkerPushOptions & Watch) | undefined,

@@ -75,6 +75,10 @@ struct convkit_model {
   std::shared_ptr<Maps> maps = std::make_shared<Maps>();
 };
 
+struct convkit_profile {
+  std::vector<LayerProfile> layers;
+};
+
 struct convkit_stream {
   convkit_context context;
   Model model;
@@ -120,16 +124,40 @@ RunOptions run_options(const convkit_run_options& given) {
   return options;
 }
 
+/// With the keys there from the start, a stream's first push allocates nothing.
+NamedTensors keys_of(const std::vector<TensorInfo>& infos) {
+  NamedTensors map;
+  for (const TensorInfo& info : infos) map[info.name];
+  return map;
+}
+
 convkit_context context_for(const convkit_model& model, const convkit_context* given) {
   return given != nullptr ? *given : model.context;
 }
 
-void describe(const std::vector<TensorInfo>& infos, size_t index, convkit_value_info* info) {
-  if (index >= infos.size()) {
-    misuse("index must be below " + std::to_string(infos.size()) + ", got " +
-           std::to_string(index));
+const auto& entry_of(const auto& list, size_t index) {
+  if (index >= list.size()) {
+    misuse("index must be below " + std::to_string(list.size()) + ", got " + std::to_string(index));
   }
-  const TensorInfo& value = infos[index];
+  return *std::next(list.begin(), static_cast<std::ptrdiff_t>(index));
+}
+
+PatchOptions patch_options(const convkit_patch_options& given) {
+  refuse_if(given.run.max_memory != 0, "max_memory");
+  PatchOptions options = {
+      .blend = given.constant_blend != 0 ? Blend::constant : Blend::gaussian,
+      .argmax = given.argmax != 0,
+      .layout = given.channels_last != 0 ? Layout::channels_last : Layout::channels_first,
+      .on_progress = run_options(given.run).on_progress};
+  size_t axes = std::size(given.size);
+  while (axes > 0 && given.size[axes - 1] == 0) --axes;
+  if (axes > 0) options.size = Dims(std::span(given.size, axes));
+  if (given.overlap != 0) options.overlap = std::max(given.overlap, 0.0);
+  return options;
+}
+
+void describe(const std::vector<TensorInfo>& infos, size_t index, convkit_value_info* info) {
+  const TensorInfo& value = entry_of(infos, index);
   required(info, "info") = {
       .name = value.name.c_str(),
       .dtype = static_cast<convkit_dtype>(value.dtype),
@@ -224,7 +252,65 @@ convkit_status convkit_model_run_into(const convkit_model* model, convkit_tensor
   });
 }
 
+size_t convkit_model_metadata_count(const convkit_model* model) {
+  return model != nullptr ? model->model.metadata().size() : 0;
+}
+
+convkit_status convkit_model_metadata(const convkit_model* model, size_t index, const char** key,
+                                      const char** value) {
+  return guard(__func__, [&] {
+    const auto& entry = entry_of(required(model, "model").model.metadata(), index);
+    required(key, "key") = entry.first.c_str();
+    required(value, "value") = entry.second.c_str();
+  });
+}
+
 void convkit_model_destroy(convkit_model* model) { delete model; }
+
+convkit_status convkit_model_run_patches(const convkit_model* model, convkit_tensor* const* inputs,
+                                         size_t input_count, const convkit_patch_options* options,
+                                         convkit_tensor** outputs, size_t output_count) {
+  return guard(__func__, [&] {
+    give_outputs(model, "model", outputs, output_count, [&] {
+      const convkit_patch_options given = or_defaults(options);
+      const convkit_model held = *model;
+      convkit_context on = context_for(held, given.run.context);
+      Arguments arguments(*held.maps);
+      return held.model.run_patches(arguments.inputs(held.model, inputs, input_count),
+                                    patch_options(given), on.context);
+    });
+  });
+}
+
+convkit_status convkit_model_profile(const convkit_model* model, convkit_tensor* const* inputs,
+                                     size_t input_count, convkit_profile** profile) {
+  return create(__func__, profile, [&] {
+    Arguments arguments(*required(model, "model").maps);
+    return convkit_profile{
+        model->model.profile(arguments.inputs(model->model, inputs, input_count)).layers};
+  });
+}
+
+size_t convkit_profile_layer_count(const convkit_profile* profile) {
+  return profile != nullptr ? profile->layers.size() : 0;
+}
+
+convkit_status convkit_profile_describe_layer(const convkit_profile* profile, size_t index,
+                                              convkit_layer_profile* layer) {
+  return guard(__func__, [&] {
+    const LayerProfile& own = entry_of(required(profile, "profile").layers, index);
+    required(layer, "layer") = {.name = own.name.c_str(),
+                                .op = own.op.c_str(),
+                                .algorithm = static_cast<convkit_algorithm>(own.algorithm),
+                                .dtype = static_cast<convkit_dtype>(own.dtype),
+                                .rank = static_cast<int32_t>(own.shape.size()),
+                                .ms = own.ms,
+                                .flops = own.flops};
+    std::ranges::copy(own.shape, layer->shape);
+  });
+}
+
+void convkit_profile_destroy(convkit_profile* profile) { delete profile; }
 
 convkit_status convkit_stream_create(const convkit_model* model, int64_t axis,
                                      const convkit_stream_options* options,
@@ -234,8 +320,12 @@ convkit_status convkit_stream_create(const convkit_model* model, int64_t axis,
     convkit_context on = context_for(required(model, "model"), given.context);
     const StreamOptions chosen = {.axis = axis,
                                   .length = unless_zero(given.length),
-                                  .max_memory = unless_zero(given.max_memory)};
-    return convkit_stream{on, model->model, model->model.stream(chosen, on.context)};
+                                  .max_memory = unless_zero(given.max_memory),
+                                  .max_block = unless_zero(given.max_block)};
+    return convkit_stream{on,
+                          model->model,
+                          model->model.stream(chosen, on.context),
+                          {keys_of(model->model.inputs()), keys_of(model->model.outputs())}};
   });
 }
 
@@ -258,6 +348,17 @@ convkit_status convkit_stream_push_into(convkit_stream* stream, convkit_tensor* 
     Arguments arguments(required(stream, "stream").maps);
     *length = stream->stream.push_into(arguments.inputs(stream->model, inputs, input_count),
                                        arguments.outputs(stream->model, outputs, output_count));
+  });
+}
+
+convkit_status convkit_stream_push_arrays(convkit_stream* stream, const void* const* inputs,
+                                          size_t input_count, int64_t length, void* const* outputs,
+                                          size_t output_count, int64_t capacity, int64_t* filled) {
+  return guard(__func__, [&] {
+    required(filled, "filled") = 0;
+    *filled = required(stream, "stream")
+                  .stream.push_into(array_of(inputs, input_count, "inputs"), length,
+                                    array_of(outputs, output_count, "outputs"), capacity);
   });
 }
 

@@ -1,6 +1,7 @@
 // Pictures in the C API.
 #include "convkit/pixels.h"
 
+#include <algorithm>
 #include <array>
 
 #include "call.h"
@@ -35,18 +36,48 @@ Options pixel_options(const convkit_pixel_options& given) {
   return options;
 }
 
+Crop crop_of(const convkit_crop& crop) {
+  return {{crop.center_x, crop.center_y}, {crop.height, crop.width}, crop.angle};
+}
+
+FromPixelsOptions reading_options(const convkit_pixel_options& given) {
+  refuse_if(given.background != nullptr, "background");
+  auto options = pixel_options<FromPixelsOptions>(given);
+  options.fit = fit_of(given.fit);
+  options.fill = given.fill;
+  options.out = optional_tensor(given.out);
+  if (given.crop != nullptr) options.crop = crop_of(*given.crop);
+  return options;
+}
+
 }  // namespace
 
 convkit_status convkit_from_pixels(convkit_context* context, const convkit_tensor* picture,
                                    const convkit_pixel_options* options, convkit_tensor** result) {
   const convkit_pixel_options given = or_defaults(options);
   return compute(__func__, given.out, result, [&] {
-    refuse_if(given.background != nullptr, "background");
-    auto chosen = pixel_options<FromPixelsOptions>(given);
-    chosen.fit = fit_of(given.fit);
-    chosen.fill = given.fill;
-    chosen.out = optional_tensor(given.out);
-    return from_pixels(tensor_of(picture, "picture"), chosen, context_of(context));
+    return from_pixels(tensor_of(picture, "picture"), reading_options(given), context_of(context));
+  });
+}
+
+convkit_status convkit_from_yuv(convkit_context* context, const convkit_yuv_frame* frame,
+                                const convkit_pixel_options* options, convkit_tensor** result) {
+  const convkit_pixel_options given = or_defaults(options);
+  return compute(__func__, given.out, result, [&] {
+    const YuvFrame planes = {tensor_of(required(frame, "frame").y, "y"), tensor_of(frame->u, "u"),
+                             optional_tensor(frame->v),
+                             enum_of(frame->matrix, YuvMatrix::bt2020, "matrix"),
+                             frame->full_range != 0};
+    return from_pixels(planes, reading_options(given), context_of(context));
+  });
+}
+
+convkit_status convkit_crop_transform(const convkit_crop* crop, int64_t height, int64_t width,
+                                      convkit_fit fit, double* m) {
+  return guard(__func__, [&] {
+    const auto [a, b, c, d, e, f] =
+        crop_transform(crop_of(required(crop, "crop")), {height, width}, fit_of(fit));
+    std::ranges::copy(std::array{a, b, c, d, e, f}, &required(m, "m"));
   });
 }
 
@@ -56,6 +87,7 @@ convkit_status convkit_to_pixels(convkit_context* context, const convkit_tensor*
   return compute(__func__, given.out, result, [&] {
     refuse_if(given.fit != 0, "fit");
     refuse_if(given.fill != 0, "fill");
+    refuse_if(given.crop != nullptr, "crop");
     auto chosen = pixel_options<ToPixelsOptions>(given);
     chosen.background = optional_tensor(given.background);
     chosen.into = optional_tensor(given.out);

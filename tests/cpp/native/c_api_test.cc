@@ -1,88 +1,12 @@
 // The C API gives the bits of the C++ one for each option, and a status for each misuse.
-#include "convkit/c_api.h"
-
 #include <algorithm>
-#include <cstring>
-#include <deque>
 #include <thread>
 
-#include "convkit/convkit.h"
+#include "native/c_fixture.h"
 #include "support/allocations.h"
-#include "support/onnx.h"
-#include "support/tensors.h"
 
 namespace convkit::test {
 namespace {
-
-#define EXPECT_OK(call) EXPECT_EQ(call, CONVKIT_OK) << convkit_last_error()
-
-/// Lets a call take options that are written in place.
-template <class Options>
-const Options* with(const Options& options) {
-  return &options;
-}
-constexpr auto* conv_with = with<convkit_conv_options>;
-constexpr auto* pool_with = with<convkit_pool_options>;
-constexpr auto* pixels_with = with<convkit_pixel_options>;
-constexpr auto* load_with = with<convkit_load_options>;
-
-testing::AssertionResult refused(convkit_status status, const char* words,
-                                 convkit_status expected = CONVKIT_INVALID_ARGUMENT) {
-  if (status == expected && std::strstr(convkit_last_error(), words) != nullptr)
-    return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "status " << status << ": " << convkit_last_error();
-}
-
-/// Owns the handles of a test.
-class CApi : public testing::Test {
- protected:
-  void TearDown() override {
-    for (convkit_tensor* tensor : tensors_) convkit_tensor_destroy(tensor);
-    for (convkit_model* model : models_) convkit_model_destroy(model);
-  }
-
-  convkit_tensor** place() { return &tensors_.emplace_back(); }
-  convkit_model** model_place() { return &models_.emplace_back(); }
-
-  convkit_tensor* handle(const Tensor& x) {
-    kept_.push_back(x);
-    EXPECT_OK(convkit_tensor_wrap(x.data<void>(), static_cast<convkit_dtype>(x.dtype()),
-                                  static_cast<int>(x.shape().size()), x.shape().data(),
-                                  x.strides().data(), place()));
-    return tensors_.back();
-  }
-
-  static Tensor view(const convkit_tensor* tensor) {
-    convkit_tensor_info info = {};
-    EXPECT_OK(convkit_tensor_describe(tensor, &info));
-    const auto rank = static_cast<std::size_t>(info.rank);
-    return Tensor::wrap(info.data, static_cast<DType>(info.dtype),
-                        std::span<const std::int64_t>(info.shape, rank),
-                        std::span<const std::int64_t>(info.strides, rank));
-  }
-
-  /// Calls a C function, and gives its result.
-  template <class Function, class... Arguments>
-  Tensor call(Function* function, Arguments... arguments) {
-    convkit_tensor** result = place();
-    EXPECT_OK(function(arguments..., result));
-    return view(*result);
-  }
-
-  convkit_model* load(const Bytes& file, const convkit_load_options* options = nullptr) {
-    EXPECT_OK(convkit_model_load(nullptr, file.data(), file.size(), options, model_place()));
-    return models_.back();
-  }
-
-  Tensor draw(const Shape& shape) { return random_tensor(random_, shape); }
-
-  Random random_{1};
-
- private:
-  std::deque<convkit_tensor*> tensors_;
-  std::deque<convkit_model*> models_;
-  std::vector<Tensor> kept_;
-};
 
 TEST_F(CApi, NumbersItsEnumsAsCppDoes) {
   EXPECT_EQ(convkit_version(), CONVKIT_VERSION);
@@ -255,177 +179,71 @@ TEST_F(CApi, ConvertsPixels) {
                                                .background = picture})));
 }
 
-/// The names are out of alphabetical order, so that positions and names cannot be mixed up.
-const Onnx kNetwork("x[1,2,t] a[1,2,t] -> z y",
-                    "d = Sub x a; z = Conv d W[3,2,3] pads=[1,1]; y = Relu d");
+TEST_F(CApi, CropsFramesAndSuppressesBoxes) {
+  const YuvFrame frame = {random_tensor(random_, {20, 30}, DType::uint8, 0, 255),
+                          random_tensor(random_, {10, 15, 2}, DType::uint8, 0, 255),
+                          {},
+                          YuvMatrix::bt601,
+                          true};
+  const convkit_yuv_frame planes = {handle(frame.y), handle(frame.u), nullptr, CONVKIT_BT601, 1};
+  const convkit_crop crop = {9, 7, 12, 16, 0.5};
+  const Crop same = {{9, 7}, {12, 16}, 0.5};
+  EXPECT_TRUE(same_bits(call(convkit_from_yuv, nullptr, &planes, pixels_with({.crop = &crop})),
+                        from_pixels(frame, {.crop = same})));
+  Values m(6);
+  EXPECT_OK(convkit_crop_transform(&crop, 4, 5, CONVKIT_FIT_COVER, m.data()));
+  const auto [a, b, c, d, e, f] = crop_transform(same, {4, 5}, Fit::cover);
+  EXPECT_EQ(m, (Values{a, b, c, d, e, f}));
 
-TEST_F(CApi, DescribesAndRunsAModel) {
-  const convkit_model* model = load(kNetwork.bytes());
-  EXPECT_EQ(convkit_model_input_count(model), 2U);
-  EXPECT_EQ(convkit_model_output_count(model), 2U);
-  convkit_value_info info = {};
-  EXPECT_OK(convkit_model_describe_input(model, 1, &info));
-  EXPECT_STREQ(info.name, "a");
-  EXPECT_EQ((std::array<std::int64_t, 3>{info.rank, info.shape[1], info.shape[2]}),
-            (std::array<std::int64_t, 3>{3, 2, -1}));
-  EXPECT_STREQ(info.axis_names[2], "t");
-  EXPECT_OK(convkit_model_describe_output(model, 0, &info));
-  EXPECT_STREQ(info.name, "z");
-  EXPECT_TRUE(refused(convkit_model_describe_output(model, 2, &info), "below 2"));
-
-  const NamedTensors given = {{"x", draw({1, 2, 9})}, {"a", draw({1, 2, 9})}};
-  const NamedTensors expected = kNetwork.load().run(given);
-  const std::array inputs = {handle(given.at("x")), handle(given.at("a"))};
-  std::array<convkit_tensor*, 2> outputs = {};
-  EXPECT_OK(convkit_model_run(model, inputs.data(), 2, nullptr, outputs.data(), 2));
-  EXPECT_TRUE(same_bits(view(*place() = outputs[0]), expected.at("z")));
-  EXPECT_TRUE(same_bits(view(*place() = outputs[1]), expected.at("y")));
-
-  const Tensor y = zeros({1, 2, 9});
-  const std::array<convkit_tensor*, 2> into = {nullptr, handle(y)};
-  const auto run = [&] {
-    return convkit_model_run_into(model, inputs.data(), 2, nullptr, into.data(), 2);
+  const auto kept = [&](const convkit_suppression_options& options) {
+    return values(call(convkit_non_max_suppression, nullptr,
+                       handle(tensor({0, 0, 4, 4, 0, 0, 4, 3, 5, 5, 6, 6}, {3, 4})),
+                       handle(tensor({0.5, 0.9, 0.7}, {3})), &options));
   };
-  for (int i = 0; i < 3; ++i) EXPECT_OK(run());
-  const std::int64_t made = allocations().made;
-  EXPECT_OK(run());
-  EXPECT_EQ(allocations().made, made);
-  EXPECT_TRUE(same_bits(y, expected.at("y")));
-
-  EXPECT_TRUE(
-      refused(convkit_model_run(model, inputs.data(), 1, nullptr, outputs.data(), 2), "2 inputs"));
-  EXPECT_EQ(outputs, (std::array<convkit_tensor*, 2>{}));
-  EXPECT_TRUE(
-      refused(convkit_model_run(model, inputs.data(), 2, nullptr, outputs.data(), 1), "2 outputs"));
-  EXPECT_TRUE(refused(convkit_model_run(model, into.data(), 2, nullptr, outputs.data(), 2), "'x'"));
+  const double high = 0.8;
+  EXPECT_EQ(kept({}), (Values{1, 2}));
+  EXPECT_EQ(kept({.iou_threshold = high}), (Values{1, 2, 0}));
+  EXPECT_EQ(kept({.score_threshold = &high}), Values{1});
 }
 
-TEST_F(CApi, ReportsProgressAndCancels) {
-  const convkit_model* model = load(kNetwork.bytes());
-  const std::array inputs = {handle(draw({1, 2, 9})), handle(draw({1, 2, 9}))};
-  const std::array outputs = {handle(zeros({1, 3, 9})), handle(zeros({1, 2, 9}))};
-  Values seen;
-  convkit_run_options options = {.on_progress =
-                                     [](void* list, double done) {
-                                       static_cast<Values*>(list)->push_back(done);
-                                       return 0;
-                                     },
-                                 .user = &seen};
-  const auto run = [&] {
-    return convkit_model_run_into(model, inputs.data(), 2, &options, outputs.data(), 2);
+TEST_F(CApi, GivesGradients) {
+  const Tensor x = draw({1, 6, 6, 2});
+  const Tensor weight = draw({3, 3, 2, 2});
+  const Tensor bias = draw({2});
+  const Tensor dy = draw(x.shape());
+  const convkit_conv_options same = {.padding = CONVKIT_PADDING_SAME, .bias = handle(bias)};
+  const auto expect = [&](auto* function, const Tensor& kernel, const ConvGradients& expected) {
+    const convkit_gradients grads = {place(), place(), nullptr, place()};
+    EXPECT_OK(function(nullptr, handle(dy), handle(x), handle(kernel), &same, &grads));
+    EXPECT_TRUE(same_bits(view(*grads.input), expected.input));
+    EXPECT_TRUE(same_bits(view(*grads.weight), expected.weight));
+    EXPECT_TRUE(same_bits(view(*grads.bias), expected.bias));
   };
-  EXPECT_OK(run());
-  EXPECT_TRUE(seen.size() > 1 && std::ranges::is_sorted(seen) && seen.back() == 1);
-  options.on_progress = [](void*, double) { return 1; };
-  EXPECT_TRUE(refused(run(), "on_progress", CONVKIT_ABORTED));
-  options = {.max_memory = -5};
-  EXPECT_TRUE(refused(run(), "maxMemory"));
-}
+  expect(convkit_conv_backward, weight,
+         conv_backward(dy, x, weight, {.bias = bias, .padding = Padding::same}));
+  expect(convkit_conv_transpose_backward, weight,
+         conv_transpose_backward(dy, x, weight, {.bias = bias, .padding = Padding::same}));
+  const Tensor thin = draw({3, 3, 2, 1});
+  expect(convkit_depthwise_conv_backward, thin,
+         depthwise_conv_backward(dy, x, thin, {.bias = bias, .padding = Padding::same}));
+  const Tensor pointwise = draw({1, 1, 2, 2});
+  const convkit_gradients last = {.pointwise = place()};
+  EXPECT_OK(convkit_separable_conv_backward(nullptr, handle(dy), handle(x), handle(thin),
+                                            handle(pointwise), &same, &last));
+  EXPECT_TRUE(same_bits(
+      view(*last.pointwise),
+      separable_conv_backward(dy, x, thin, pointwise, {.padding = Padding::same}).pointwise));
 
-TEST_F(CApi, FinishesARunWhoseCallbackDestroysTheModel) {
-  const Bytes file = kNetwork.bytes();
-  const std::array inputs = {handle(draw({1, 2, 9})), handle(draw({1, 2, 9}))};
-  const std::array into = {handle(zeros({1, 3, 9})), handle(zeros({1, 2, 9}))};
-  convkit_model* model = nullptr;
-  const convkit_run_options options = {
-      .on_progress =
-          [](void* place, double) {
-            convkit_model_destroy(std::exchange(*static_cast<convkit_model**>(place), nullptr));
-            return 0;
-          },
-      .user = static_cast<void*>(&model)};
-  EXPECT_OK(convkit_model_load(nullptr, file.data(), file.size(), nullptr, &model));
-  EXPECT_OK(convkit_model_run_into(model, inputs.data(), 2, &options, into.data(), 2));
-  EXPECT_EQ(model, nullptr);
-  std::array<convkit_tensor*, 2> outputs = {};
-  EXPECT_OK(convkit_model_load(nullptr, file.data(), file.size(), nullptr, &model));
-  EXPECT_OK(convkit_model_run(model, inputs.data(), 2, &options, outputs.data(), 2));
-  for (std::size_t i = 0; i < 2; ++i) {
-    EXPECT_TRUE(same_bits(view(outputs[i]), view(into[i])));
-    convkit_tensor_destroy(outputs[i]);
-  }
-}
-
-TEST_F(CApi, LoadsWithOptions) {
-  const Bytes file = Onnx("x[1,2] -> y", "s = Add x w; y = Neg s")
-                         .initializer(external_tensor("w", {2}, "w.bin"))
-                         .bytes();
-  const std::array<float, 2> weight = {10, 20};
-  const convkit_file data = {"w.bin", weight.data(), sizeof weight};
-  const convkit_input_shape shape = {"x", 2, {-1, 2}};
-  const char* const inner = "s";
-  const convkit_model* model = load(file, load_with({&inner, 1, &shape, 1, &data, 1}));
-  convkit_tensor* x = handle(tensor({1, 2, 3, 4}, {2, 2}));
-  convkit_tensor** y = place();
-  EXPECT_OK(convkit_model_run(model, &x, 1, nullptr, y, 1));
-  EXPECT_EQ(values(view(*y)), (Values{11, 22, 13, 24}));
-
-  EXPECT_TRUE(refused(convkit_model_load(nullptr, file.data(), 9, nullptr, model_place()), "",
-                      CONVKIT_BAD_MODEL));
-  EXPECT_TRUE(refused(convkit_model_load_file(nullptr, "absent.onnx", nullptr, model_place()),
-                      "absent.onnx", CONVKIT_LOAD_FAILED));
-  const Bytes strange = Onnx("x -> y", "y = Strange x").bytes();
-  EXPECT_TRUE(
-      refused(convkit_model_load(nullptr, strange.data(), strange.size(), nullptr, model_place()),
-              "Strange", CONVKIT_UNSUPPORTED));
-}
-
-TEST_F(CApi, StreamsAfterItsModelAndContextAreDestroyed) {
-  const Bytes file = kNetwork.bytes();
-  convkit_context* context = nullptr;
-  convkit_model* model = nullptr;
-  convkit_stream* stream = nullptr;
-  EXPECT_OK(convkit_context_create(nullptr, &context));
-  EXPECT_OK(convkit_model_load(context, file.data(), file.size(), nullptr, &model));
-  convkit_context_destroy(context);
-  EXPECT_OK(convkit_stream_create(model, 2, nullptr, &stream));
-  convkit_model_destroy(model);
-  std::int64_t length = 0;
-  EXPECT_OK(convkit_stream_delay(stream, &length));
-  EXPECT_EQ(length, 1);
-
-  const Tensor x = draw({1, 2, 8});
-  const Tensor a = draw({1, 2, 8});
-  const std::array inputs = {handle(x), handle(a)};
-  std::array<convkit_tensor*, 2> first = {};
-  std::array<convkit_tensor*, 2> rest = {};
-  EXPECT_OK(convkit_stream_push(stream, inputs.data(), 2, first.data(), 2));
-  EXPECT_OK(convkit_stream_flush(stream, rest.data(), 2));
-  for (convkit_tensor* made : {first[0], first[1], rest[0], rest[1]}) *place() = made;
-  EXPECT_TRUE(matches(concat({view(first[0]), view(rest[0])}, {.axis = 2}),
-                      kNetwork.load().run({{"x", x}, {"a", a}}).at("z")));
-
-  EXPECT_OK(convkit_stream_reset(stream));
-  const Tensor z = zeros({1, 3, 8});
-  const std::array into = {handle(z), handle(zeros({1, 2, 8}))};
-  const auto push = [&] {
-    return convkit_stream_push_into(stream, inputs.data(), 2, into.data(), 2, &length);
+  const Tensor pooled = draw({1, 3, 3, 2});
+  const auto of_pool = [&](auto* function) {
+    return call(function, nullptr, handle(pooled), handle(x), pool_with({.window = {2, 2}}));
   };
-  EXPECT_OK(push());
-  EXPECT_TRUE(matches(z.slice(2, 0, length), view(first[0])));
-  for (int i = 0; i < 8; ++i) EXPECT_OK(push());
-  const std::int64_t made = allocations().made;
-  EXPECT_OK(push());
-  EXPECT_EQ(allocations().made, made);
-  convkit_stream_destroy(stream);
-}
-
-TEST_F(CApi, RunsOneModelFromSeveralThreads) {
-  const convkit_model* model = load(kNetwork.bytes());
-  std::vector<std::thread> threads;
-  for (int i = 0; i < 3; ++i) {
-    const Tensor x = draw({1, 2, 9});
-    const Tensor y = zeros({1, 2, 9});
-    const std::array inputs = {handle(x), handle(zeros({1, 2, 9}))};
-    const std::array<convkit_tensor*, 2> into = {nullptr, handle(y)};
-    threads.emplace_back([=] {
-      for (int round = 0; round < 100; ++round) {
-        EXPECT_OK(convkit_model_run_into(model, inputs.data(), 2, nullptr, into.data(), 2));
-        EXPECT_TRUE(same_bits(y, relu(x)));
-      }
-    });
-  }
-  for (std::thread& thread : threads) thread.join();
+  EXPECT_TRUE(same_bits(of_pool(convkit_max_pool_backward),
+                        max_pool_backward(pooled, x, {.window = {2, 2}})));
+  EXPECT_TRUE(same_bits(of_pool(convkit_avg_pool_backward),
+                        avg_pool_backward(pooled, x, {.window = {2, 2}})));
+  EXPECT_TRUE(same_bits(of_pool(convkit_lp_pool_backward),
+                        lp_pool_backward(pooled, x, {.window = {2, 2}})));
 }
 
 TEST_F(CApi, RunsOnTheHostsThreadsForAsLongAsAnOperatorLives) {

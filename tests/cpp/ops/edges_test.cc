@@ -154,7 +154,7 @@ TEST(Operators, NameWhatIsWrong) {
   const Tensor five = zeros({5});
   EXPECT_TRUE(fails([&] { add(x, three); }, {"add: ", "[2, 3, 4, 5]", "[3]", "broadcast"}));
   EXPECT_TRUE(fails([&] { mul(x, x.cast(DType::float64)); }, {"float32", "float64"}));
-  EXPECT_TRUE(fails([&] { div(x.cast(DType::uint8), 255); }, {"uint8", "cast"}));
+  EXPECT_TRUE(fails([&] { softmax(x.cast(DType::uint8)); }, {"uint8", "cast"}));
   EXPECT_TRUE(fails([&] { relu({}); }, {"relu: input is missing"}));
   EXPECT_TRUE(fails([&] { clamp(x, {kNan}); }, {"NaN"}));
   EXPECT_TRUE(fails([&] { matmul(x, zeros({7, 5})); }, {"5 columns", "7 rows", "permute"}));

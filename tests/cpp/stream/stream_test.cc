@@ -220,7 +220,7 @@ TEST(Streams, RefuseMisuseAndGoOn) {
   const Tensor first = stream.push(inputs).at("y");
   EXPECT_TRUE(fails([&] { stream.push({{"x", x}}); }, {"'gain' is missing"}));
   EXPECT_TRUE(fails([&] { stream.push({{"x", x}, {"gain", gain}, {"z", x}}); }, {"no input 'z'"}));
-  EXPECT_TRUE(fails([&] { stream.push({{"x", x}, {"gain", zeros({1})}}); }, {"stay the same"}));
+  EXPECT_TRUE(fails([&] { stream.push({{"x", x}, {"gain", zeros({2})}}); }, {"expects"}));
   EXPECT_TRUE(
       fails([&] { stream.push({{"x", zeros({2, 2, 8})}, {"gain", gain}}); }, {"like the first"}));
   EXPECT_TRUE(fails([&] { stream.push({{"x", zeros({1, 3, 8})}, {"gain", gain}}); }, {"expects"}));

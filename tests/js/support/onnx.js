@@ -74,14 +74,24 @@ function node([op, inputs, outputs, attributes = {}]) {
   ];
 }
 
-export function onnx({ inputs = {}, outputs, weights = {}, nodes = [], opset = 21 }) {
+export function onnx({
+  inputs = {},
+  outputs,
+  weights = {},
+  nodes = [],
+  opset = 21,
+  metadata = {},
+}) {
   const graph = [
     nodes.map((each) => field(1, node(each))),
     Object.entries(weights).map((each) => field(5, tensor(each))),
     Object.entries(inputs).map((each) => field(11, valueInfo(each))),
     Object.entries(outputs).map((each) => field(12, valueInfo(each))),
   ];
-  return Uint8Array.from([field(1, 8), field(7, graph), field(8, field(2, opset))].flat());
+  const entries = Object.entries(metadata).flatMap(([key, value]) =>
+    field(14, [field(1, key), field(2, value)]),
+  );
+  return Uint8Array.from([field(1, 8), field(7, graph), field(8, field(2, opset)), entries].flat());
 }
 
 /** A weight whose elements vary, the same on every call. */

@@ -36,6 +36,17 @@ target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
 add_test(NAME plugin COMMAND plugin_host $<TARGET_FILE:plugin>)
 set_tests_properties(plugin PROPERTIES TIMEOUT 600)
 
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  find_package(Threads REQUIRED)
+  add_library(audio_plugin MODULE audio_plugin.cc)
+  target_link_libraries(audio_plugin PRIVATE convkit::convkit)
+  add_executable(audio_host audio_host.cc)
+  set_target_properties(audio_host PROPERTIES ENABLE_EXPORTS ON CXX_STANDARD 20)
+  target_link_libraries(audio_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  add_test(NAME audio_plugin COMMAND audio_host $<TARGET_FILE:audio_plugin>)
+  set_tests_properties(audio_plugin PROPERTIES TIMEOUT 600)
+endif()
+
 find_package(Python3 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND AND NOT CMAKE_CROSSCOMPILING)
   add_test(NAME ctypes COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/ffi.py"
