@@ -1,4 +1,4 @@
-foreach(name filter mask)
+foreach(name filter landmarks mask)
   add_executable(example_${name} ${name}.cc)
   target_link_libraries(example_${name} PRIVATE convkit::convkit convkit_style)
   add_test(NAME example_${name} COMMAND example_${name})

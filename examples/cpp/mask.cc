@@ -7,12 +7,13 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
+
+#include "timer.h"
 
 namespace ck = convkit;
 
@@ -68,18 +69,6 @@ bool is_right(HostBuffer& mask, HostBuffer& screen, int frame) {
   }
   return true;
 }
-
-/// Keeps the shortest time of one step.
-struct Timer {
-  double best_ms = INFINITY;
-
-  void time(const auto& step) {
-    const auto start = std::chrono::steady_clock::now();
-    step();
-    const auto elapsed = std::chrono::steady_clock::now() - start;
-    best_ms = std::min(best_ms, std::chrono::duration<double, std::milli>(elapsed).count());
-  }
-};
 
 }  // namespace
 

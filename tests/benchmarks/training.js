@@ -13,7 +13,8 @@ import { openSuite } from './lib/suites.js';
 const USAGE = `npm run bench:training -- [flags]
 
   --suite LIST     native, chromium, node (native,chromium)
-  --networks LIST  digits, mobilenet-folded, mobilenet-batch-norm (all)
+  --networks LIST  digits, mobilenet-folded, mobilenet-batch-norm,
+                   crnn-gru-100, crnn-gru-800, crnn-lstm-100, crnn-lstm-800 (all)
   --threads N      (1)
   --ms NUMBER      time for each contender (3000)
   --preset NAME    the CMake preset of the native build (release)
@@ -44,30 +45,43 @@ async function stageDigits() {
   };
 }
 
-/** Exports MobileNetV2 and a batch of 8 at 128×128, once. */
-function stageMobileNet(variant) {
-  const folder = join(root, 'out/networks/staged', `mobilenet-${variant}`);
+/** Exports one of PyTorch's networks and a batch, once. */
+function stageExport(name, variant, checked, tolerances) {
+  const folder = join(root, 'out/networks/staged', name);
   if (!existsSync(join(folder, 'batch.safetensors'))) {
     installPython();
     mkdirSync(folder, { recursive: true });
     run(PYTHON, [join(BENCHMARKS, 'native/pytorch_fine_tuning.py'), folder, variant]);
   }
+  return { folder, variant, checked, tolerances, contender: 'fine-tuning' };
+}
+
+function stageMobileNet(name) {
   const checked = { loss: [1], 'classifier.1.bias': [1000], 'features.0.0.weight': [32, 3, 3, 3] };
   // The first layer's gradient passes through 35 ReLU6s, whose derivatives rounding can flip.
   // PyTorch's own is 1e-2 away from its float64 value.
   const tolerances = { 'features.0.0.weight': 5e-2 };
-  return { folder, variant, checked, tolerances, contender: 'fine-tuning' };
+  return stageExport(name, name.replace('mobilenet-', ''), checked, tolerances);
+}
+
+function stageCrnn(name) {
+  const checked = { loss: [1], 'classifier.bias': [12], 'features.0.weight': [16, 1, 3, 3] };
+  return stageExport(name, name.replace('crnn-', ''), checked);
 }
 
 const NETWORKS = {
   digits: stageDigits,
-  'mobilenet-folded': () => stageMobileNet('folded'),
-  'mobilenet-batch-norm': () => stageMobileNet('batch-norm'),
+  'mobilenet-folded': stageMobileNet,
+  'mobilenet-batch-norm': stageMobileNet,
+  'crnn-gru-100': stageCrnn,
+  'crnn-gru-800': stageCrnn,
+  'crnn-lstm-100': stageCrnn,
+  'crnn-lstm-800': stageCrnn,
 };
 
 /** The network as a layer for `race`. `checked` has the shapes of a first step's results. */
 async function stage(name) {
-  const staged = await NETWORKS[name]();
+  const staged = await NETWORKS[name](name);
   const path = relative(root, staged.folder);
   return { ...staged, name, path, input: [], outputNames: Object.keys(staged.checked) };
 }

@@ -225,3 +225,13 @@ test('new-head teaches a classifier other classes, and saves one file', async ()
   const { chances } = model.run({ image: ck.mul(redThenBlue, ck.ones([8, 8])) });
   assert.deepEqual([...ck.argmax(chances).cast('int32').data()], [1, 0]);
 });
+
+test('keywords trains a recurrent network whose file, as a stream, hears each word', async () => {
+  const out = join(folder, 'keywords.onnx');
+  const { stdout } = await example('keywords', '--out', out);
+  const [, whistled, heard] = stdout.match(/whistled: (.*)\nheard: +(.*)\n/);
+  assert.equal(new Set(whistled.split(' ')).size, 3);
+  assert.equal(heard, whistled);
+  const { layers } = (await ck.loadModel(out)).profile({ sound: ck.zeros([1, 800, 1]) });
+  assert.equal(layers.filter(({ op }) => op.includes('GRU')).length, 1);
+});

@@ -1,7 +1,7 @@
-"""PyTorch on steps of MobileNetV2, in channels-last.
+"""PyTorch on steps of MobileNetV2 or a CRNN, in channels-last.
 
-As a program, `pytorch_fine_tuning.py FOLDER folded|batch-norm` writes the same network and batch
-for convkit.
+As a program, `pytorch_fine_tuning.py FOLDER VARIANT` writes the same network and batch for convkit.
+The variant is `folded` or `batch-norm` for MobileNetV2, or one like `gru-100` or `lstm-800`.
 """
 
 import sys
@@ -16,7 +16,7 @@ SHAPE = (8, 3, 128, 128)
 CLASSES = 1000
 
 
-def network_and_batch(folded):
+def mobilenet(folded):
     """With `folded`, batch norm is part of the convolutions, as exporters leave it by default."""
     torch.manual_seed(0)
     network = torchvision.models.mobilenet_v2(dropout=0)
@@ -41,9 +41,32 @@ def network_and_batch(folded):
     return network, images, labels
 
 
+class Crnn(nn.Module):
+    """A keyword spotter on 40 mel bands, which keeps each of their frames."""
+
+    def __init__(self, kind):
+        super().__init__()
+        layers = [nn.Conv2d(1, 16, 3, (2, 1), 1), nn.ReLU(), nn.Conv2d(16, 32, 3, (2, 1), 1), nn.ReLU()]
+        self.features = nn.Sequential(*layers)
+        self.recurrent = getattr(nn, kind.upper())(32 * 10, 96, batch_first=True)
+        self.classifier = nn.Linear(96, 12)
+
+    def forward(self, bands):
+        frames = self.features(bands).flatten(1, 2).transpose(1, 2)
+        return self.classifier(self.recurrent(frames)[0].mean(1))
+
+
+def network_and_batch(variant):
+    if variant in ("folded", "batch-norm"):
+        return mobilenet(variant == "folded")
+    kind, frames = variant.split("-")
+    torch.manual_seed(0)
+    return Crnn(kind).eval(), torch.randn(16, 1, 40, int(frames)), torch.randint(12, (16,))
+
+
 class FineTuning:
     def __init__(self, layer):
-        self.network, images, self.labels = network_and_batch(layer["variant"] == "folded")
+        self.network, images, self.labels = network_and_batch(layer["variant"])
         self.network.train().to(memory_format=torch.channels_last)
         self.images = images.contiguous(memory_format=torch.channels_last)
         self.names = layer["outputNames"]
@@ -69,7 +92,7 @@ class FineTuning:
 
 
 def export(folder, variant):
-    network, images, labels = network_and_batch(variant == "folded")
+    network, images, labels = network_and_batch(variant)
     names = {"input_names": ["images"], "output_names": ["logits"]}
     options = {"dynamo": False, "do_constant_folding": False}
     torch.onnx.export(network, (images,), f"{folder}/model.onnx", **names, **options)
