@@ -27,7 +27,7 @@ CONVKIT_INLINE V opaque(Lane<V> value) {
 
 namespace isa {
 /// An instruction set may overload this.
-void extended(std::nullptr_t) = delete;
+[[maybe_unused]] void extended() {}
 }  // namespace isa
 
 /// Widens each lane to 32 bits. GCC's own conversion goes by half vectors.

@@ -36,7 +36,7 @@ export class Pool {
     if (ready) return ready.send(job, moved, watch);
     try {
       // The call takes its buffers now, as it would on the way to a worker.
-      [job, moved] = structuredClone([job, moved], { transfer: moved }) as [Job, ArrayBuffer[]];
+      [job, moved] = structuredClone<[Job, ArrayBuffer[]]>([job, moved], { transfer: moved });
     } catch (cause) {
       const message = `${job.method}: the inputs cannot go to the worker: ${messageOf(cause)}`;
       throw new ConvkitError('invalid-argument', message, { cause });
