@@ -10,6 +10,8 @@ import { buildWasm, wasmFolder } from './wasm.js';
 
 const folder = join(root, 'build/tidy');
 const BATCH = 6;
+/** Only the Clang that has made a precompiled header can read it. */
+const PRECOMPILED = / -Xclang -include(-pch)? -Xclang ("[^"]*"|\S+)/g;
 
 function commandsIn(build) {
   const text = readFileSync(join(build, 'compile_commands.json'), 'utf8');
@@ -19,14 +21,28 @@ function commandsIn(build) {
   );
 }
 
+/** The command of a unity build's unit, for each source that it includes. */
+function sourcesOf(entry) {
+  if (!entry.file.includes('/Unity/')) return [entry];
+  return [...readFileSync(entry.file, 'utf8').matchAll(/^#include "(.*)"/gm)].map(([, file]) => ({
+    ...entry,
+    file,
+    command: entry.command.replace(entry.file, file),
+  }));
+}
+
 /** The commands for wasm/ and js/bindings, as plain Clang must be told them. */
 function wasmCommands() {
   const sysroot = wasmSysroot(buildWasm([]));
   const clang = `clang++ --target=wasm32-unknown-emscripten --sysroot="${sysroot}"`;
   const driver = `${clang} -isystem "${sysroot}/include/compat" -Wno-unused-command-line-argument`;
   return commandsIn(wasmFolder)
+    .flatMap(sourcesOf)
     .filter(({ file }) => ['wasm', 'js/bindings'].some((name) => file.startsWith(join(root, name))))
-    .map((entry) => ({ ...entry, command: entry.command.replace(/^.*?em\+\+"?/, driver) }));
+    .map((entry) => ({
+      ...entry,
+      command: entry.command.replace(/^.*?em\+\+"?/, driver).replace(PRECOMPILED, ''),
+    }));
 }
 
 function writeDatabase() {

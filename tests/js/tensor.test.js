@@ -80,7 +80,7 @@ test('bad data, shapes and types are refused', () => {
     [[Array(2), [2]], /element 0 must be a number, got undefined/],
     [['12', [2]], /data must be a typed array or an array of numbers, got '12'/],
     [[new ArrayBuffer(4), [1]], /got an ArrayBuffer/],
-    [[[1], 1], /shape must be an array, got 1/],
+    [[[1], 1], /shape must be an array with a number for each axis, got 1/],
     [[[1], [0.5, 2]], /shape must be an array of whole numbers, got \[0.5, 2\]/],
     [[[1], [-1, -1]], /-1/],
     [[[1], Array(9).fill(1)], /at most 8/],

@@ -164,7 +164,7 @@ Method Convolution::choose_automatically(const Engine& engine, const Window& win
       const bool counts = kind(engine) == FilterKind::counting;
       const TransformChoice choice =
           best_fft(engine, filter_, window, batch, most, counts ? DType::float64 : own);
-      if (2 * choice.cycles < cycles && !(counts && own == DType::float64)) {
+      if (2 * choice.cycles < cycles && (!counts || own != DType::float64)) {
         method = method_of(engine, Algorithm::fft, choice);
         if (counts) method.variant = Variant::in_float64;
       }

@@ -48,9 +48,9 @@ const QuantizedWeight* Constants::quantized(Id name) const {
   return found != quantized_.end() ? &found->second : nullptr;
 }
 
-const QuantizedWeight& Constants::keep(Id key, QuantizedWeight weight) {
+const QuantizedWeight& Constants::keep(Id key, const QuantizedWeight& weight) {
   const std::scoped_lock lock(mutex_);
-  return quantized_.try_emplace(key, std::move(weight)).first->second;
+  return quantized_.try_emplace(key, weight).first->second;
 }
 
 void Lowering::bind(Inputs inputs, const Value& seed) {

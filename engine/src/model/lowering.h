@@ -48,7 +48,7 @@ class Constants {
   /// The quantised weight that a name stands for in place of a tensor, or null.
   [[nodiscard]] const QuantizedWeight* quantized(Id name) const;
   /// Keeps `weight` under `key`, unless one is there already, and returns the one that is.
-  const QuantizedWeight& keep(Id key, QuantizedWeight weight);
+  const QuantizedWeight& keep(Id key, const QuantizedWeight& weight);
 
  private:
   mutable std::mutex mutex_;

@@ -189,6 +189,7 @@ void Stream::probe(Engine& engine) {
       graph::check_any_length(engine, *pipeline_, tests, reads_sizes(network().graph), lower_at);
   if (std::ranges::none_of(stages, &Stage::may_overrun)) return;
   std::vector<Index> lengths;
+  lengths.reserve(stages.size());
   for (const Stage& stage : stages) lengths.push_back(stage.length);
   limits_.resize(static_cast<std::size_t>(pipeline_->period) + 1);
   limits_.back() = moved(lengths, pipeline_->period);

@@ -118,7 +118,7 @@ class Rewriter {
         if (depth == 0 && *inner == Level::graph && file_.is_overridden)
           content = with_overrides(file_, content);
       }
-      result.append(copied, field.whole.data());
+      result.append(copied, static_cast<std::size_t>(field.whole.data() - copied));
       check_file_length(std::ssize(result) + std::ssize(content));
       add_bytes(result, field.tag, content);
       copied = field.whole.data() + field.whole.size();

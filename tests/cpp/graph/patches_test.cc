@@ -1,6 +1,7 @@
 // `run_patches` against a plain sliding window that sums the whole volume.
 #include <cmath>
 
+#include "core/fail.h"
 #include "support/allocations.h"
 #include "support/onnx.h"
 
@@ -143,7 +144,9 @@ TEST(Patches, StartOnTheGridOfASmallerOutput) {
   for (const std::int64_t stride : {2, 3, 4}) {
     const std::string steps = "[" + std::to_string(stride) + "," + std::to_string(stride) + "]";
     const Model model =
-        Onnx("x[1,2,h,w] -> y", "y = MaxPool x kernel_shape=" + steps + " strides=" + steps).load();
+        Onnx("x[1,2,h,w] -> y",
+             detail::format("y = MaxPool x kernel_shape={} strides={}", {steps, steps}))
+            .load();
     for (std::int64_t height = stride; height <= 27; ++height) {
       const NamedTensors inputs = {
           {"x", random_tensor(random, {1, 2, height, random.between(stride, 40)})}};

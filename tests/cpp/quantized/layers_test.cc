@@ -5,6 +5,7 @@
 
 #include "convkit/convkit.h"
 #include "core/engine.h"
+#include "core/fail.h"
 #include "kernels/integer_product.h"
 #include "quantized/files.h"
 
@@ -317,7 +318,8 @@ TEST(IntegerLayers, StayEightBitThroughPoolsJoinsAndFunctions) {
         const Values expected = values(rounding.run({{"f", real}}).at("y"));
         for (Context& context : contexts()) {
           const Profile profile =
-              quantized_model("a8:uint8 b8:int8" + output, head + ";" + body, {}, context)
+              quantized_model("a8:uint8 b8:int8" + output, detail::format("{};{}", {head, body}),
+                              {}, context)
                   .profile(inputs);
           EXPECT_TRUE(within(profile.outputs.at("y"), expected, limit)) << describe(context);
           EXPECT_NE(profile.layers.back().dtype, DType::float32);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "convkit/convkit.h"
+#include "core/fail.h"
 #include "quantized/files.h"
 
 namespace convkit::test {
@@ -36,7 +37,8 @@ TEST(Quantize, PutsEveryLayerOnIntegersAndKeepsTheResult) {
     for (const DType dtype : {DType::float32, DType::float16}) {
       const std::string type = to_string(dtype);
       const Model model =
-          Onnx("x:" + type + "[n,3,8,8] -> y:" + type, kNetwork, opset, dtype).load();
+          Onnx(detail::format("x:{}[n,3,8,8] -> y:{}", {type, type}), kNetwork, opset, dtype)
+              .load();
       const NamedTensors inputs = random_inputs(model, 16);
       for (const std::size_t samples : {0U, 1U}) {
         SCOPED_TRACE(type + " " + std::to_string(opset) + " " + std::to_string(samples));
@@ -112,9 +114,10 @@ TEST(Quantize, NamesWhatItCannotDo) {
 TEST(Save, GivesBackTheFileOfAnyModel) {
   for (const DType dtype : {DType::float32, DType::float16}) {
     const std::string type = to_string(dtype);
-    const Bytes file = Onnx("x:" + type + "[n,3,8,8] -> y:" + type, kNetwork, 21, dtype)
-                           .initializer(tensor_proto("unread", zeros({40})))
-                           .bytes();
+    const Bytes file =
+        Onnx(detail::format("x:{}[n,3,8,8] -> y:{}", {type, type}), kNetwork, 21, dtype)
+            .initializer(tensor_proto("unread", zeros({40})))
+            .bytes();
     EXPECT_EQ(load_model(file).save(), file);
   }
   const std::string nibbles = field(1, 3) + field(2, 22) + field(8, "w") + field(9, "\x87\x0F");

@@ -124,8 +124,8 @@ TEST(PackedIntegers, NarrowTheRangeOfQuantizeLinear) {
             (Values{0, 2, 15}));
   for (const std::string detour : {"t = Transpose z", "r = Reshape z [1,1]; t = Reshape r [1]",
                                    "u = Unsqueeze z [0]; t = Squeeze u [0]",
-                                   "c = Less 0 1; t = If c then_branch={-> a | a = Identity z} "
-                                   "else_branch={-> b | b = Identity z}",
+                                   ("c = Less 0 1; t = If c then_branch={-> a | a = Identity z} "
+                                    "else_branch={-> b | b = Identity z}"),
                                    "t = Loop 2 - z body={i go v -> go w | w = Transpose v}",
                                    "t = QuantizeLinear [0.] 1.0 z"}) {
     EXPECT_EQ(run((detour + "; q = QuantizeLinear x 1.0 t; y = DequantizeLinear q 1.0 t").c_str()),

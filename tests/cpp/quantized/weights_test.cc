@@ -1,4 +1,6 @@
 // Weights that alone are quantised, and quantised backbones under training and tracing.
+#include <algorithm>
+
 #include "convkit/convkit.h"
 #include "quantized/files.h"
 

@@ -79,8 +79,8 @@ TEST(MaxBlock, MakesEveryPushFreeOfAllocations) {
          "pads=[128,0]; "
          "d = Conv c W[32,32,9] pads=[4,4]; y = Conv d W[2,32,1]"),
         "y = Conv x W[2,2,700] pads=[699,0]",
-        "a = Conv x W[8,2,8] strides=[4]; b = Conv a W[8,1,3] group=8; y = ConvTranspose b "
-        "W[8,2,8] strides=[4]",
+        ("a = Conv x W[8,2,8] strides=[4]; b = Conv a W[8,1,3] group=8; "
+         "y = ConvTranspose b W[8,2,8] strides=[4]"),
         ("a = Transpose x perm=[2,0,1]; b = LSTM a W[1,64,2] W[1,64,16]; c = Squeeze b [1]; "
          "d = MatMul c W[16,2]; y = Transpose d perm=[1,2,0]")}) {
     SCOPED_TRACE(nodes);

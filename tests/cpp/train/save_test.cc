@@ -1,5 +1,6 @@
 // The types in which `save` stores weights.
 #include "convkit/convkit.h"
+#include "core/fail.h"
 #include "support/onnx.h"
 
 namespace convkit::test {
@@ -35,8 +36,9 @@ TEST(Save, KeepsWhatTrainingChangedInA16BitFile) {
              std::string(
                  "c = Conv x W[8,2,3]; y = Loop 2 - c body={i go v -> go w | w = Mul v 0.5}"),
          }) {
-      SCOPED_TRACE(type + ": " + nodes);
-      const Bytes file = Onnx("x:" + type + "[1,2,6] -> y:" + type, nodes, 21, dtype).bytes();
+      SCOPED_TRACE(detail::format("{}: {}", {type, nodes}));
+      const Bytes file =
+          Onnx(detail::format("x:{}[1,2,6] -> y:{}", {type, type}), nodes, 21, dtype).bytes();
       const Model model = trainable(file);
       EXPECT_EQ(model.save().size(), file.size());
       train_a_little(model);

@@ -248,7 +248,7 @@ class Requantizer {
     const MapStep steps[] = {
         {Op::sub, static_cast<double>(from.zero_point)},
         {Op::mul, double{from.scale}},
-        *step,
+        static_cast<const MapStep&>(*step),
         {Op::quantize, double{to.scale}, static_cast<double>(to.zero_point)},
         {Op::clamp, static_cast<double>(to.low), static_cast<double>(to.high)}};
     return named(g_.map_chain(g_.producer(step->x)->inputs[0], steps, to.dtype), node);

@@ -115,6 +115,7 @@ class NetworkBuilder {
   Id computed(const SizeFormula& formula) {
     using Op = SizeFormula::Op;
     std::vector<Id> operands;
+    operands.reserve(formula.operands.size());
     for (const SizeFormula& operand : formula.operands) operands.push_back(computed(operand));
     switch (formula.op) {
       case Op::number:

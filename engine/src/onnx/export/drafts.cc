@@ -123,7 +123,7 @@ void append(std::vector<Samples>& samples, std::span<const Index> values) {
 }
 
 /// Finds a formula for each size. With `may_infer`, one of them can be left to the reader as -1.
-bool fit_list(SizeFitter& fitter, std::vector<Samples> sizes, bool may_infer,
+bool fit_list(SizeFitter& fitter, const std::vector<Samples>& sizes, bool may_infer,
               std::vector<SizeFormula>& formulas) {
   std::size_t inferred = sizes.size();
   bool is_needed = false;
