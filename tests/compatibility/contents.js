@@ -36,6 +36,16 @@ export const MODEL_BUFFERS = {
   variance: { dtype: 'float32', shape: [2], data: [3.75, 15.75] },
 };
 
+export const TRACED_PARAMETERS = {
+  kernel: { dtype: 'float32', shape: [3, 1, 2], data: ramp(6, 1 / 4) },
+  dense: { dtype: 'float32', shape: [2, 3], data: ramp(6, 1 / 8) },
+};
+
+export function tracedFunction(ck, { kernel, dense }, x) {
+  const features = ck.conv(x, kernel, { padding: 'same', stride: 2, activation: 'relu' });
+  return ck.matmul(ck.maxPool(features, { window: [2] }), dense);
+}
+
 /** The model before it was given the values above. */
 export function blankModel() {
   const weights = Object.entries({ ...MODEL_PARAMETERS, ...MODEL_BUFFERS }).map(

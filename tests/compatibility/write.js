@@ -26,3 +26,10 @@ for (const [name, tensor] of Object.entries({ ...model.parameters, ...model.buff
   tensor.write(values[name].data);
 }
 write('model.onnx', model.save());
+
+if (ck.trace) {
+  const weights = contents.toTensors(ck, contents.TRACED_PARAMETERS);
+  const options = { parameters: weights, inputShapes: { x: ['n', 'length', 1] } };
+  const forward = ({ x }) => ({ y: contents.tracedFunction(ck, weights, x) });
+  write('traced.onnx', ck.trace(forward, { x: ck.zeros([1, 8, 1]) }, options).save());
+}

@@ -1,6 +1,6 @@
 // The files that earlier versions saved, in tests/compatibility, load whole.
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import {
@@ -11,6 +11,8 @@ import {
   OTHER_TENSORS,
   PARAMETERS,
   toTensors,
+  TRACED_PARAMETERS,
+  tracedFunction,
 } from '../compatibility/contents.js';
 import { assertNear, ck, values } from './support/engine.js';
 import { root } from './support/process.js';
@@ -75,6 +77,17 @@ for (const { name: version } of versions) {
       // The convolution gives -3 and -5.
       const { y } = model.run({ x: ck.tensor([2, 4], [1, 1, 1, 2]) });
       assertNear(values(y), [((-3 - 1) / 2) * 2 + 0.5, ((-5 + 1) / 4) * 3 - 0.25]);
+    }
+  });
+
+  if (!existsSync(join(folder, version, 'traced.onnx'))) continue;
+  test(`${version}: a traced model`, async () => {
+    const model = await ck.loadModel(read('traced.onnx'), { trainable: true });
+    assert.deepEqual(contentsOf(model.parameters), TRACED_PARAMETERS);
+    for (const length of [8, 13]) {
+      const x = ck.randomNormal([2, length, 1], { seed: 1 });
+      const expected = tracedFunction(ck, toTensors(ck, TRACED_PARAMETERS), x);
+      assertNear(values(model.run({ x }).y), values(expected), 1e-5);
     }
   });
 }
