@@ -115,6 +115,14 @@ CONVKIT_X86(F32x16, _mm512, ps)
 CONVKIT_X86(F64x8, _mm512, pd)
 CONVKIT_FMA(F32x16, _mm512, ps)
 CONVKIT_FMA(F64x8, _mm512, pd)
+using U8x16 [[gnu::vector_size(16)]] = unsigned char;
+using I16x16 [[gnu::vector_size(32)]] = short;
+CONVKIT_INLINE __m512i extended(U8x16 v) {
+  return _mm512_cvtepu8_epi32(__builtin_bit_cast(__m128i, v));
+}
+CONVKIT_INLINE __m512i extended(I16x16 v) {
+  return _mm512_cvtepi16_epi32(__builtin_bit_cast(__m256i, v));
+}
 #endif
 #undef CONVKIT_X86
 #undef CONVKIT_FMA
