@@ -18,6 +18,10 @@ if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   list(APPEND flags_avx2 -Wa,-muse-unaligned-vector-move)
 endif()
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # In this pass, GCC 12 turns a scalar choice between two vectors into a mask of one lane.
+  list(APPEND flags_avx512 -fno-tree-loop-if-convert)
+endif()
 # The product of integers is built once more, with the set's dot product of bytes.
 set(dot_flags_avx2 -mavxvnni)
 set(dot_flags_avx512 -mavx512vnni)

@@ -17,7 +17,10 @@ function commandsIn(build) {
   const text = readFileSync(join(build, 'compile_commands.json'), 'utf8');
   // Clang refuses these flags of GCC's.
   return JSON.parse(
-    text.replace(/ -fno-(allow-store-data-races|gnu-unique|single-precision-constant)/g, ''),
+    text.replace(
+      / -fno-(allow-store-data-races|gnu-unique|single-precision-constant|tree-loop-if-convert)/g,
+      '',
+    ),
   );
 }
 
