@@ -65,12 +65,17 @@ CONVKIT_INLINE Sums dot_words(Sums sums, Sums a, Sums b) {
   return sums + bit_cast<Sums>(CONVKIT_MM(madd_epi16)(bit_cast<Raw>(a), bit_cast<Raw>(b)));
 }
 
-CONVKIT_INLINE Bytes narrow(Ints a, Ints b, Ints c, Ints d) {
-  const Raw low = CONVKIT_MM(packs_epi32)(bit_cast<Raw>(a), bit_cast<Raw>(b));
-  const Raw high = CONVKIT_MM(packs_epi32)(bit_cast<Raw>(c), bit_cast<Raw>(d));
+/// A NaN converts to the lowest int32, and saturation does the lower clamp.
+CONVKIT_INLINE Bytes rounded_above(const Floats (&four)[4], Floats low, Floats high) {
+  const Raw lows = CONVKIT_MM(cvtps_epi32)(low);
+  const auto whole = [&](int i) { return CONVKIT_MM(cvtps_epi32)(min(four[i], high)); };
+  const auto pair = [&](int i) {
+    return CONVKIT_MM(subs_epi16)(CONVKIT_MM(packs_epi32)(whole(i), whole(i + 1)),
+                                  CONVKIT_MM(packs_epi32)(lows, lows));
+  };
   // Packing works within each 128 bits.
   const Ints order = iota<Ints>() % (kVectorBytes / 16) * 4 + iota<Ints>() / (kVectorBytes / 16);
-  const Raw mixed = CONVKIT_MM(packus_epi16)(low, high);
+  const Raw mixed = CONVKIT_MM(packus_epi16)(pair(0), pair(2));
 #if defined(__AVX512F__)
   return bit_cast<Bytes>(_mm512_permutexvar_epi32(bit_cast<Raw>(order), mixed));
 #else

@@ -54,6 +54,7 @@ class DepthwiseConvolver final : public Direct {
     job_.run(engine, window, x, y, epilogue);
   }
   [[nodiscard]] Index scratch_bytes() const override { return kListsBytes; }
+  [[nodiscard]] const Channelwise* channelwise() const override { return &job_; }
   void run_tile(const Engine& engine, const Window& window, const Image& x, const Image& y,
                 const Tile& tile, Range outputs, std::byte* scratch) const override {
     job_.run_tile(engine, window, type_, x, y, tile, outputs, lists_in(scratch));

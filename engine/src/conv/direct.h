@@ -12,6 +12,8 @@ namespace convkit::detail {
 class Direct : public Convolver {
  public:
   [[nodiscard]] virtual Index scratch_bytes() const = 0;
+  /// Null unless it runs the depthwise kernel.
+  [[nodiscard]] virtual const Channelwise* channelwise() const { return nullptr; }
   virtual void run_tile(const Engine& engine, const Window& window, const Image& x, const Image& y,
                         const Tile& tile, Range outputs, std::byte* scratch) const = 0;
 };

@@ -8,6 +8,29 @@
 #include "window/on_backend.h"
 
 namespace convkit::detail {
+namespace {
+
+void run_in_floats(Engine& engine, const Direct& direct, const Filter& filter,
+                   const IntegerCall& call) {
+  const Channelwise* const depthwise = direct.channelwise();
+  const auto rows =
+      depthwise != nullptr ? row_kernel_for(engine, call.window, filter.groups(), true) : nullptr;
+  const Reads reads = rows != nullptr        ? Reads::own_bytes
+                      : depthwise != nullptr ? Reads::own_levels
+                                             : Reads::all_levels;
+  const double terms = mean_taps(call.window) * static_cast<double>(filter.inputs());
+  run_on_levels(
+      engine, call, reads, static_cast<double>(call.y.size()) * (terms + 8) / 12,
+      direct.scratch_bytes(),
+      [&](const Image& x, const Image& y, const Tile& tile, Range channels, std::byte* scratch) {
+        if (rows == nullptr)
+          return direct.run_tile(engine, call.window, x, y, tile, channels, scratch);
+        depthwise->convolve_rows(rows, call.window, x, &call.code, y, tile, channels,
+                                 lists_in(scratch));
+      });
+}
+
+}  // namespace
 
 // Float32 holds every whole number up to 2^24, and an input's level is at most 255.
 std::unique_ptr<Direct> IntegerConvolution::pack_in_floats(Engine& engine,
@@ -86,17 +109,7 @@ void IntegerConvolution::run(Engine& engine, const IntegerCall& call) const {
   const Form& form = form_for(engine, call.window);
   engine.last_algorithm = Algorithm::direct;
   if (form.direct) {
-    const Filter& filter = filter_.filter;
-    // With fewer than 4 channels, a depthwise filter is packed as a grouped one.
-    const bool is_channelwise =
-        filter.inputs() == 1 && filter.outputs() == 1 && filter.groups() >= 4;
-    const double terms = mean_taps(call.window) * static_cast<double>(filter.inputs());
-    run_on_levels(
-        engine, call, is_channelwise, static_cast<double>(call.y.size()) * (terms + 8) / 12,
-        form.direct->scratch_bytes(),
-        [&](const Image& x, const Image& y, const Tile& tile, Range channels, std::byte* scratch) {
-          form.direct->run_tile(engine, call.window, x, y, tile, channels, scratch);
-        });
+    run_in_floats(engine, *form.direct, filter_.filter, call);
   } else if (settings_.algorithm == Algorithm::automatic &&
              wants_integer_winograd(*form.panels, call)) {
     engine.last_algorithm = Algorithm::winograd;

@@ -45,6 +45,15 @@ class Block {
     phase_ = phase;
     ResultRows& rows = scratch_.rows;
     const auto pixels = static_cast<Offset>(region.batch.count * d.pixels * h.pixels * w.pixels);
+    if (const WindowRows::Matrix own = windows_.in_place(region, phase->taps);
+        own.data != nullptr) {
+      flush();
+      for (Offset begin = 0; begin < pixels; begin += capacity_) {
+        rows.add(call_, region, begin, std::min(pixels - begin, capacity_));
+        finish({own.data + begin * own.stride, own.stride});
+      }
+      return;
+    }
     for (Offset begin = 0; begin < pixels;) {
       const Offset length = std::min(pixels - begin, capacity_ - rows.count);
       windows_.copy(region, begin, length, a_ + rows.count * row_bytes_, row_bytes_, phase->taps,
@@ -56,13 +65,17 @@ class Block {
   }
 
   void flush() {
-    if (scratch_.rows.count == 0) return;
+    if (scratch_.rows.count > 0) finish({a_, row_bytes_});
+  }
+
+ private:
+  void finish(WindowRows::Matrix a) {
     const IntegerKernels& kernels = panels_.kernels;
     const Index column_bytes = Index{phase_->steps} * kernels.depth;
     const auto multiply = [&](Index column, Index count, std::int32_t* sums, Offset stride) {
       const Index before = group_ * phase_->group_bytes / column_bytes + column;
       kernels.multiply(
-          {a_, row_bytes_, scratch_.rows.count, phase_->weights.data() + before * column_bytes,
+          {a.data, a.stride, scratch_.rows.count, phase_->weights.data() + before * column_bytes,
            phase_->steps, static_cast<Offset>(count), sums, stride,
            phase_->extra_starts.data() + (kernels.adds_pairs ? before / kernels.lanes : 0),
            phase_->extra_offsets.data(), phase_->extra_weights.data()});
@@ -86,7 +99,6 @@ class Block {
     scratch_.rows.count = 0;
   }
 
- private:
   void subtract_zero_points(Range range) {
     panels_.kernels.subtract_products(
         scratch_.sums.data(),
@@ -116,6 +128,19 @@ WindowRows::WindowRows(const IntegerKernels& kernels, const IntegerCall& call, I
   if (kernels.depth == 2) return;
   zero_ = code_.zero - (kernels.takes_signed ? 128 : 0);
   code_.flip ^= kernels.takes_signed ? 0x80 : 0;
+}
+
+WindowRows::Matrix WindowRows::in_place(const Region& region,
+                                        const std::array<Index, kAxes>& taps) const {
+  if (kernels_.depth != 4 || code_.flip != 0 || inputs_ % 4 != 0 || region.taps() != 1 ||
+      taps[0] * taps[1] * taps[2] != 1) {
+    return {};
+  }
+  OffsetGrid pixels = region.inputs(x_);
+  OffsetGrid same = pixels;
+  coalesce(pixels, same);
+  if (pixels.size() != pixels.count[3]) return {};
+  return {x_.data + pixels.first + region.input_taps(x_).first, pixels.step[3]};
 }
 
 void WindowRows::copy(const Region& region, Offset begin, Offset length, std::byte* a,

@@ -13,6 +13,14 @@ class WindowRows {
   WindowRows(const IntegerKernels& kernels, const IntegerCall& call, Index inputs, Index group,
              Lists& lists);
 
+  struct Matrix {
+    const std::byte* data = nullptr;
+    Offset stride = 0;
+  };
+  /// The image itself, if the windows of `region` are evenly spaced pixels that the kernels can
+  /// read as they are. Otherwise `data` is null.
+  [[nodiscard]] Matrix in_place(const Region& region, const std::array<Index, kAxes>& taps) const;
+
   /// Copies `length` windows of `region`, from its pixel `begin` on, to rows that start at `a`. A
   /// row holds `taps`, and tap `t` of the kernel is its tap `t / periods`.
   void copy(const Region& region, Offset begin, Offset length, std::byte* a, Offset a_stride,

@@ -1,9 +1,9 @@
-// The depthwise convolution of float32 along whole rows, for the widths and strides that mobile
+// The depthwise convolution in float32 along whole rows, for the widths and strides that mobile
 // networks use. It loads each input once for all the neighbouring outputs that read it, and it
 // takes the padding at the ends of a row itself.
 #pragma once
 
-#include "kernels/table.h"
+#include "kernels/quantize.h"
 
 namespace convkit::detail {
 
@@ -16,7 +16,9 @@ namespace convkit::detail {
 /// A line is one tap of the other axes, and `t` is a tap along the row. A column outside
 /// `[0, columns)` is left out. The sums have the order of `Depthwise`, and so the same bits.
 struct DepthwiseRows {
-  const float* x;
+  /// Floats, or bytes whose levels `code` gives.
+  const std::byte* x;
+  ByteCode code;
   const float* w;
   const float* bias;
   float* y;
@@ -43,10 +45,14 @@ struct DepthwiseRows {
 struct DepthwiseRowKernels {
   using Kernel = void (*)(const DepthwiseRows& job);
   static constexpr Offset kMostTaps = 7;
+  struct Table {
+    /// Indexed by `stride - 1` and by the number of taps. Null where there is no kernel.
+    Kernel of[2][kMostTaps + 1];
+  };
 
   Offset lanes;
-  /// Indexed by `stride - 1` and by the number of taps. Null where there is no kernel.
-  Kernel of[2][kMostTaps + 1];
+  Table floats;
+  Table bytes;
 };
 
 }  // namespace convkit::detail

@@ -2,6 +2,7 @@
 // do. The templates here are plain definitions, and "integer_isa.h" overloads them with intrinsics.
 #pragma once
 
+#include "kernels/quantize.h"
 #include "kernels/vec.h"
 
 namespace convkit::detail {
@@ -13,6 +14,16 @@ using Bytes = Vec<std::uint8_t>;
 using Words = Vec<std::int16_t>;
 /// Sums wrap around, so they are unsigned.
 using Sums = Vec<std::uint32_t>;
+
+/// Adding this to a float of under 2^22 rounds it, with halves to even, and leaves the whole number
+/// in its lowest bits.
+[[maybe_unused]] constexpr float kRounder = 0x1.8p23F;
+
+/// Clamps and rounds `v`, and adds `kRounder`. A NaN gives `low`.
+template <class V>
+CONVKIT_INLINE V rounded_within(V v, V low, V high) {
+  return min(high, max(low, v)) + kRounder;
+}
 
 namespace isa {
 
@@ -64,6 +75,19 @@ CONVKIT_INLINE V dot_bytes(V sums, V a, V b) {
 namespace convkit::detail {
 namespace {
 
+namespace isa {
+
+/// Clamps and rounds four vectors, and joins what they exceed `low` by. A NaN gives 0.
+template <class V>
+CONVKIT_INLINE Bytes rounded_above(const V (&four)[4], V low, V high) {
+  const auto above = [&](int i) __attribute__((always_inline)) {
+    return bit_cast<Ints>(rounded_within(four[i], low, high)) - bit_cast<Ints>(low + kRounder);
+  };
+  return narrow(above(0), above(1), above(2), above(3));
+}
+
+}  // namespace isa
+
 template <class V, class Byte>
 CONVKIT_INLINE V widened(const Byte* from) {
   if constexpr (std::is_arithmetic_v<V>) {
@@ -75,15 +99,19 @@ CONVKIT_INLINE V widened(const Byte* from) {
   }
 }
 
-/// Adding this to a float of under 2^22 rounds it, with halves to even, and leaves the whole number
-/// in its lowest bits.
-[[maybe_unused]] constexpr float kRounder = 0x1.8p23F;
+/// Reads levels. A byte in the lowest bits of `kRounder` adds its value to that float.
+struct LevelReader {
+  using Element = std::uint8_t;
+  explicit LevelReader(ByteCode code)
+      : bits(splat<Ints>(bit_cast<int>(kRounder) | code.flip)),
+        zero(splat<Floats>(kRounder + static_cast<float>(code.zero))) {}
+  CONVKIT_INLINE Floats operator()(const std::uint8_t* from) const {
+    return bit_cast<Floats>(widened<Ints>(from) ^ bits) - zero;
+  }
 
-/// Clamps and rounds `v`, and adds `kRounder`. A NaN gives `low`.
-template <class V>
-CONVKIT_INLINE V rounded_within(V v, V low, V high) {
-  return min(high, max(low, v)) + kRounder;
-}
+  Ints bits;
+  Floats zero;
+};
 
 }  // namespace
 }  // namespace convkit::detail

@@ -28,39 +28,22 @@ CONVKIT_INLINE void for_vectors(Offset count, Visit visit) {
   visit(count - Lanes);
 }
 
-/// Reads levels. A byte in the lowest bits of `kRounder` adds its value to that float.
-struct LevelReader {
-  explicit LevelReader(ByteCode code)
-      : bits(splat<Ints>(bit_cast<int>(kRounder) | code.flip)),
-        zero(splat<Floats>(kRounder + static_cast<float>(code.zero))) {}
-  CONVKIT_INLINE Floats operator()(const Byte* from) const {
-    return bit_cast<Floats>(widened<Ints>(from) ^ bits) - zero;
-  }
-
-  Ints bits;
-  Floats zero;
-};
-
 /// Rounds four vectors to one of bytes.
 struct ByteWriter {
   explicit ByteWriter(const ByteRounding& rounding)
       : low(splat<Floats>(rounding.low)),
         high(splat<Floats>(rounding.high)),
-        lowest(splat<Ints>(bit_cast<int>(rounding.low + kRounder))),
         first(
             splat<Bytes>(static_cast<Byte>(static_cast<int>(rounding.low) + rounding.zero_point))) {
   }
   template <class Value>
   CONVKIT_INLINE Bytes operator()(Value value) const {
-    const auto above_lowest = [&](int i) __attribute__((always_inline)) {
-      return bit_cast<Ints>(rounded_within(value(i), low, high)) - lowest;
-    };
-    return isa::narrow(above_lowest(0), above_lowest(1), above_lowest(2), above_lowest(3)) + first;
+    const Floats four[4] = {value(0), value(1), value(2), value(3)};
+    return isa::rounded_above(four, low, high) + first;
   }
 
   Floats low;
   Floats high;
-  Ints lowest;
   Bytes first;
 };
 
@@ -74,21 +57,42 @@ void look_up(Byte* to, const Byte* from, Offset count, const Byte* table) {
   for (; i < count; ++i) to[i] = table[from[i]];
 }
 
-/// Does one vector of columns, from `column` on, for the rows `[begin, end)`.
-template <Result kResult, bool AreFloats>
-CONVKIT_INLINE void requantize_vector(const Requantize& job, Offset column, Offset begin,
-                                      Offset end) {
-  const auto integers = [&](const std::int32_t* list) {
-    return list != nullptr ? bit_cast<Sums>(load<Ints>(list + column)) : Sums{};
-  };
-  const Sums offset = integers(job.offsets) -
-                      integers(job.column_sums) * static_cast<std::uint32_t>(job.input_zero);
-  const auto real_offset = convert<Floats>(bit_cast<Ints>(offset));
-  const Floats scales =
-      job.scales != nullptr ? load<Floats>(job.scales + column) : splat<Floats>(1);
-  const Floats factor = scales * job.input_scale / job.output_scale;
-  const Floats bias =
-      job.biases != nullptr ? load<Floats>(job.biases + column) / job.output_scale : Floats{};
+/// What one vector of columns adds to its sums and multiplies them by.
+template <bool AreFloats>
+struct ColumnVector {
+  CONVKIT_INLINE void read(const Requantize& job, Offset column) {
+    const auto integers = [&](const std::int32_t* list) {
+      return list != nullptr ? bit_cast<Sums>(load<Ints>(list + column)) : Sums{};
+    };
+    offset = integers(job.offsets) -
+             integers(job.column_sums) * static_cast<std::uint32_t>(job.input_zero);
+    real_offset = convert<Floats>(bit_cast<Ints>(offset));
+    const Floats scales =
+        job.scales != nullptr ? load<Floats>(job.scales + column) : splat<Floats>(1);
+    factor = scales * job.input_scale / job.output_scale;
+    bias = job.biases != nullptr ? load<Floats>(job.biases + column) / job.output_scale : Floats{};
+  }
+  CONVKIT_INLINE Ints total(const std::uint32_t* sums) const {
+    return bit_cast<Ints>(load<Sums>(sums) + offset);
+  }
+  CONVKIT_INLINE Floats real_total(const std::uint32_t* sums) const {
+    return AreFloats ? bit_cast<Floats>(load<Sums>(sums)) + real_offset
+                     : convert<Floats>(total(sums));
+  }
+
+  Sums offset;
+  Floats real_offset;
+  Floats factor;
+  Floats bias;
+};
+
+/// Does 1 or 4 vectors of columns, from `column` on, for the rows `[begin, end)`.
+template <Result kResult, bool AreFloats, int Vectors>
+CONVKIT_INLINE void requantize_columns(const Requantize& job, Offset column, Offset begin,
+                                       Offset end) {
+  ColumnVector<AreFloats> columns[Vectors];
+  for_tile<Vectors, 1>(
+      [&](int n, int) __attribute__((always_inline)) { columns[n].read(job, column + n * kL); });
   const auto low = splat<Floats>(job.first.low);
   const auto high = splat<Floats>(job.first.high);
   const auto own_factor = splat<Floats>(job.own_factor);
@@ -103,55 +107,63 @@ CONVKIT_INLINE void requantize_vector(const Requantize& job, Offset column, Offs
   const Offset* const other_rows = job.other_rows;
   const Offset* const y_rows = job.y_rows;
   Byte* const y = reinterpret_cast<Byte*>(job.y) + column * (kResult <= Result::floats ? 4 : 1);
-  const auto total = [&](Offset m) __attribute__((always_inline)) {
-    return bit_cast<Ints>(load<Sums>(sums + m * stride) + offset);
-  };
-  const auto real_total = [&](Offset m) __attribute__((always_inline)) {
-    return AreFloats ? bit_cast<Floats>(load<Sums>(sums + m * stride)) + real_offset
-                     : convert<Floats>(total(m));
-  };
   if constexpr (kResult <= Result::floats) {
     CONVKIT_NO_UNROLL
     for (Offset m = begin; m < end; ++m) {
-      const Floats value = min(max(real_total(m) * factor + bias, low), high);
-      store(reinterpret_cast<std::int32_t*>(y) + y_rows[m],
-            kResult == Result::totals ? total(m) : bit_cast<Ints>(value));
+      for_tile<Vectors, 1>([&](int n, int) __attribute__((always_inline)) {
+        const auto& own = columns[n];
+        const std::uint32_t* const from = sums + m * stride + n * kL;
+        const Floats value = min(max(own.real_total(from) * own.factor + own.bias, low), high);
+        store(reinterpret_cast<std::int32_t*>(y) + y_rows[m] + n * kL,
+              kResult == Result::totals ? own.total(from) : bit_cast<Ints>(value));
+      });
     }
   } else {
     const ByteWriter bytes(kResult == Result::added ? job.second : job.first);
-    // Four rows fill a vector of bytes. The last four overlap those before, or repeat a row.
-    const Offset step = job_rows < 4 ? 0 : 1;
+    // One row of four vectors fills a vector of bytes, and so do four rows of one. The last four
+    // rows overlap those before, or repeat a row.
+    const Offset step = Vectors == 4 || job_rows < 4 ? 0 : 1;
     CONVKIT_NO_UNROLL
     for (Offset next = begin; next < end; next += 1 + 3 * step) {
-      const Offset first = lesser(next, job_rows - 1 - 3 * step);
+      const Offset first = Vectors == 4 ? next : lesser(next, job_rows - 1 - 3 * step);
       const Bytes four = bytes([&](int i) __attribute__((always_inline)) {
         const Offset m = first + i * step;
-        Floats value = mul_add(real_total(m), factor, bias);
+        const int n = i % Vectors;
+        const auto& own = columns[n];
+        Floats value = mul_add(own.real_total(sums + m * stride + n * kL), own.factor, own.bias);
         if constexpr (kResult == Result::added) {
           value = (rounded_within(value, low, high) - kRounder) * own_factor;
           if (other != nullptr)
-            value += other_levels(other + other_rows[m] + column) * other_factor;
+            value += other_levels(other + other_rows[m] + column + n * kL) * other_factor;
         }
         return value;
       });
-      for_tile<4, 1>([&](int i, int) __attribute__((always_inline)) {
-        store_quarter(y + y_rows[first + i * step], four, i);
-      });
+      if constexpr (Vectors == 4) {
+        store(y + y_rows[first], four);
+      } else {
+        for_tile<4, 1>([&](int i, int) __attribute__((always_inline)) {
+          store_quarter(y + y_rows[first + i * step], four, i);
+        });
+      }
     }
   }
 }
 
 /// The rows that take their turn for each vector of columns. They stay in the L1 cache meanwhile.
-constexpr Offset kRowsAtOnce = 48;
+constexpr Offset kRowsAtOnce = 96;
 
 template <Result kResult, bool AreFloats = false>
 [[gnu::noinline]] void requantize_as(const Requantize& job) {
   for (Offset begin = 0; begin < job.rows; begin += kRowsAtOnce) {
-    CONVKIT_NO_UNROLL
-    for (Offset next = 0; next < job.columns; next += kL) {
-      requantize_vector<kResult, AreFloats>(job, lesser(next, job.columns - kL), begin,
-                                            lesser(begin + kRowsAtOnce, job.rows));
+    const Offset end = lesser(begin + kRowsAtOnce, job.rows);
+    Offset next = 0;
+    if constexpr (kL > 4) {
+      for (; next + 4 * kL <= job.columns; next += 4 * kL)
+        requantize_columns<kResult, AreFloats, 4>(job, next, begin, end);
     }
+    CONVKIT_NO_UNROLL
+    for (; next < job.columns; next += kL)
+      requantize_columns<kResult, AreFloats, 1>(job, lesser(next, job.columns - kL), begin, end);
   }
 }
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/copy.h"
-#include "kernels/depthwise_rows.h"
 
 namespace convkit::detail {
 namespace {
@@ -73,41 +72,53 @@ bool depthwise_repeated(const Engine& engine, DType dtype, const Depthwise& dept
   return true;
 }
 
-/// Convolves a tile row by row. Returns false, having done nothing, if no row kernel serves.
-bool convolve_rows(const Engine& engine, const Channelwise& conv, const Window& window,
-                   const Image& x, const Image& y, const Tile& tile, Range channels, Lists& lists) {
+/// A transposed window of stride 1 is an ordinary one whose taps are reversed.
+Index padding_before_row(const Window& window) {
+  const Axis& width = window.axes[2];
+  return window.transposed ? width.span() - 1 - width.before : width.before;
+}
+
+}  // namespace
+
+DepthwiseRowKernels::Kernel row_kernel_for(const Engine& engine, const Window& window,
+                                           Index channels, bool reads_bytes) {
   const auto& kernels = engine.kernels<DepthwiseRowKernels>();
   const Axis& width = window.axes[2];
-  // A transposed window of stride 1 is an ordinary one whose taps are reversed.
-  const Index before = window.transposed ? width.span() - 1 - width.before : width.before;
   const Index ways = width.dilation;
-  if (channels.count < kernels.lanes || width.kernel > DepthwiseRowKernels::kMostTaps ||
-      width.stride > (window.transposed || ways > 1 ? 1 : 2) || before > width.span() - 1 ||
-      width.out < 3 * ways || width.out > 2 * width.in || window.taps() > kListLength) {
-    return false;
+  if (channels < kernels.lanes || width.kernel > DepthwiseRowKernels::kMostTaps ||
+      width.stride > (window.transposed || ways > 1 ? 1 : 2) ||
+      padding_before_row(window) > width.span() - 1 || width.out < 3 * ways ||
+      width.out > 2 * width.in || window.taps() > kListLength) {
+    return nullptr;
   }
-  const DepthwiseRowKernels::Kernel kernel = kernels.of[width.stride - 1][width.kernel];
-  if (kernel == nullptr) return false;
+  return (reads_bytes ? kernels.bytes : kernels.floats).of[width.stride - 1][width.kernel];
+}
 
-  const Depthwise& given = conv.depthwise;
+void Channelwise::convolve_rows(DepthwiseRowKernels::Kernel kernel, const Window& window,
+                                const Image& x, const ByteCode* code, const Image& y,
+                                const Tile& tile, Range channels, Lists& lists) const {
+  const Axis& width = window.axes[2];
+  const Index before = padding_before_row(window);
+  const Index ways = width.dilation;
   const auto floats = [](const std::byte* data) { return reinterpret_cast<const float*>(data); };
   const auto narrow = [](Index value) { return static_cast<Offset>(value); };
-  const Index w_step = conv.weight_strides[2];
-  DepthwiseRows job = {
-      .x = floats(x.data) + channels.first,
-      .w = floats(given.w) + channels.first + (window.transposed ? (width.kernel - 1) * w_step : 0),
-      .bias = floats(given.bias) + channels.first,
-      .y = reinterpret_cast<float*>(y.data) + channels.first,
-      .channels = narrow(channels.count),
-      .x_rows = lists.in_rows.data(),
-      .y_rows = lists.out_rows.data(),
-      .x_lines = lists.in_taps.data(),
-      .w_lines = lists.weight_taps.data(),
-      .x_step = narrow(ways * x.strides[3]),
-      .y_step = narrow(ways * y.strides[3]),
-      .w_step = narrow(window.transposed ? -w_step : w_step),
-      .low = static_cast<float>(given.low),
-      .high = static_cast<float>(given.high)};
+  const Index w_step = weight_strides[2];
+  DepthwiseRows job = {.x = x.data + channels.first * (code != nullptr ? 1 : 4),
+                       .code = code != nullptr ? *code : ByteCode{},
+                       .w = floats(depthwise.w) + channels.first +
+                            (window.transposed ? (width.kernel - 1) * w_step : 0),
+                       .bias = floats(depthwise.bias) + channels.first,
+                       .y = reinterpret_cast<float*>(y.data) + channels.first,
+                       .channels = narrow(channels.count),
+                       .x_rows = lists.in_rows.data(),
+                       .y_rows = lists.out_rows.data(),
+                       .x_lines = lists.in_taps.data(),
+                       .w_lines = lists.weight_taps.data(),
+                       .x_step = narrow(ways * x.strides[3]),
+                       .y_step = narrow(ways * y.strides[3]),
+                       .w_step = narrow(window.transposed ? -w_step : w_step),
+                       .low = static_cast<float>(depthwise.low),
+                       .high = static_cast<float>(depthwise.high)};
   Window others = window;
   others.axes[2] = {};
   Tile column = tile;
@@ -116,7 +127,7 @@ bool convolve_rows(const Engine& engine, const Channelwise& conv, const Window& 
   for_each_region(others, column, [&](const Region& region) {
     job.lines = narrow(region.taps());
     region.input_taps(x).list(0, job.lines, lists.in_taps.data());
-    region.kernel_taps(conv.weight_strides).list(0, job.lines, lists.weight_taps.data());
+    region.kernel_taps(weight_strides).list(0, job.lines, lists.weight_taps.data());
     // A dilated row is `ways` interleaved rows.
     for (Index way = 0; way < std::min(ways, tile.count[3]); ++way) {
       const Index out = tile.first[3] + way;
@@ -138,10 +149,7 @@ bool convolve_rows(const Engine& engine, const Channelwise& conv, const Window& 
       }
     }
   });
-  return true;
 }
-
-}  // namespace
 
 void run_depthwise(const Engine& engine, DType dtype, Depthwise depthwise, KernelOffsets grids,
                    Range channels, Lists& lists) {
@@ -196,9 +204,9 @@ double Channelwise::scale_for(const Region& region) const {
 
 void Channelwise::run_tile(const Engine& engine, const Window& window, DType dtype, const Image& x,
                            const Image& y, const Tile& tile, Range channels, Lists& lists) const {
-  if (depthwise.rule == TapOp::products && dtype == DType::float32 && column_strides[2] == 0 &&
-      convolve_rows(engine, *this, window, x, y, tile, channels, lists)) {
-    return;
+  if (depthwise.rule == TapOp::products && dtype == DType::float32 && column_strides[2] == 0) {
+    if (const auto kernel = row_kernel_for(engine, window, channels.count, false))
+      return convolve_rows(kernel, window, x, nullptr, y, tile, channels, lists);
   }
   Depthwise job = depthwise;
   job.x = x.data;

@@ -4,6 +4,7 @@
 
 #include "core/engine.h"
 #include "kernels/depthwise.h"
+#include "kernels/depthwise_rows.h"
 #include "window/region.h"
 
 namespace convkit::detail {
@@ -35,6 +36,10 @@ struct KernelOffsets {
 void run_depthwise(const Engine& engine, DType dtype, Depthwise depthwise, KernelOffsets grids,
                    Range channels, Lists& lists);
 
+/// The kernel that convolves so many channels row by row, or null if none serves.
+DepthwiseRowKernels::Kernel row_kernel_for(const Engine& engine, const Window& window,
+                                           Index channels, bool reads_bytes);
+
 struct Channelwise {
   enum class Divisor { none, taps, padded_taps };
 
@@ -53,6 +58,10 @@ struct Channelwise {
   [[nodiscard]] double scale_for(const Region& region) const;
   void run_tile(const Engine& engine, const Window& window, DType dtype, const Image& x,
                 const Image& y, const Tile& tile, Range channels, Lists& lists) const;
+  /// Convolves a tile into float32. `x` holds bytes if there is a `code`, and float32 otherwise.
+  void convolve_rows(DepthwiseRowKernels::Kernel kernel, const Window& window, const Image& x,
+                     const ByteCode* code, const Image& y, const Tile& tile, Range channels,
+                     Lists& lists) const;
   /// Runs all the tiles on the engine's threads. Both images must satisfy `is_ready`.
   void run(Engine& engine, const Window& window, const View& x, const View& y,
            Epilogue epilogue) const;

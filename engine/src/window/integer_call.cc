@@ -100,37 +100,46 @@ void write_results(const Engine& engine, const IntegerCall& call, Requantize job
   engine.kernels<QuantizeKernels>().requantize(job);
 }
 
-void run_on_levels(Engine& engine, const IntegerCall& call, bool is_channelwise, double cycles,
+void run_on_levels(Engine& engine, const IntegerCall& call, Reads reads, double cycles,
                    Index scratch_bytes, FloatTile compute) {
   const Extent size = extent_of(call.y);
   const Index channels = call.y.shape[4];
-  const Index parts = is_channelwise ? std::max<Index>(channels / kChannelsAtOnce, 1) : 1;
-  const Index outputs = parts > 1 ? 2 * kChannelsAtOnce : channels;
-  const Index inputs = is_channelwise ? outputs : call.x.shape[4];
+  const bool is_channelwise = reads != Reads::all_levels;
+  const bool widens = reads != Reads::own_bytes;
+  const Index unit = widens ? kChannelsAtOnce : 2 * kChannelsAtOnce;
+  const Index parts = is_channelwise ? std::max<Index>(channels / unit, 1) : 1;
+  const Index outputs = parts > 1 ? 2 * unit : channels;
+  const Index inputs = !widens ? 0 : is_channelwise ? outputs : call.x.shape[4];
   const Tiling tiles =
-      tiles_for(call.window, size, ceil_div(call.x.shape[4], parts), ceil_div(channels, parts));
+      widens ? tiles_for(call.window, size, ceil_div(call.x.shape[4], parts),
+                         ceil_div(channels, parts))
+             : Tiling::of_about(kTileFloats / ceil_div(channels, parts), size, {1, 1, 1, 8});
   const Index rows_at = round_up(scratch_bytes, kCacheLine);
   const Index levels_at = rows_at + round_up(sizeof(ResultRows), kCacheLine);
   const Index level_bytes = checked_mul(product(inputs_of(call.window, tiles.tile())), 4 * inputs);
   const Index sums_at = levels_at + round_up(level_bytes, kCacheLine);
   const Index bytes = sums_at + checked_mul(product(tiles.tile()), 4 * outputs) + kCacheLine;
 
-  const Window identity = identity_window(size);
-  const auto run_task = [&](Index task, std::byte* scratch) {
-    const Tile tile = tiles[task / parts];
-    const Range range = piece_of(channels, kChannelsAtOnce, parts, task % parts);
+  const auto levels_for = [&](const Tile& tile, Range range, std::byte* memory) {
     const Tile in = slab_for(call.window, tile).in;
     const View bytes_in =
         is_channelwise ? crop(call.x, in).sliced(4, range.first, range.count) : crop(call.x, in);
-    const View results = crop(call.y, tile).sliced(4, range.first, range.count);
-    const View levels = View::dense(scratch + levels_at, DType::float32, bytes_in.shape);
-    const View sums = View::dense(scratch + sums_at, DType::float32, results.shape);
+    const View levels = View::dense(memory, DType::float32, bytes_in.shape);
     widen(engine, levels, bytes_in, call.code);
     Image x(levels, in);
-    Image y(sums, tile);
     x.origin -= range.first;
+    return x;
+  };
+  const Window identity = identity_window(size);
+  const auto run_task = [&](Index task, std::byte* scratch) {
+    const Tile tile = tiles[task / parts];
+    const Range range = piece_of(channels, unit, parts, task % parts);
+    const View results = crop(call.y, tile).sliced(4, range.first, range.count);
+    const View sums = View::dense(scratch + sums_at, DType::float32, results.shape);
+    Image y(sums, tile);
     y.origin -= range.first;
-    compute(x, y, tile, range, scratch);
+    compute(widens ? levels_for(tile, range, scratch + levels_at) : call.x, y, tile, range,
+            scratch);
 
     auto& rows = *reinterpret_cast<ResultRows*>(scratch + rows_at);
     Requantize job = call.results;
@@ -154,7 +163,7 @@ void pool_integers(Engine& engine, const Pooling& pooling, const IntegerCall& ca
   const Channelwise job = channelwise_for(pooling);
   const double cycles = static_cast<double>(call.y.size()) * (mean_taps(call.window) + 6) / 10;
   run_on_levels(
-      engine, call, true, cycles, kListsBytes,
+      engine, call, Reads::own_levels, cycles, kListsBytes,
       [&](const Image& x, const Image& y, const Tile& tile, Range channels, std::byte* scratch) {
         job.run_tile(engine, call.window, DType::float32, x, y, tile, channels, lists_in(scratch));
       });

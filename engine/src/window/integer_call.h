@@ -44,13 +44,17 @@ struct ResultRows {
 void write_results(const Engine& engine, const IntegerCall& call, Requantize job,
                    const ResultRows& rows, Range channels);
 
-/// Computes `channels` of `tile` from an image of float32 levels.
+/// What a float kernel reads for an output channel: the float32 levels of all the input's channels,
+/// those of its own, or the bytes of its own.
+enum class Reads : std::uint8_t { all_levels, own_levels, own_bytes };
+
+/// Computes `channels` of `tile` in float32.
 using FloatTile = FunctionRef<void(const Image& x, const Image& y, const Tile& tile, Range channels,
                                    std::byte* scratch)>;
 
-/// Runs a float kernel on the levels, which are widened tile by tile. Its sums are exact as long as
-/// they stay below 2^24. With `is_channelwise`, each channel reads only its own.
-void run_on_levels(Engine& engine, const IntegerCall& call, bool is_channelwise, double cycles,
+/// Runs a float kernel on the levels. Unless it reads bytes, they are widened tile by tile. Its
+/// sums are exact as long as they stay below 2^24.
+void run_on_levels(Engine& engine, const IntegerCall& call, Reads reads, double cycles,
                    Index scratch_bytes, FloatTile compute);
 
 void pool_integers(Engine& engine, const Pooling& pooling, const IntegerCall& call);
