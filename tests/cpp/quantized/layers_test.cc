@@ -55,16 +55,22 @@ struct Layer {
     const Index axes = random.pick<Index>({1, 2, 2, 2, 3});
     const bool is_usual = random.one_in(3);
     const bool is_depthwise = !is_usual && random.one_in(3);
+    // The depthwise layers of mobile networks have kernels of their own.
+    const bool is_mobile = is_depthwise && axes < 3 && random.one_in(2);
     transposed = !is_usual && random.one_in(4);
     batch = random.between(1, 2);
-    groups =
-        is_depthwise ? random.pick<Index>({2, 5, 19, 70}) : random.pick<Index>({1, 1, 1, 2, 3});
+    groups = is_mobile      ? random.pick<Index>({16, 24, 70, 144})
+             : is_depthwise ? random.pick<Index>({2, 5, 19, 70})
+                            : random.pick<Index>({1, 1, 1, 2, 3});
     inputs = is_depthwise ? 1 : is_usual ? 8 * random.between(2, 5) : random.between(1, 21);
-    outputs =
-        is_depthwise ? random.pick<Index>({1, 1, 2}) : random.between(1, groups > 1 ? 20 : 140);
+    outputs = is_mobile      ? 1
+              : is_depthwise ? random.pick<Index>({1, 1, 2})
+                             : random.between(1, groups > 1 ? 20 : 140);
     for (Index axis = 0; axis < axes; ++axis) {
-      kernel.push_back(is_usual ? (axes == 2 ? 3 : 1) : random.between(1, axes == 3 ? 2 : 4));
-      stride.push_back(is_usual ? 1 : random.between(1, 3));
+      kernel.push_back(is_usual    ? (axes == 2 ? 3 : 1)
+                       : is_mobile ? random.pick<Index>({3, 3, 5, 7})
+                                   : random.between(1, axes == 3 ? 2 : 4));
+      stride.push_back(is_usual ? 1 : random.between(1, is_mobile ? 2 : 3));
       dilation.push_back(is_usual ? 1 : random.pick<Index>({1, 1, 2}));
       const Index span = (kernel.back() - 1) * dilation.back() + 1;
       in.push_back(span + random.between(0, axes == 1 ? 150 : axes == 2 ? 12 : 3));

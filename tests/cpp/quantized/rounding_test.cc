@@ -21,6 +21,15 @@ TEST(Rounding, SaturatesAndRoundsHalvesToEven) {
   check("wide", -32868, 32667);
 }
 
+TEST(Rounding, TakesNanToTheLowestLevelAndInfinitiesToTheEnds) {
+  const Tensor x = tensor(Values{NAN, -HUGE_VAL, -3e9, 3e9, HUGE_VAL}, {5}, DType::float32);
+  const Model model =
+      quantized_model("x[5] -> y", "q = QuantizeLinear x 0.5 u; y = DequantizeLinear q 0.5 u");
+  for (Context& context : contexts())
+    EXPECT_EQ(values(model.run({{"x", x}}, {}, context).at("y")),
+              (Values{-60, -60, -60, 67.5, 67.5}));
+}
+
 // The reference is the same file cut in two, so that the integers exist between the halves.
 TEST(Rounding, PlansKeepTheResult) {
   const char* const cases[] = {
