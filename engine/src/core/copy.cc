@@ -44,6 +44,10 @@ class Walk {
     for (std::size_t i = 2; i < rank_; ++i) {
       if (lines_[i].from == 1 && lines_[0].from != 1) std::swap(lines_[1], lines_[i]);
     }
+    // A plane of very few rows does not repay its call.
+    for (std::size_t i = 2; i < rank_ && lines_[0].count >= 4 && lines_[1].count < 4; ++i) {
+      if (lines_[i].count >= 4) std::swap(lines_[1], lines_[i]);
+    }
   }
 
   /// The line to share among threads: the outermost, unless that is short.

@@ -57,19 +57,24 @@ void move_elements(std::byte* to, const std::byte* from, Line rows, Line columns
   }
 }
 
-/// `to[r][c] = from[c][r]` for 4-byte elements and at least 4 × 4 of them, a cache line of each at
-/// a time. The last block of four overlaps the one before.
+/// `to[r][c] = from[c][r]` for 4-byte elements and at least 4 × 4 of them. The last block of four
+/// overlaps the one before. Lines that are far apart may evict each other, so the inner loop runs
+/// along four of them, for as long as the other side stays in the L1 cache.
 void transpose(float* to, const float* from, Line rows, Line columns) {
   using V = Vec<float, 4>;
-  constexpr Offset kBlock = 16;
-  for (Offset r0 = 0; r0 < rows.count; r0 += kBlock) {
-    const Offset r_end = lesser(r0 + kBlock, rows.count);
-    for (Offset c0 = 0; c0 < columns.count; c0 += 4) {
-      const Offset c = lesser(c0, columns.count - 4);
-      for (Offset r1 = r0; r1 < r_end; r1 += 4) {
-        const Offset r = lesser(r1, rows.count - 4);
-        const float* in = from + c * columns.from + r;
-        float* out = to + r * rows.to + c;
+  const bool along_columns = rows.to > columns.from;
+  const Line inner = along_columns ? columns : rows;
+  const Line outer = along_columns ? rows : columns;
+  const Offset near = max<Offset>(lesser(rows.to, columns.from), 4);
+  const Offset block = max<Offset>(256 / near, 1) * 16;
+  for (Offset first = 0; first < inner.count; first += block) {
+    const Offset end = lesser(first + block, inner.count);
+    for (Offset next = 0; next < outer.count; next += 4) {
+      const Offset o = lesser(next, outer.count - 4);
+      for (Offset at = first; at < end; at += 4) {
+        const Offset i = lesser(at, inner.count - 4);
+        const float* in = from + o * outer.from + i * inner.from;
+        float* out = to + o * outer.to + i * inner.to;
         const V v0 = load<V>(in);
         const V v1 = load<V>(in + columns.from);
         const V v2 = load<V>(in + 2 * columns.from);
