@@ -29,6 +29,19 @@ CONVKIT_INLINE float store_scores(float* row, Offset columns, Value value) {
   return largest_lane(max(most, end));
 }
 
+template <class Part>
+CONVKIT_INLINE float sum_of_lanes(Part v) {
+  if constexpr (kWidth<Part> == 1) {
+    return v;
+  } else {
+    struct Halves {
+      Vec<float, kWidth<Part> / 2> low, high;
+    };
+    const auto [low, high] = bit_cast<Halves>(v);
+    return sum_of_lanes(low + high);
+  }
+}
+
 /// Replaces each vector of a row with `exp(x - shift)`, and returns their sum.
 [[gnu::noinline]] float exponentiate(float* row, Offset columns, float shift) {
   V total = {};
@@ -37,9 +50,35 @@ CONVKIT_INLINE float store_scores(float* row, Offset columns, Value value) {
     store(row + i, weight);
     total += weight;
   }
-  float sum = 0;
-  for_tile<kL, 1>([&](int i, int) { sum += total[i]; });
-  return sum;
+  return sum_of_lanes(total);
+}
+
+/// The last vector of a row overlaps the one before it, and is read before that is written.
+void softmax_rows(const SoftmaxRows& given) {
+  const SoftmaxRows job = given;
+  const Offset last = job.columns - kL;
+  const auto is_new = iota<V>() >= static_cast<float>(kL - 1 - (job.columns - 1) % kL);
+  for (Offset m = 0; m < job.rows; ++m) {
+    const float* const from = job.from + m * job.from_stride;
+    float* const to = job.to + m * job.to_stride;
+    const V end = load<V>(from + last);
+    V most = end;
+    for (Offset i = 0; i < last; i += kL) most = max(most, load<V>(from + i));
+    const V shift = splat<V>(largest_lane(most));
+    const V end_weight = quick_exp(end - shift, 1);
+    V total = is_new ? end_weight : V{};
+    for (Offset i = 0; i < last; i += kL) {
+      const V distance = load<V>(from + i) - shift;
+      const V weight = quick_exp(distance, 1);
+      store(to + i, job.takes_log ? distance : weight);
+      total += weight;
+    }
+    const V sum = splat<V>(sum_of_lanes(total));
+    const V factor = job.takes_log ? splat<V>(1) : 1 / sum;
+    const V term = job.takes_log ? -log(sum) : V{};
+    for (Offset i = 0; i < last; i += kL) store(to + i, mul_add(load<V>(to + i), factor, term));
+    store(to + last, mul_add(job.takes_log ? end - shift : end_weight, factor, term));
+  }
 }
 
 void softmax_step(const SoftmaxStep& given) {
@@ -70,7 +109,7 @@ void softmax_step(const SoftmaxStep& given) {
 
 template <>
 const AttentionKernels& kernel_table<AttentionKernels, CONVKIT_ISA_VARIANT>() {
-  static constexpr AttentionKernels kTable = {softmax_step};
+  static constexpr AttentionKernels kTable = {softmax_rows, softmax_step};
   return kTable;
 }
 

@@ -1,4 +1,5 @@
-// One step of a softmax that sees its rows a block of columns at a time.
+// The softmax of float32 rows: all at once, or as attention sees them, a block of columns at a
+// time.
 #pragma once
 
 #include "kernels/table.h"
@@ -24,7 +25,19 @@ struct SoftmaxStep {
   Offset sums_stride;
 };
 
+/// The rows are at least one vector long. `to` may be `from`.
+struct SoftmaxRows {
+  float* to;
+  const float* from;
+  Offset to_stride;
+  Offset from_stride;
+  Offset rows;
+  Offset columns;
+  bool takes_log;
+};
+
 struct AttentionKernels {
+  void (*softmax_rows)(const SoftmaxRows& job);
   void (*softmax_step)(const SoftmaxStep& step);
 };
 

@@ -5,18 +5,25 @@
 namespace convkit::detail {
 namespace {
 
-Offset resolve(const IndexRun& given) {
+template <class T>
+Offset resolve_as(const IndexRun& given) {
   const IndexRun run = given;
-  for (Offset i = 0; i < run.count; ++i) {
-    std::int64_t index = run.wide
-                             ? reinterpret_cast<const std::int64_t*>(run.indices)[i * run.step]
-                             : reinterpret_cast<const std::int32_t*>(run.indices)[i * run.step];
-    index += (index >> 63) & run.size;
-    if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(run.size)) return i;
+  const auto* indices = reinterpret_cast<const T*>(run.indices);
+  const auto size = static_cast<std::uint64_t>(run.size);
+  for (Offset i = 0; i < run.count; ++i, indices += run.step) {
+    auto index = static_cast<std::uint64_t>(std::int64_t{*indices});
+    if (__builtin_expect(index >= size, 0)) {
+      index += size;
+      if (*indices >= 0 || index >= size) return i;
+    }
     const Offset offset = static_cast<Offset>(index) * run.stride;
-    run.offsets[i] = run.accumulate ? run.offsets[i] + offset : offset;
+    run.offsets[i] = __builtin_expect(run.accumulate, 0) ? run.offsets[i] + offset : offset;
   }
   return run.count;
+}
+
+Offset resolve(const IndexRun& run) {
+  return run.wide ? resolve_as<std::int64_t>(run) : resolve_as<std::int32_t>(run);
 }
 
 template <class Visit>
@@ -40,6 +47,11 @@ void move(const IndexedPlane& plane, bool scatter) {
     if (plane.length < Bytes) return move<Bytes / 2>(plane, scatter);
   }
   const Offset last = plane.length - Bytes;
+  if constexpr (Bytes == 4) {
+    if (last == 0 && !scatter)
+      return for_each_piece(
+          plane, [](std::byte* list, std::byte* table) { __builtin_memcpy(list, table, 4); });
+  }
   for_each_piece(plane, [=](std::byte* list, std::byte* table) {
     std::byte* to = scatter ? table : list;
     const std::byte* from = scatter ? list : table;

@@ -88,6 +88,16 @@ void reduce_rows(const ReduceBlock& block) {
         take<F>(run, reduce_few<F, 1>(a + i, 0, b + i, 0, centres));
       take<F>(results, {across_lanes<F>(run.first), across_lanes<F>(run.second)});
     }
+    if constexpr (kStep > 4) {
+      using Quad = Vec<T, 4>;
+      if (i + 4 <= columns) {
+        const Pair<Quad> middles = {splat<Quad>(centre.first), splat<Quad>(centre.second)};
+        Pair<Quad> run = {neutral<Quad>(F), Quad{}};
+        for (; i + 4 <= columns; i += 4)
+          take<F>(run, reduce_few<F, 1>(a + i, 0, b + i, 0, middles));
+        take<F>(results, {across_lanes<F>(run.first), across_lanes<F>(run.second)});
+      }
+    }
     Pair<T> rest = {neutral<T>(F), 0};
     for (; i < columns; ++i) take<F>(rest, reduce_few<F, 1>(a + i, 0, b + i, 0, centre));
     take<F>(results, {rest.first, rest.second});
@@ -225,27 +235,33 @@ void find_in_columns(void* index, const void* x, const void* peaks, Offset rows,
   }
 }
 
-/// Scans the columns from `first` on, `N` at a time, and leaves the rest to single lanes.
-template <class T, int N>
-CONVKIT_INLINE void scan_from(Offset first, T* block, T* totals, Offset rows, Offset columns,
-                              bool exclusive) {
-  using V = Vec<T, N>;
-  for (; first + N <= columns; first += N) {
+/// Scans a few rows of the columns from `first` on, `N` at a time, and leaves the rest to single
+/// lanes.
+template <class T, class Total, int N>
+CONVKIT_INLINE void scan_from(Offset first, const ScanBlock& block, Offset begin, Offset end) {
+  using V = Vec<Total, N>;
+  auto* const totals = static_cast<Total*>(block.totals);
+  for (; first + N <= block.columns; first += N) {
     V total = load<V>(totals + first);
-    for (Offset at = first; at < rows * columns; at += columns) {
-      const V next = total + load<V>(block + at);
-      store(block + at, exclusive ? total : next);
+    for (Offset row = begin; row < end; ++row) {
+      const T* const from = static_cast<const T*>(block.from) + row * block.from_stride;
+      const V next = total + convert<V>(load<Vec<T, N>>(from + first));
+      store(static_cast<T*>(block.to) + row * block.to_stride + first,
+            convert<Vec<T, N>>(block.exclusive ? total : next));
       total = next;
     }
     store(totals + first, total);
   }
-  if constexpr (N > 1) scan_from<T, 1>(first, block, totals, rows, columns, exclusive);
+  if constexpr (N > 1) scan_from<T, Total, 1>(first, block, begin, end);
 }
 
-template <class T>
-void scan(void* block, void* totals, Offset rows, Offset columns, bool exclusive) {
-  scan_from<T, kLanes<T>>(0, static_cast<T*>(block), static_cast<T*>(totals), rows, columns,
-                          exclusive);
+template <class T, class Total = T>
+void scan(const ScanBlock& given) {
+  const ScanBlock block = given;
+  // Rows that are far apart may share one set of the cache.
+  const Offset rows = block.columns < 64 ? block.rows : 2;
+  for (Offset row = 0; row < block.rows; row += rows)
+    scan_from<T, Total, kLanes<Total>>(0, block, row, lesser(row + rows, block.rows));
 }
 
 template <class T>
@@ -255,8 +271,8 @@ constexpr ReduceKernels::ForType kForType = {each_row<T>, each_column<T>, find_i
 
 template <>
 const ReduceKernels& kernel_table<ReduceKernels, CONVKIT_ISA_VARIANT>() {
-  static constexpr ReduceKernels kTable = {kForType<float>, kForType<double>, scan<double>,
-                                           scan<std::uint64_t>};
+  static constexpr ReduceKernels kTable = {kForType<float>, kForType<double>, scan<float, double>,
+                                           scan<double>, scan<std::uint64_t>};
   return kTable;
 }
 

@@ -30,6 +30,19 @@ struct ReduceBlock {
 /// The most columns that `each_column` takes.
 inline constexpr Offset kReduceColumns = 512;
 
+/// Gives each element the sum of its column so far, which starts from `totals[c]` and is left
+/// there. With `exclusive`, an element is not part of its own sum. `to` may be `from`.
+struct ScanBlock {
+  void* to;
+  const void* from;
+  void* totals;
+  Offset to_stride;
+  Offset from_stride;
+  Offset rows;
+  Offset columns;
+  bool exclusive;
+};
+
 struct ReduceKernels {
   struct ForType {
     void (*each_row)(const ReduceBlock& block);
@@ -42,9 +55,9 @@ struct ReduceKernels {
   ForType float32;
   ForType float64;
 
-  /// Replaces each element of a row-major block with the sum of its column so far, which starts
-  /// from `totals[c]` and is left there. With `exclusive`, an element is not part of its own sum.
-  using Scan = void (*)(void* block, void* totals, Offset rows, Offset columns, bool exclusive);
+  using Scan = void (*)(const ScanBlock& block);
+  /// Its totals are float64.
+  Scan scan_float32;
   Scan scan_float64;
   Scan scan_int64;
 };

@@ -1,5 +1,6 @@
 // A task owns a few lines. It copies one stretch of them after another into a tile, where each line
-// is a column, so that the vectors run across the lines.
+// is a column, so that the vectors run across the lines. Lines of float32 that already lie so need
+// no tile.
 #include "math/scan.h"
 
 #include <algorithm>
@@ -33,9 +34,12 @@ void cumulative_sum(Engine& engine, const View& y, const View& x, std::size_t ax
 
   constexpr Index kTile = 2048;
   const Index lines = source.shape[2];
+  const bool is_direct = x.dtype == DType::float32 && y.dtype == DType::float32 &&
+                         source.strides[2] == 1 && target.strides[2] == 1;
   const Index width =
-      std::min(lines, std::max<Index>(inner_lines ? 256 : 8, kTile / length / 8 * 8));
-  const Index height = kTile / width;
+      is_direct ? std::min(lines, kTile)
+                : std::min(lines, std::max<Index>(inner_lines ? 256 : 8, kTile / length / 8 * 8));
+  const Index height = is_direct ? length : kTile / width;
   const Index blocks = ceil_div(lines, width);
   const bool floats = is_float(x.dtype) || is_float(y.dtype);
   const auto& kernels = engine.kernels<ReduceKernels>();
@@ -52,10 +56,16 @@ void cumulative_sum(Engine& engine, const View& y, const View& x, std::size_t ax
           const auto part = [&](const View& view) {
             return view.sliced(0, task / blocks, 1).sliced(1, row, rows).sliced(2, first, columns);
           };
+          const auto scan_with = [&](ReduceKernels::Scan kernel, const View& to, const View& from) {
+            kernel({to.data, from.data, totals, static_cast<Offset>(to.strides[1]),
+                    static_cast<Offset>(from.strides[1]), static_cast<Offset>(rows),
+                    static_cast<Offset>(columns), exclusive});
+          };
+          if (is_direct) return scan_with(kernels.scan_float32, part(target), part(source));
           const View tile =
               View::dense(scratch, floats ? DType::float64 : DType::int64, {1, rows, columns});
           copy_here(engine, tile, part(source));
-          scan(scratch, totals, static_cast<Offset>(rows), static_cast<Offset>(columns), exclusive);
+          scan_with(scan, tile, tile);
           copy_wrapping_here(engine, part(target), tile);
         }
       });

@@ -26,6 +26,7 @@ class LineBlock {
   /// `source` is `[length, lines]`.
   LineBlock(const Engine& engine, const View& source, DType dtype, bool by_rows, std::byte* scratch)
       : engine_(engine),
+        source_(source),
         by_rows_(by_rows),
         results_(View::dense(scratch, DType::float64, {1, source.shape[1]})),
         per_line_(View::dense(scratch + kLineBytes, dtype, results_.shape)),
@@ -35,25 +36,16 @@ class LineBlock {
         stride_(by_rows ? static_cast<Offset>(round_up(columns_, 16)) : columns_),
         spare_(values_.data + round_up(rows_ * stride_ * element_size(dtype), kCacheLine)) {
     if (by_rows) values_.strides = {1, stride_};
-    copy_here(engine, values_, source);
   }
 
   void softmax(const View& result, bool log) const {
-    if (by_rows_ && !log && values_.dtype == DType::float32) {
-      auto* const maxima = reinterpret_cast<float*>(results_.data);
-      auto* const totals = reinterpret_cast<float*>(per_line_.data);
-      std::fill_n(maxima, rows_, -HUGE_VALF);
-      std::fill_n(totals, rows_, 0.0F);
-      engine_.kernels<AttentionKernels>().softmax_step({reinterpret_cast<float*>(values_.data),
-                                                        nullptr, stride_, rows_, columns_, 1,
-                                                        maxima, totals});
-    } else {
-      reduce_lines(ReduceOp::max, values_.data);
-      apply(ElementOp::sub, values_.data);
-      std::byte* exponentials = log ? spare_ : values_.data;
-      apply(ElementOp::exp, exponentials);
-      reduce_lines(ReduceOp::sum, exponentials);
-    }
+    if (by_rows_ && values_.dtype == DType::float32) return softmax_of_rows(result, log);
+    copy_here(engine_, values_, source_);
+    reduce_lines(ReduceOp::max, values_.data);
+    apply(ElementOp::sub, values_.data);
+    std::byte* exponentials = log ? spare_ : values_.data;
+    apply(ElementOp::exp, exponentials);
+    reduce_lines(ReduceOp::sum, exponentials);
     const auto lines = static_cast<Offset>(per_line_.size());
     const MapSource sums = {per_line_.data, lines, false};
     run(log ? ElementOp::log : ElementOp::reciprocal,
@@ -63,6 +55,7 @@ class LineBlock {
   }
 
   void arg_extreme(const View& result, bool smallest, bool reversed) const {
+    copy_here(engine_, values_, source_);
     if (smallest) apply(ElementOp::neg, values_.data);
     reduce_lines(ReduceOp::max, values_.data);
     auto* indices = reinterpret_cast<double*>(results_.data);
@@ -81,6 +74,21 @@ class LineBlock {
 
  private:
   static constexpr Index kLineBytes = 8 * kReduceColumns;
+
+  /// Only a side that is not made of float32 rows passes through the tile.
+  void softmax_of_rows(const View& result, bool log) const {
+    const auto rows_of = [&](const View& side) -> const View& {
+      return side.dtype == DType::float32 && side.strides[0] == 1 ? side : values_;
+    };
+    const View& from = rows_of(source_);
+    const View& to = rows_of(result);
+    if (&from == &values_) copy_here(engine_, values_, source_);
+    engine_.kernels<AttentionKernels>().softmax_rows(
+        {reinterpret_cast<float*>(to.data), reinterpret_cast<const float*>(from.data),
+         static_cast<Offset>(to.strides[1]), static_cast<Offset>(from.strides[1]), rows_, columns_,
+         log});
+    if (&to == &values_) copy_here(engine_, result, values_);
+  }
 
   [[nodiscard]] double find_in_row(Offset row, double peak) const {
     const auto find = [&](const auto* values) {
@@ -127,6 +135,7 @@ class LineBlock {
   }
 
   const Engine& engine_;
+  View source_;
   bool by_rows_;
   View results_;
   View per_line_;
