@@ -35,22 +35,18 @@ Tensor reduce_axes(const char* name, Reduction reduction, const Tensor& x,
 }
 
 /// The lengths of the parts of an axis of `length`.
-std::vector<Index> part_sizes(const SplitOptions& options, Index length) {
+void check_parts(const SplitOptions& options, Index length) {
   if (options.size.has_value() != options.sizes.empty()) fail("needs either size or sizes");
-  std::vector<Index> sizes = options.sizes;
   if (options.size) {
-    const Index size = *options.size;
-    if (size < 1) fail("size must be at least 1, got {}", {size});
-    for (Index left = length; left > 0 || sizes.empty(); left -= size)
-      sizes.push_back(std::min(size, left));
+    if (*options.size < 1) fail("size must be at least 1, got {}", {*options.size});
+    return;
   }
   Index total = 0;
-  for (const Index size : sizes) {
+  for (const Index size : options.sizes) {
     if (size < 0) fail("sizes must be 0 or more, got {}", {size});
     total = checked_add(total, std::min(size, length + 1));
   }
   if (total != length) fail("sizes must add up to the axis's length of {}", {length});
-  return sizes;
 }
 
 }  // namespace
@@ -124,8 +120,12 @@ std::vector<Tensor> split(const Tensor& x, const SplitOptions& options, Context&
   eager("split", context, [&](Eager& b) {
     const Shape& shape = view_of(x, "input").shape;
     const std::size_t axis = resolve_axis(options.axis, shape.size());
+    check_parts(options, shape[axis]);
     Index start = 0;
-    for (const Index size : part_sizes(options, shape[axis])) {
+    while (options.size ? parts.empty() || start < shape[axis]
+                        : parts.size() < options.sizes.size()) {
+      const Index size =
+          options.size ? std::min(*options.size, shape[axis] - start) : options.sizes[parts.size()];
       parts.push_back(b.apply(Slice(axis, start, size, 1), {x}));
       start += size;
     }

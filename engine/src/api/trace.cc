@@ -11,6 +11,7 @@ namespace detail {
 namespace {
 
 constexpr const char* kTrace = "trace";
+constexpr std::size_t kSpareResults = 4096;
 
 using Function = std::function<NamedTensors(const NamedTensors&)>;
 /// The size of each dynamic axis, by its name.
@@ -75,6 +76,9 @@ class Drafter {
     entry(kTrace, context_, [&](Engine&) {
       tracer.emplace(traced, options_.parameters, copies_, probe != nullptr);
       tracer->has_dynamic_sizes = is_dynamic;
+      // A function may cut an axis into pieces and use a few, which must not take for ever at the
+      // largest probes.
+      if (probe != nullptr) tracer->most_results = 16 * example_results_ + kSpareResults;
       for (const TensorInfo& input : inputs_) {
         arguments[input.name] =
             tracer->add_input(input.name, probe != nullptr ? stand_in(type_at(input, *probe))
@@ -88,6 +92,7 @@ class Drafter {
     }
     return entry(kTrace, context_, [&](Engine&) {
       tracer->stop();
+      if (probe == nullptr) example_results_ = tracer->result_count();
       if (results.empty()) fail("the function returned nothing; it must return tensors by name");
       for (const auto& [name, result] : results) {
         if (name.empty()) fail("the function returned a tensor without a name");
@@ -115,6 +120,7 @@ class Drafter {
   const TraceOptions& options_;
   Context& context_;
   Tracer::Copies copies_;
+  std::size_t example_results_ = 0;
 };
 
 onnx::File network_of(const Function& function, const NamedTensors& example_inputs,

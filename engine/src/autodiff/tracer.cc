@@ -90,6 +90,8 @@ void Tracer::add_output(const std::string& name, const Tensor& value) {
 }
 
 void Tracer::record(const Primitive& primitive, Inputs inputs, Inputs outputs) {
+  if (computed_.size() > most_results)
+    fail(ErrorCode::unsupported, "the number of the function's calls grows with a dynamic size");
   Values operands;
   for (const Value& input : inputs) operands.push_back(in_graph(input));
   const bool depends = depends_on_inputs(inputs);

@@ -27,6 +27,10 @@ class Tracer final : public Recording {
   Tensor add_input(const std::string& name, const Tensor& example);
   void add_output(const std::string& name, const Tensor& value);
 
+  /// Recording fails beyond so many results.
+  std::size_t most_results = SIZE_MAX;
+  [[nodiscard]] std::size_t result_count() const { return computed_.size(); }
+
   [[nodiscard]] const char* name() const override { return "trace"; }
   [[nodiscard]] bool differentiates() const override { return false; }
   [[nodiscard]] bool tracks(const Value& x) const override;

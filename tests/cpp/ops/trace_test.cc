@@ -71,6 +71,13 @@ TEST(Trace, FollowsEveryOperatorAtAnotherSizeOrRefuses) {
   EXPECT_GT(followed, 500);
 }
 
+TEST(Trace, StaysQuickWhereUnusedCallsGrowWithTheSize) {
+  const auto function = of_x([](const Tensor& x) { return relu(split(x, {.size = 3})[0]); });
+  const Model model = trace(function, {{"x", ones({7})}}, {{}, {{"x", {"n"}}}});
+  for (const std::int64_t size : {1, 2, 3, 50})
+    EXPECT_TRUE(follows(model, function, {{"x", random_uniform({size}, {.seed = 1})}})) << size;
+}
+
 TEST(Trace, FollowsIndicesAndSampling) {
   const Tensor boxes = tensor({0.0, 0.5, 1.0, 3.0, 4.0, 1.0, 0.0, 0.0, 2.5, 2.0}, {2, 5});
   const auto function = [&](const NamedTensors& inputs) {
