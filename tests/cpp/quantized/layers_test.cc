@@ -15,17 +15,19 @@ namespace {
 using Index = std::int64_t;
 using List = std::vector<Index>;
 
-/// The usual contexts, and one for each build of the kernels that emulates a dot product of bytes.
+/// The usual contexts, and for each build of the kernels one that makes the other choice: it does
+/// without the processor's dot product of bytes, or it emulates one.
 std::vector<Context> integer_contexts() {
   std::vector<Context> all = contexts();
 #if !defined(__wasm__)
   for (const Context& usual : contexts()) {
     const detail::Engine& engine = *detail::Access::engine(usual);
     const auto& kernels = engine.kernels<detail::ByteDotKernels>();
-    if (engine.info().threads != 2 || !kernels.is_emulated) continue;
+    if (engine.info().threads != 2 || (engine.byte_dot == nullptr && !kernels.is_emulated))
+      continue;
     const Context& added =
         all.emplace_back(ContextOptions{.threads = 2, .simd = engine.info().simd});
-    detail::Access::engine(added)->byte_dot = &kernels;
+    detail::Access::engine(added)->byte_dot = engine.byte_dot == nullptr ? &kernels : nullptr;
   }
 #endif
   return all;
