@@ -4,7 +4,7 @@ import { buildPackage } from '../../scripts/lib/dist.js';
 import { main, run, Stop } from '../../scripts/lib/shell.js';
 import { recentNode } from '../../scripts/lib/toolchain.js';
 
-const JOBS = ['causal', 'blur', 'weights', 'photo', 'head', 'patches'];
+const JOBS = ['causal', 'blur', 'camera', 'weights', 'photo', 'head', 'patches'];
 
 await main(async () => {
   const asked = process.argv.slice(2);
