@@ -25,7 +25,10 @@ endif()
 # The product of integers is built once more, with the set's dot product of bytes.
 set(dot_flags_avx2 -mavxvnni)
 set(dot_flags_avx512 -mavx512vnni)
-set(dot_flags_neon -march=armv8.2-a+dotprod)
+# Compilers for macOS assume it, and of the other systems only Linux is asked whether it has it.
+if(CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
+  set(dot_flags_neon -march=armv8.2-a+dotprod)
+endif()
 
 if(universal OR CONVKIT_X86_64)
   set(sets sse2 avx2 avx512)
