@@ -104,7 +104,7 @@ if(xnnpack_libraries)
   set_target_properties(convkit PROPERTIES CONVKIT_HAS_XNNPACK ON)
 endif()
 
-if(NOT BUILD_SHARED_LIBS AND CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
   # The standard library's templates in our headers would give a plug-in GNU-unique symbols too.
   target_compile_options(convkit INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
 endif()
