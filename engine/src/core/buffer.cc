@@ -23,6 +23,12 @@ constexpr Index kPadding = 2 * kCacheLine;
 
 thread_local HeapAccount* account = nullptr;
 
+/// Inlined, Clang would reach `account` for an empty buffer too, which allocates on an audio
+/// thread.
+[[gnu::noinline]] void give_back(Index bytes) {
+  if (account != nullptr) account->bytes -= bytes;
+}
+
 /// A large block comes fresh from the system, and faulting it in 4 KB at a time takes longer than
 /// most operators do.
 void ask_for_large_pages([[maybe_unused]] std::byte* data, [[maybe_unused]] Index bytes) {
@@ -64,7 +70,7 @@ Buffer::Buffer(Index bytes) : size_(bytes) {
 }
 
 Buffer::~Buffer() {
-  if (block_ != nullptr && account != nullptr) account->bytes -= size_ + kPadding;
+  if (block_ != nullptr) give_back(size_ + kPadding);
   ::operator delete(block_);
 }
 
