@@ -34,7 +34,7 @@ Tensor reduce_axes(const char* name, Reduction reduction, const Tensor& x,
   });
 }
 
-/// The lengths of the parts of an axis of `length`.
+/// Fails unless the options cut an axis of `length` into parts.
 void check_parts(const SplitOptions& options, Index length) {
   if (options.size.has_value() != options.sizes.empty()) fail("needs either size or sizes");
   if (options.size) {

@@ -29,17 +29,8 @@ CONVKIT_INLINE float store_scores(float* row, Offset columns, Value value) {
   return largest_lane(max(most, end));
 }
 
-template <class Part>
-CONVKIT_INLINE float sum_of_lanes(Part v) {
-  if constexpr (kWidth<Part> == 1) {
-    return v;
-  } else {
-    struct Halves {
-      Vec<float, kWidth<Part> / 2> low, high;
-    };
-    const auto [low, high] = bit_cast<Halves>(v);
-    return sum_of_lanes(low + high);
-  }
+CONVKIT_INLINE float sum_of_lanes(V v) {
+  return fold_lanes(v, [](auto a, auto b) __attribute__((always_inline)) { return a + b; });
 }
 
 /// Replaces each vector of a row with `exp(x - shift)`, and returns their sum.

@@ -52,12 +52,7 @@ CONVKIT_INLINE void take(Pair<V>& results, Pair<V> part) {
 
 template <ReduceOp F, class V>
 CONVKIT_INLINE Lane<V> across_lanes(V v) {
-  if constexpr (kWidth<V> == 1) {
-    return v;
-  } else {
-    const auto halves = bit_cast<Pair<Vec<Lane<V>, kWidth<V> / 2>>>(v);
-    return across_lanes<F>(join(F, halves.first, halves.second));
-  }
+  return fold_lanes(v, [](auto a, auto b) __attribute__((always_inline)) { return join(F, a, b); });
 }
 
 template <class T>

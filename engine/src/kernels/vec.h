@@ -156,9 +156,9 @@ CONVKIT_INLINE V abs(V v) {
 template <class Integer>
 constexpr auto kWithoutSign = static_cast<Integer>(~std::uint64_t{0} >> (65 - 8 * sizeof(Integer)));
 
-/// Returns the largest lane of a vector of integers.
-template <class V>
-CONVKIT_INLINE Lane<V> largest_lane(V v) {
+/// Joins the two halves of a vector, and those of the result, down to one lane.
+template <class V, class Join>
+CONVKIT_INLINE Lane<V> fold_lanes(V v, Join join) {
   if constexpr (std::is_arithmetic_v<V>) {
     return v;
   } else {
@@ -166,8 +166,14 @@ CONVKIT_INLINE Lane<V> largest_lane(V v) {
       Vec<Lane<V>, kWidth<V> / 2> low, high;
     };
     const auto [low, high] = bit_cast<Halves>(v);
-    return largest_lane(low < high ? high : low);
+    return fold_lanes(join(low, high), join);
   }
+}
+
+/// Returns the largest lane of a vector of integers.
+template <class V>
+CONVKIT_INLINE Lane<V> largest_lane(V v) {
+  return fold_lanes(v, [](auto a, auto b) __attribute__((always_inline)) { return a < b ? b : a; });
 }
 
 /// Returns a mask, as a comparison does.
